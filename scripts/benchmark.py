@@ -20,9 +20,9 @@ from pathlib import Path
 import pandas as pd
 import peer
 
-from survlab.cli.configs import compose_job
-from survlab.cli.plan import plan
-from survlab.cli.worker import Worker
+from survlab.jobs.configs import compose_job
+from survlab.jobs.plan import plan
+from survlab.jobs.worker import Worker
 from survlab.results.tracking.runs import WandbTracker
 
 SEEDS = 50

@@ -32,9 +32,9 @@ from sksurv.linear_model import CoxnetSurvivalAnalysis, CoxPHSurvivalAnalysis
 from sksurv.svm import FastSurvivalSVM
 from sksurv.util import Surv
 
-from survlab.cli.build import build_job
-from survlab.cli.configs import compose_job
 from survlab.data.splits import draw_splits
+from survlab.jobs.build import build_job
+from survlab.jobs.configs import compose_job
 from survlab.training.job import load_cohort
 
 DATA = {name: [f"data={name}"] for name in ("veteran", "lung", "gbsg2")}

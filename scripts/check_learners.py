@@ -16,9 +16,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from survlab.cli.build import build_job
-from survlab.cli.configs import CONF, compose_job
 from survlab.data.cohort import Cohort
+from survlab.jobs.build import build_job
+from survlab.jobs.configs import CONF, compose_job
 
 NOISE_DRAWS = 20
 

@@ -9,11 +9,11 @@ features. Prints Harrell's C of a proper risk score and of the leaking one, from
 import numpy as np
 import pandas as pd
 
-from survlab.cli.build import build_job
-from survlab.cli.configs import compose_job
 from survlab.curves.interpolators import linear
 from survlab.data.cohort import Cohort
 from survlab.data.splits import draw_splits
+from survlab.jobs.build import build_job
+from survlab.jobs.configs import compose_job
 from survlab.metrics.concordance import Pairs, curve_risk, harrell_c
 
 

@@ -29,8 +29,8 @@ from sksurv import metrics
 from sksurv.nonparametric import kaplan_meier_estimator
 from sksurv.util import Surv
 
-from survlab.cli.configs import CONF
 from survlab.data.splits import subsample
+from survlab.jobs.configs import CONF
 
 DATASETS = ["whas500", "gbsg2", "tcga_brca", "metabric", "aids", "support_full"]
 DISCRETE = {

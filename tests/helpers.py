@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 from wandb.proto.wandb_internal_pb2 import Record
 
-from survlab.cli.build import build_job
-from survlab.cli.configs import CONF, compose_job
 from survlab.curves import Outcomes, TabulatedCurves
 from survlab.data.cohort import Cohort
 from survlab.data.splits import Holdout, draw_splits
+from survlab.jobs.build import build_job
+from survlab.jobs.configs import CONF, compose_job
 
 ROOT = Path(__file__).resolve().parents[1]
 

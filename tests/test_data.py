@@ -13,12 +13,12 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from survlab.data import datamodule
 from survlab.data.cohort import Cohort
-from survlab.data.datamodule import ShuffledBatches, Stack, group_into_stacks
+from survlab.data.datamodule import ShuffledBatches
 from survlab.data.download import RemoteFile
 from survlab.data.encoding import Design, Encoder
 from survlab.data.splits import Holdout, Split, draw_splits, subsample
+from survlab.data.stack import STACK_BYTES, Stack, group_into_stacks
 from survlab.errors import SurvlabError, TooFewEventsError
 
 
@@ -185,7 +185,7 @@ def test_an_epoch_has_every_row_once_and_the_padding_last():
 def test_stacks_hold_equally_many_batches_within_the_memory_budget():
     sizes = [100, 129, 128, 90, 256]
     splits = [Split(r, np.arange(n), np.arange(1), np.arange(1)) for r, n in enumerate(sizes)]
-    stacks = group_into_stacks(splits, 128, datamodule.STACK_BYTES // 2)
+    stacks = group_into_stacks(splits, 128, STACK_BYTES // 2)
     assert [[split.replica for split in stack] for stack in stacks] == [[0, 2], [3], [1, 4]]
 
 

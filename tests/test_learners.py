@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from scipy.stats import chi2, false_discovery_control
 from sksurv.compare import compare_survival
 from sksurv.ensemble import RandomSurvivalForest
-from sksurv.linear_model import CoxPHSurvivalAnalysis
+from sksurv.linear_model import CoxnetSurvivalAnalysis, CoxPHSurvivalAnalysis
 from sksurv.nonparametric import kaplan_meier_estimator
 from sksurv.util import Surv
 
@@ -101,14 +101,14 @@ def test_oscar_without_grouping_is_the_lasso():
 
 
 def test_a_penalty_search_goes_on_without_a_candidate_that_fails(monkeypatch):
-    real_fit = paths.CoxnetSurvivalAnalysis.fit
+    real_fit = CoxnetSurvivalAnalysis.fit
 
     def fragile(self, *data):
         if min(self.alphas) < 0.02:
             raise ArithmeticError("weights are too large")
         return real_fit(self, *data)
 
-    monkeypatch.setattr(paths.CoxnetSurvivalAnalysis, "fit", fragile)
+    monkeypatch.setattr(CoxnetSurvivalAnalysis, "fit", fragile)
     assert scores(simulate(), "model=cox_lasso", *FOLDS)["c_harrell"].min() > 0.6
 
 

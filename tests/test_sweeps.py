@@ -11,10 +11,10 @@ import pytest
 from helpers import ROOT, offline_runs, run_train, train_command
 
 import survlab
-from survlab.cli.configs import compose_job
 from survlab.cli.launch import cut_into_batches
 from survlab.cli.main import main
-from survlab.cli.plan import plan
+from survlab.jobs.configs import compose_job
+from survlab.jobs.plan import plan
 
 SWEEP = ["data=veteran", "seeds=3", "anchors=range(2,8)", "patience=null", "trainer.max_epochs=80"]
 

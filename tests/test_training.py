@@ -8,7 +8,7 @@ from helpers import FrameSource, fit, job, predicted, scores, simulate
 from pytorch_lightning import Callback
 from pytorch_lightning.loggers import Logger
 
-from survlab.data import datamodule
+from survlab.data import stack
 from survlab.data.cohort import Cohort
 from survlab.data.splits import Holdout, draw_splits
 from survlab.metrics import METRICS
@@ -124,7 +124,7 @@ def test_validation_is_also_scored_every_k_epochs_on_request(model):
 
 def test_a_job_cut_into_several_stacks_gives_the_same_results_and_one_log_row(monkeypatch):
     whole, _ = logged("seeds=3", "interp=km")
-    monkeypatch.setattr(datamodule, "STACK_BYTES", 1)
+    monkeypatch.setattr(stack, "STACK_BYTES", 1)
     cut, log = logged("seeds=3", "interp=km")
     tidy = [table.set_index(["replica", "subset"]).sort_index() for table in (whole, cut)]
     pd.testing.assert_frame_equal(*tidy, atol=1e-4)

@@ -1,1 +1,1 @@
-"""The command line. With the sweeper plugin, the only code that knows Hydra and OmegaConf."""
+"""The command line: a module for each command."""

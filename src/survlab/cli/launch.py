@@ -10,8 +10,8 @@ from omegaconf import DictConfig
 from pytorch_lightning import Callback
 
 from hydra_plugins.survlab_sweeper import WholeSweep
-from survlab.cli.worker import Failure, PlannedJob, Worker
 from survlab.errors import SurvlabError
+from survlab.jobs.worker import Failure, PlannedJob, Worker
 from survlab.results.store import Store
 
 _TASKS_PER_WORKER = 8

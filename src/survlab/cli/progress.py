@@ -22,7 +22,7 @@ class SweepProgress(Callback):
 
     def __init__(self, jobs: int, measure: Callable[[], tuple[int, float]]) -> None:
         self.jobs, self.measure = jobs, measure
-        self._model: LightningModule | None = None
+        self._model: object = None
         self._closing = threading.Event()
         self._watcher = threading.Thread(target=self._watch, daemon=True)
 
@@ -45,7 +45,7 @@ class SweepProgress(Callback):
         self.bar.close()
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._model = pl_module
+        self._model = pl_module.model
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._model = None

@@ -9,14 +9,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hydra_plugins.survlab_sweeper import WholeSweep
-from survlab.cli.build import build
-from survlab.cli.configs import compose_jobs
 from survlab.cli.launch import launch
-from survlab.cli.plan import plan
 from survlab.cli.progress import SweepProgress
 from survlab.cli.table import MOST_LINES, results_table
-from survlab.cli.worker import Failure, PlannedJob, Worker
 from survlab.errors import SurvlabError
+from survlab.jobs.build import build
+from survlab.jobs.configs import compose_jobs
+from survlab.jobs.plan import plan
+from survlab.jobs.worker import Failure, PlannedJob, Worker
 from survlab.results.store import Store
 
 log = logging.getLogger(__name__)

@@ -10,8 +10,8 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
-from survlab.cli.configs import CONF, explain, loosen
 from survlab.errors import SurvlabError
+from survlab.jobs.configs import CONF, explain, loosen
 
 _SHOWING_FLAGS = {"--cfg", "-c", "--info", "-i", "--shell-completion", "-sc"}
 

@@ -1,12 +1,14 @@
 """What every model predicts: each subject's survival at a set of anchor times."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from survlab.arrays import Floats, Ints, Stacked, count_up_to, pick
-from survlab.curves.brackets import Brackets, Interpolator
+from survlab.arrays import Floats, Ints, Stacked, count_up_to, pad, pick
+from survlab.curves.brackets import AROUND, Brackets, Interpolator, read_by
 from survlab.curves.outcomes import Steps
 
 # A time past the last anchor τ_B is scored against one more point, (10·τ_B, 0).
@@ -30,28 +32,54 @@ class Curves(Stacked, ABC):
 
     def at(self, times: Floats, interpolator: Interpolator) -> Floats:
         """Survival (R, T, n) at `times` (R, T)."""
-        return interpolator(self.bracket(times))
+        return interpolator(self.bracket(times, read_by([interpolator])))
 
-    def bracket(self, times: Floats) -> Brackets:
-        """The anchors around `times` (R, T): two on either side, which a spline needs."""
+    def at_own_anchors(self, index: Ints) -> Floats:
+        """Each subject's survival (R, K, n) at its own anchors `index` (R, K, n)."""
+        return np.take_along_axis(self._at_every_anchor, index, axis=1)
+
+    @cached_property
+    def _at_every_anchor(self) -> Floats:
+        return self.at_anchors(np.indices(self.anchors.shape)[1])
+
+    def bracket(self, times: Floats, around: Iterable[int] = AROUND) -> Brackets:
+        """The anchors `around` each of `times` (R, T), counted from the one at or before it."""
         replica = np.arange(len(times))
         last = self.anchors.argmax(axis=1)[:, None]
         interval = np.minimum(count_up_to(self.anchors, times) - 1, last)
 
         needed = np.zeros(self.anchors.shape, bool)
-        for offset in (-1, 0, 1, 2):
+        for offset in around:
             needed[replica[:, None], np.clip(interval + offset, 0, last)] = True
         needed[replica[:, None], last] = True
         row_of_anchor = needed.cumsum(axis=1) - 1
         last_row = row_of_anchor[:, -1].copy()
 
-        kept = np.argsort(~needed, axis=1, kind="stable")[:, : last_row.max() + 1]
+        kept = pad([np.flatnonzero(own) for own in needed], repeat_last=True)
         kept = np.concatenate([kept, last], axis=1)  # room for the tail's point
         knots, table = pick(self.anchors, kept), self.at_anchors(kept)
         knots[replica, last_row + 1] = _TAIL_REACH * self.anchors[:, -1]
         table[replica, last_row + 1] = 0
         row = pick(row_of_anchor, interval)
-        return Brackets(times, knots, table, row, last_row, self.population)
+        ends = np.broadcast_arrays(0, last_row[:, None], row)
+        return Brackets(times, knots, table, row, ends[0], ends[1], self.population)
+
+    def own_bracket(self, times: Floats) -> Brackets:
+        """The anchors around each subject's own time, for `times` (R, n).
+
+        An interpolator then gives (R, n, 1): the subjects take the place of the times.
+        """
+        last = self.anchors.argmax(axis=1)[:, None]
+        interval = np.minimum(count_up_to(self.anchors, times) - 1, last)
+        index = np.clip(interval[:, None] + np.array(AROUND)[:, None], 0, last[:, None])
+        table = self.at_own_anchors(index).transpose(0, 2, 1).reshape(len(times), -1, 1)
+        knots = pick(self.anchors, index.transpose(0, 2, 1).reshape(len(times), -1))
+        row = len(AROUND) * np.indices(times.shape)[1] + 1
+        replica, subject = np.nonzero(interval == last)
+        knots[replica, row[replica, subject] + 1] = _TAIL_REACH * self.anchors[replica, -1]
+        table[replica, row[replica, subject] + 1] = 0
+        ends = row - interval, row + last - interval
+        return Brackets(times, knots, np.ascontiguousarray(table), row, *ends, self.population)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +90,9 @@ class TabulatedCurves(Curves):
 
     def at_anchors(self, index: Ints) -> Floats:
         return pick(self.survival, index)
+
+    def at_own_anchors(self, index: Ints) -> Floats:
+        return np.take_along_axis(self.survival, index, axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,3 +105,7 @@ class ProportionalCurves(Curves):
     def at_anchors(self, index: Ints) -> Floats:
         exponent = -pick(self.baseline, index)[:, :, None] * self.relative_hazard[:, None, :]
         return np.exp(exponent, out=exponent)
+
+    def at_own_anchors(self, index: Ints) -> Floats:
+        baseline = np.take_along_axis(self.baseline[:, :, None], index, axis=1)
+        return np.exp(-baseline * self.relative_hazard[:, None])

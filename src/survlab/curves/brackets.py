@@ -1,12 +1,12 @@
 """What an interpolator is given: the anchors on either side of each time asked."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from survlab.arrays import Bools, Floats, Ints, kernel, pick
+from survlab.arrays import Bools, Floats, Function, Ints, kernel, pick
 from survlab.curves.outcomes import Steps
 
 SMALLEST_SURVIVAL = 1e-12  # under a logarithm
@@ -20,7 +20,8 @@ class Brackets:
     knots: Floats  # (R, K), the times of the anchors that are needed
     table: Floats  # (R, K, n), survival at the knots
     row: Ints  # (R, T), the knot that is τ_i; τ_{i+1} is the next
-    last_row: Ints  # (R,), the knot that is the model's last anchor; the tail's point is the next
+    first_row: Ints  # (R, T), the knot that is time zero, or any before τ_i
+    last_row: Ints  # (R, T), the model's last anchor, or any past τ_{i+1}; the tail's point is next
     population: Steps
 
     @cached_property
@@ -41,7 +42,7 @@ class Brackets:
     @cached_property
     def in_tail(self) -> Bools:
         """Whether t is at or past the model's last anchor, (R, T)."""
-        return self.row == self.last_row[:, None]
+        return self.row == self.last_row
 
     def blend(self, progress: Floats, table: Floats | None = None) -> Floats:
         """s_i + progress·(s_{i+1} - s_i), (R, T, n), for `progress` (R, T) in [0, 1].
@@ -64,6 +65,23 @@ class Brackets:
 
 
 Interpolator = Callable[[Brackets], Floats]
+AROUND = (-1, 0, 1, 2)  # the anchors that any interpolator may read, counted from τ_i
+
+
+def reads(*anchors: int) -> Callable[[Function], Function]:
+    """Say that an interpolator reads only these of `AROUND`, which spares computing the rest."""
+
+    def mark(interpolator: Function) -> Function:
+        interpolator.__dict__["reads"] = anchors
+        return interpolator
+
+    return mark
+
+
+def read_by(interpolators: Iterable[Interpolator]) -> set[int]:
+    """The anchors, counted from τ_i, that any of them reads."""
+    bare = (getattr(interpolator, "func", interpolator) for interpolator in interpolators)
+    return {anchor for function in bare for anchor in getattr(function, "reads", AROUND)}
 
 
 @kernel

@@ -9,12 +9,13 @@ from survlab.arrays import Floats
 from survlab.curves.anchored import ProportionalCurves
 from survlab.curves.outcomes import Outcomes, Steps
 from survlab.curves.placement import event_time_anchors
+from survlab.savable import Savable
 
 _LARGEST_EXPONENT = 300  # leaves room in a double for a sum and a quotient
 
 
 @dataclass(frozen=True, eq=False)
-class Breslow:
+class Breslow(Savable):
     anchors: Floats  # (R, A): the training event times, and the largest training time
     population: Steps
     hazard: Floats  # (R, A), cumulative, of a subject whose log risk is `centre`

@@ -10,22 +10,25 @@ corrections listed in docs/methods.md.
 import numpy as np
 
 from survlab.arrays import SAME_TIME, Floats, Ints, kernel
-from survlab.curves.brackets import SMALLEST_SURVIVAL, Brackets
+from survlab.curves.brackets import SMALLEST_SURVIVAL, Brackets, reads
 from survlab.curves.outcomes import Steps
 
 BUILT_IN = ("step", "linear", "pwe", "spline", "km")
 
 
+@reads(0)
 def step(brackets: Brackets) -> Floats:
     """S(t) = s_i."""
     return brackets.blend(np.zeros(brackets.times.shape))
 
 
+@reads(0, 1)
 def linear(brackets: Brackets) -> Floats:
     """S(t) = s_i + u·(s_{i+1} - s_i)."""
     return brackets.blend(brackets.elapsed)
 
 
+@reads(0, 1)
 def pwe(brackets: Brackets) -> Floats:
     """Piecewise exponential, a constant hazard in each interval: S(t) = s_i^(1-u) · s_{i+1}^u."""
     floored = np.maximum(brackets.table, SMALLEST_SURVIVAL)
@@ -33,6 +36,7 @@ def pwe(brackets: Brackets) -> Floats:
     return brackets.confine(np.exp(log_survival, out=log_survival))
 
 
+@reads(0, 1)
 def km(brackets: Brackets) -> Floats:
     """S(t) = s_i + v·(s_{i+1} - s_i), with v from `km_progress`; linear past the last anchor."""
     progress = km_progress(brackets.population, brackets.start, brackets.end, brackets.times)
@@ -57,15 +61,22 @@ def spline(brackets: Brackets) -> Floats:
     most 3 times either in size, and so zero beside a flat interval.
     """
     survival = brackets.empty()
-    _hermite(
-        brackets.table, brackets.knots, brackets.row, brackets.last_row, brackets.elapsed, survival
-    )
+    row, first, last = brackets.row, brackets.first_row, brackets.last_row
+    # An interval with no neighbour stands in for it, which leaves its own secant.
+    previous, following = row - ((first < row) & (row < last)), row + (row + 1 < last)
+    _hermite(brackets.table, brackets.knots, row, previous, following, brackets.elapsed, survival)
     return survival
 
 
 @kernel
 def _hermite(
-    table: Floats, knots: Floats, row: Ints, last_row: Ints, elapsed: Floats, out: Floats
+    table: Floats,
+    knots: Floats,
+    row: Ints,
+    previous: Ints,
+    following: Ints,
+    elapsed: Floats,
+    out: Floats,
 ) -> None:
     # Falls and tangents are in survival lost per width of the current interval.
     start_tangent, end_tangent = np.empty(out.shape[2]), np.empty(out.shape[2])
@@ -73,11 +84,8 @@ def _hermite(
         for t in range(out.shape[1]):
             i, u = row[r, t], elapsed[r, t]
             if t == 0 or i != row[r, t - 1]:
-                # An interval with no neighbour stands in for it, which leaves its own secant.
-                previous = i - 1 if 0 < i < last_row[r] else i
-                following = i + 1 if i + 1 < last_row[r] else i
-                _tangent(table[r], knots[r], i, previous, start_tangent)
-                _tangent(table[r], knots[r], i, following, end_tangent)
+                _tangent(table[r], knots[r], i, previous[r, t], start_tangent)
+                _tangent(table[r], knots[r], i, following[r, t], end_tangent)
             upper, lower = table[r, i], table[r, i + 1]
             of_fall, of_start, of_end = u * u * (3 - 2 * u), u * (1 - u) ** 2, u * u * (u - 1)
             for j in range(out.shape[2]):

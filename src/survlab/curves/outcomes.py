@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from survlab.arrays import Bools, Floats, Ints, Stacked, count_before, count_up_to, pick
+from survlab.arrays import Bools, Floats, Ints, Stacked, count_before, count_up_to, pad, pick
+from survlab.savable import Savable
 
 
 @dataclass(frozen=True, eq=False)
-class Steps(Stacked):
+class Steps(Stacked, Savable):
     """A right-continuous step function per replica."""
 
     times: Floats  # (R, m), ascending
@@ -22,6 +23,15 @@ class Steps(Stacked):
     def before(self, times: Floats) -> Floats:
         """f(t-), the value just before each of `times` (R, T)."""
         return pick(self.values, count_before(self.times, times))
+
+    def for_saving(self) -> "Steps":
+        """Without the times at which nothing changes: those are subjects' censoring times."""
+        times, values = [], []
+        for own_times, own in zip(self.times, self.values, strict=True):
+            changes = np.diff(own) != 0
+            times.append(own_times[changes])
+            values.append(own[np.append(True, changes)])
+        return Steps(pad(times, repeat_last=True), pad(values, repeat_last=True))
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from survlab.arrays import Bools, Floats, Ints
+from survlab.savable import Savable
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,7 @@ class Design:
 
 
 @dataclass(frozen=True, eq=False)
-class Encoder:
+class Encoder(Savable):
     """One replica's preprocessing.
 
     A column that is constant in the training rows is left out, and so is a level that they lack:

@@ -1,26 +1,31 @@
-"""What every model offers: learning from a stack of replicas, and predicting curves."""
+"""What every model offers: learning from a stack of replicas, and predicting curves.
+
+A model is its settings and what it has learned. It holds no rows and does not import Lightning,
+so that it can be saved as it is and load quickly; `training/modules.py` has the LightningModules.
+"""
 
 from abc import ABC, abstractmethod
 from typing import Any
 
 import torch
-from pytorch_lightning import LightningModule
 
 from survlab.curves import Curves
-from survlab.data.datamodule import Stack
 from survlab.data.splits import Split
+from survlab.data.stack import Stack
+from survlab.savable import Savable
 
 
-class SurvivalModel(LightningModule, ABC):
+class SurvivalModel(Savable, ABC):
     """R independent models of one kind, one for each replica of a stack."""
 
     batch_size: int | None = None  # None: all training rows in one step
     stops_early = False  # whether it needs validation rows
+    interp = "km"  # the interpolator that its predictions use unless another is asked for
     status = ""  # how far the fit is, for the progress bar
 
     def __init__(self) -> None:
-        super().__init__()
         self.notes: dict[int, str] = {}  # by replica, what the user should know of its fit
+        self.chosen: dict[int, dict[str, Any]] = {}  # by replica, tuned values and weights
 
     @abstractmethod
     def predict(self, features: torch.Tensor) -> Curves:
@@ -30,25 +35,8 @@ class SurvivalModel(LightningModule, ABC):
         """Roughly the memory that one replica needs beside its data, to decide how many stack."""
         return 0
 
-    @property
-    def stack(self) -> Stack:
-        """The data being fitted."""
-        return self.trainer.datamodule.stack  # type: ignore[attr-defined]
-
-    def validation_step(self, *_: object) -> torch.Tensor | None:
-        """The validation loss of each replica still training, for models that stop early."""
-        return None
-
-    def test_step(self, *_: object) -> None:
-        """Nothing: the interpolation callback does the scoring."""
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        # Lightning sets this around every hook. torch's checks for parameters and buffers would
-        # take a twentieth of a small network's training time.
-        if name == "_current_fx_name":
-            self.__dict__[name] = value
-        else:
-            super().__setattr__(name, value)
+    def check_savable(self) -> None:
+        """Raise, before any fitting, if the fitted model could not be saved."""
 
 
 class DirectModel(SurvivalModel):
@@ -57,13 +45,3 @@ class DirectModel(SurvivalModel):
     @abstractmethod
     def fit(self, stack: Stack) -> None:
         """Learn from `stack.train`."""
-
-    def training_step(self, *_: object) -> None:
-        self.fit(self.stack)
-        self.trainer.should_stop = True
-
-    def configure_optimizers(self) -> None:
-        """None: `fit` does all the work."""
-
-    def configure_gradient_clipping(self, *_: object, **__: object) -> None:
-        """There is no gradient."""

@@ -6,7 +6,8 @@ from pydantic import validate_call
 from survlab.arrays import Bools, Ints
 from survlab.data.training_rows import TrainingRows
 from survlab.errors import CannotFitError
-from survlab.models.per_replica import RiskModel, Scorer
+from survlab.models.per_replica import RiskModel
+from survlab.models.scorers import Linear, Scorer
 from survlab.regression.likelihood import RiskSets, Ties
 from survlab.regression.newton import fit_cox
 
@@ -37,7 +38,9 @@ class Cox(RiskModel):
         }
         if notes := [f"{what}: {_listed(names, own)}" for what, own in remarks.items() if len(own)]:
             self.notes[train.seed] = "; ".join(notes)
-        return lambda features: features[:, columns] @ fit.coefficients
+        coefficients = np.zeros(train.encoder.width)
+        coefficients[columns] = fit.coefficients
+        return Linear(coefficients)
 
 
 def _listed(names: list[str], columns: Ints) -> str:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from survlab.arrays import count_before, pick
 from survlab.curves import Curves, Outcomes
 from survlab.curves.breslow import Breslow
+from survlab.data.stack import Subset
 from survlab.errors import SurvlabError
 from survlab.models.neural import NeuralModel, mean_over_subjects
 
@@ -39,7 +40,7 @@ class CoxNetwork(NeuralModel):
     """
 
     outputs = 1
-    _final_baseline: Breslow | None = None
+    interp = "step"
 
     def __init__(self, **training: Any) -> None:
         super().__init__(**training)
@@ -54,16 +55,12 @@ class CoxNetwork(NeuralModel):
     def loss(self, outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         return partial_likelihood_loss(outputs[:, 0], *labels.unbind(1))
 
+    def finish(self, train: Subset) -> None:
+        log_risk = self.predict_outputs(train.features)[:, 0].numpy()
+        self.baseline = Breslow.fit(train.outcomes, log_risk)
+
     def curves(self, outputs: torch.Tensor) -> Curves:
-        baseline = self._final_baseline
-        if baseline is None:
-            train = self.stack.train
-            baseline = Breslow.fit(
-                train.outcomes, self.predict_outputs(train.features)[:, 0].numpy()
-            )
-            if self.trainer.state.fn != "fit":  # or it is out of date by the next call
-                self._final_baseline = baseline
-        return baseline.curves(outputs[:, 0].numpy())
+        return self.baseline.curves(outputs[:, 0].numpy())
 
 
 class LinearCoxNetwork(CoxNetwork):

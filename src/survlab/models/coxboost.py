@@ -5,8 +5,9 @@ from pydantic import validate_call
 
 from survlab.arrays import Floats
 from survlab.data.training_rows import TrainingRows
-from survlab.models.per_replica import RiskModel, Scorer
+from survlab.models.per_replica import RiskModel
 from survlab.models.ranges import Count, Positive
+from survlab.models.scorers import Linear, Scorer
 from survlab.regression.likelihood import RiskSets
 from survlab.regression.scaling import Standardiser
 
@@ -40,4 +41,4 @@ class CoxBoost(RiskModel):
         standardise = Standardiser.fit(train.x, ddof=1)
         risk_sets = RiskSets(train.time, train.event, "efron")
         coefficients = boost(standardise(train.x), risk_sets, self.steps, self.penalty)
-        return lambda x: standardise(x) @ coefficients
+        return Linear.of_standardised(standardise, coefficients)

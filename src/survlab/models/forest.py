@@ -38,4 +38,4 @@ class SurvivalForest(CurveModel):
         anchor = count_before(anchors, time[None])[0]  # the first at or after each time
         candidates = self.candidates or int(np.sqrt(x.shape[1]))
         trees = Trees.grow(x, time, event, anchor, self.trees, candidates, self.min_leaf, seed)
-        return CurveFit(anchors[0], lambda features: trees.survival(features, anchors.shape[1]))
+        return CurveFit(anchors[0], trees)

@@ -2,15 +2,16 @@
 
 from typing import Annotated
 
-import lightgbm
 import numpy as np
 import torch
 from pydantic import Field, validate_call
 
 from survlab.arrays import Floats
 from survlab.data.training_rows import TrainingRows
-from survlab.models.per_replica import ScoreModel, Scorer
+from survlab.models.boosted_trees import TreeSum
+from survlab.models.per_replica import ScoreModel
 from survlab.models.ranges import Count, Positive
+from survlab.models.scorers import Linear, Scorer
 from survlab.regression.likelihood import RiskSets
 
 _MOST_COLUMNS_PER_TREE = 200
@@ -29,7 +30,7 @@ class BoostedTrees(ScoreModel):
     ) -> None:
         super().__init__()
         self.trees = trees
-        self.settings = {
+        self._settings = {
             "learning_rate": rate,
             "max_depth": depth,
             "num_leaves": 2**depth,
@@ -45,6 +46,8 @@ class BoostedTrees(ScoreModel):
         }
 
     def fit_scorer(self, train: TrainingRows) -> Scorer:
+        import lightgbm  # here, so that a saved model loads a second sooner
+
         risk_sets = RiskSets(train.time, train.event)
 
         def derivatives(log_risk: Floats, _: object) -> tuple[Floats, Floats]:
@@ -53,13 +56,13 @@ class BoostedTrees(ScoreModel):
             return -current.residual, current.expected
 
         settings = {
-            **self.settings,
+            **self._settings,
             "feature_fraction": min(1, _MOST_COLUMNS_PER_TREE / train.x.shape[1]),
             "num_threads": torch.get_num_threads(),
             "seed": train.seed,
         }
         data = lightgbm.Dataset(train.x, train.event, params=settings).construct()
         if not any(data.feature_num_bin(column) for column in range(data.num_feature())):
-            return lambda x: np.zeros(len(x))  # too few rows for any split
+            return Linear(np.zeros(train.x.shape[1]))  # too few rows for any split
         booster = lightgbm.train({**settings, "objective": derivatives}, data, self.trees)
-        return lambda x: np.asarray(booster.predict(x, num_threads=settings["num_threads"]))
+        return TreeSum.of(booster.dump_model())

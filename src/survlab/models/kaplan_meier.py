@@ -5,12 +5,14 @@ import torch
 
 from survlab.curves import Curves, ProportionalCurves
 from survlab.curves.placement import event_time_anchors
-from survlab.data.datamodule import Stack
+from survlab.data.stack import Stack
 from survlab.models.base import DirectModel
 
 
 class KaplanMeier(DirectModel):
     """Every subject gets the Kaplan-Meier curve of the training rows."""
+
+    interp = "step"
 
     def fit(self, stack: Stack) -> None:
         self.anchor_times = event_time_anchors(stack.train.outcomes)

@@ -12,12 +12,13 @@ from survlab.data.training_rows import TrainingRows
 from survlab.models.per_replica import CurveFit, CurveModel
 from survlab.models.ranges import Positive
 from survlab.regression.scaling import RowSpan, Standardiser
+from survlab.savable import Savable
 
 _MOST_POINTS = 200
 
 
 @dataclass(frozen=True, eq=False)
-class MtlrFit:
+class MtlrFit(Savable):
     weights: Floats  # (m, p), one row per time point
     intercepts: Floats  # (m,), per interval: the sum of R's biases from that point on
     objective: float
@@ -63,6 +64,20 @@ def fit_mtlr(x: Floats, time: Floats, event: Bools, points: Floats, ridge: float
     return MtlrFit(span.expand(reduced.weights), reduced.intercepts, best.fun)
 
 
+@dataclass(frozen=True, eq=False)
+class MtlrSurvival(Savable):
+    """Survival (anchors, n) at zero, at the time points, and at the largest training time."""
+
+    standardise: Standardiser
+    fit: MtlrFit
+    tail: float  # the share of the last point's survival that is left at the largest time
+    anchors: int
+
+    def __call__(self, x: Floats) -> Floats:
+        table = np.minimum(without_rounding_noise(self.fit.survival(self.standardise(x))), 1)
+        return np.vstack([np.ones(len(x)), table, table[-1] * self.tail])[: self.anchors]
+
+
 class Mtlr(CurveModel):
     """⌈√n⌉ + 1 time points, at most 200, at quantiles of all the training times.
 
@@ -85,11 +100,7 @@ class Mtlr(CurveModel):
         population = Outcomes(time[None], event[None]).kaplan_meier
         tail = population.values[0, -1] / population.before(points[None, -1:])[0, 0]
 
-        def survival(x: Floats) -> Floats:
-            table = np.minimum(without_rounding_noise(fit.survival(standardise(x))), 1)
-            return np.vstack([np.ones(len(x)), table, table[-1] * tail])[: len(anchors)]
-
-        return CurveFit(anchors, survival)
+        return CurveFit(anchors, MtlrSurvival(standardise, fit, float(tail), len(anchors)))
 
 
 def _sum_from_the_end(values: Floats) -> Floats:

@@ -9,12 +9,14 @@ from typing import Literal
 import numpy as np
 import torch
 
+from survlab.savable import Savable
+
 Activation = Literal["relu", "tanh"]
 _ACTIVATIONS = {"relu": torch.relu_, "tanh": torch.tanh_}
 
 
 @dataclass(frozen=True)
-class Network:
+class Network(Savable):
     """The layout of a network. The weights are passed in, one flat row per replica.
 
     Activations are (R, units, n). With subjects last, the losses' sums over a few units become
@@ -59,7 +61,7 @@ class Network:
             if layer:
                 values = _ACTIVATIONS[self.activation](values)
                 if dropout is not None:
-                    values = values * dropout[first_unit : first_unit + fan_in]
+                    values = values * dropout[..., first_unit : first_unit + fan_in, :]
                     first_unit += fan_in
             matrix, bias = parts[2 * layer].view(-1, fan_in, out), parts[2 * layer + 1]
             values = torch.baddbmm(bias[:, :, None], matrix.mT, values)

@@ -19,6 +19,8 @@ class PcHazard(IntervalModel):
     interval's width, a constant. A time past the last anchor is censored there.
     """
 
+    interp = "pwe"
+
     def labels(self, outcomes: Outcomes) -> list[NDArray]:
         """The interval; the share of it lived through; the event; whether the subject is real."""
         interval, start, end = self.locate(outcomes)

@@ -10,8 +10,9 @@ from survlab.arrays import Bools, Floats
 from survlab.data.training_rows import TrainingRows
 from survlab.errors import CannotFitError
 from survlab.metrics.concordance import Pairs
-from survlab.models.per_replica import RiskModel, Scorer
+from survlab.models.per_replica import RiskModel
 from survlab.models.ranges import Finite, Positive
+from survlab.models.scorers import Linear, Scorer
 from survlab.regression.likelihood import RiskSets
 from survlab.regression.paths import elastic_net_path, ridge_path
 from survlab.regression.scaling import Standardiser
@@ -59,8 +60,7 @@ class PenalisedCox(RiskModel):
         path = self.path(x, train, penalties, exact=fixed is not None)
         if len(path) < (len(penalties) if fixed else 1):
             raise CannotFitError("the penalty is too small for a stable fit")
-        coefficients = path[-1].copy()
-        return lambda features: standardise(features) @ coefficients
+        return Linear.of_standardised(standardise, path[-1])
 
     def _best_candidate(self, train: TrainingRows, candidates: Floats) -> int:
         merit = np.zeros(len(candidates))

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -11,15 +11,16 @@ import torch
 from survlab.arrays import Floats, pad, without_rounding_noise
 from survlab.curves import Curves, TabulatedCurves
 from survlab.curves.breslow import Breslow
-from survlab.data.datamodule import Stack
+from survlab.data.stack import Stack
 from survlab.data.training_rows import TrainingRows
 from survlab.errors import CannotFitError
 from survlab.models.base import DirectModel
+from survlab.models.scorers import Calibrated, Linear, Scorer
 from survlab.regression.likelihood import RiskSets
 from survlab.regression.newton import fit_cox
+from survlab.savable import Savable
 
 Fit = TypeVar("Fit")
-Scorer = Callable[[Floats], Floats]  # features (n, d) to a number per subject; higher is earlier
 
 
 class PerReplicaModel(DirectModel, Generic[Fit]):
@@ -46,37 +47,38 @@ class PerReplicaModel(DirectModel, Generic[Fit]):
                 yield r, fit, features[r, :, : self.widths[r]].cpu().double().numpy()
 
 
-@dataclass(frozen=True, eq=False)
-class RiskFit:
-    log_risk: Scorer
-    on_train: Floats  # the training rows' log risks, from which the baseline is estimated
-
-
-class RiskModel(PerReplicaModel[RiskFit]):
+class RiskModel(PerReplicaModel[Scorer]):
     """Proportional hazards with Breslow's baseline. A subclass gives `fit_scorer`."""
+
+    interp = "step"
 
     @abstractmethod
     def fit_scorer(self, train: TrainingRows) -> Scorer:
         """Learn a log risk from `train`, which has at least one column."""
 
-    def fit_replica(self, train: TrainingRows) -> RiskFit:
-        scorer = self.scorer(train)
-        return RiskFit(scorer, scorer(train.x))
-
     def scorer(self, train: TrainingRows) -> Scorer:
         """`fit_scorer`, or the same score for all where screening has left no column."""
-        return self.fit_scorer(train) if train.encoder.width else lambda x: np.zeros(len(x))
+        return self.fit_scorer(train) if train.encoder.width else Linear(np.zeros(0))
+
+    def fit_log_risk(self, train: TrainingRows) -> tuple[Scorer, Floats]:
+        """The log risk, and the training rows' own (n,), from which the baseline is estimated."""
+        scorer = self.scorer(train)
+        return scorer, scorer(train.x)
+
+    def fit_replica(self, train: TrainingRows) -> Scorer:
+        scorer, self._on_train[len(self.fits), : len(train.rows)] = self.fit_log_risk(train)
+        return scorer
 
     def fit(self, stack: Stack) -> None:
+        self._on_train = np.zeros(stack.train.features.shape[:2])
         super().fit(stack)
-        log_risk = pad([np.full(1, np.nan) if f is None else f.on_train for f in self.fits])
-        missing = stack.train.features.shape[1] - log_risk.shape[1]
-        self.baseline = Breslow.fit(stack.train.outcomes, np.pad(log_risk, ((0, 0), (0, missing))))
+        self.baseline = Breslow.fit(stack.train.outcomes, self._on_train)
+        del self._on_train
 
     def predict(self, features: torch.Tensor) -> Curves:
         log_risk = np.full(features.shape[:2], np.nan)
-        for r, fit, x in self.fitted(features):
-            log_risk[r] = fit.log_risk(x)
+        for r, scorer, x in self.fitted(features):
+            log_risk[r] = scorer(x)
         return self.baseline.curves(without_rounding_noise(log_risk))
 
 
@@ -87,22 +89,21 @@ class ScoreModel(RiskModel):
     Scores of the rows that it was fitted to would make the curves far too sure.
     """
 
-    def fit_replica(self, train: TrainingRows) -> RiskFit:
+    def fit_log_risk(self, train: TrainingRows) -> tuple[Scorer, Floats]:
         out_of_fold = np.empty(len(train.rows))
         for inner, held_out in train.inner_folds():
             out_of_fold[held_out] = self._centred(inner)(inner.encode(train.rows[held_out]))
         (slope,) = fit_cox(out_of_fold[:, None], RiskSets(train.time, train.event)).coefficients
-        slope, score = max(slope, 0), self._centred(train)
-        return RiskFit(lambda x: slope * score(x), slope * out_of_fold)
+        slope = max(float(slope), 0)
+        return replace(self._centred(train), slope=slope), slope * out_of_fold
 
-    def _centred(self, train: TrainingRows) -> Scorer:
+    def _centred(self, train: TrainingRows) -> Calibrated:
         score = self.scorer(train)
-        mean = score(train.x).mean()
-        return lambda x: score(x) - mean
+        return Calibrated(score, float(score(train.x).mean()))
 
 
 @dataclass(frozen=True, eq=False)
-class CurveFit:
+class CurveFit(Savable):
     anchors: Floats  # (A,), from zero to the largest training time
     survival: Callable[[Floats], Floats]  # features (n, d) to survival (A, n)
 

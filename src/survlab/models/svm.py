@@ -10,9 +10,10 @@ from sksurv.util import Surv
 
 from survlab.arrays import Floats
 from survlab.data.training_rows import TrainingRows
-from survlab.errors import CannotFitError
-from survlab.models.per_replica import ScoreModel, Scorer
+from survlab.errors import CannotFitError, SurvlabError
+from survlab.models.per_replica import ScoreModel
 from survlab.models.ranges import Positive
+from survlab.models.scorers import Linear, Scorer
 from survlab.regression.scaling import RowSpan, Standardiser
 
 _MOST_KERNEL_ROWS = 5000
@@ -36,6 +37,13 @@ class SurvivalSvm(ScoreModel):
         super().__init__()
         self.ranks, self.kernel, self.cost = objective == "ranking", kernel, cost
 
+    def check_savable(self) -> None:
+        if self.kernel != "linear":
+            raise SurvlabError(
+                "A kernel SVM predicts from its training rows, and a saved model holds no "
+                "patient's row, so it cannot be saved. model.kernel=linear can."
+            )
+
     def fit_scorer(self, train: TrainingRows) -> Scorer:
         rows, columns = train.x.shape
         if self.kernel != "linear" and rows > _MOST_KERNEL_ROWS:
@@ -48,7 +56,7 @@ class SurvivalSvm(ScoreModel):
         if self.kernel == "linear":
             span = RowSpan(scaled(train.x))
             later = span.expand(self._fit(FastSurvivalSVM(), span.reduced, train).coef_)
-            return lambda x: -scaled(x) @ later
+            return Linear.of_standardised(standardise, -later / np.sqrt(columns))
         machine = FastKernelSurvivalSVM(kernel=self.kernel, gamma=1)
         self._fit(machine, scaled(train.x), train)
         if self.ranks:

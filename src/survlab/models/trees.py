@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from survlab.arrays import Bools, Floats, Ints, kernel
+from survlab.savable import Savable
 
 BINS = 64
 _LEAF = -1
@@ -21,7 +22,8 @@ _PATIENCE = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Trees:
+class Trees(Savable):
+    anchors: int
     edges: NDArray[np.float32]  # (p, BINS - 1), padded with infinity
     roots: Ints
     # (nodes, 3). A fork: its column, its left child (the right is next), its last left bin.
@@ -29,6 +31,21 @@ class Trees:
     nodes: NDArray[np.int32]
     drop_anchor: NDArray[np.uint8]
     drop_size: NDArray[np.float32]
+
+    def __post_init__(self) -> None:
+        # The kernels check no index, and these may come from a file.
+        column, first, last = self.nodes.T
+        is_leaf, position = column == _LEAF, np.arange(len(column))
+        is_fork = (column >= 0) & (column < len(self.edges)) & (position < first)
+        has_drops = (first >= 0) & (last <= min(len(self.drop_anchor), len(self.drop_size)))
+        sound = [
+            np.where(is_leaf, has_drops, is_fork & (first < len(column) - 1)).all(),
+            self.edges.shape[1] == BINS - 1,
+            0 <= self.roots.min() <= self.roots.max() < len(column),
+            self.drop_anchor.dtype == np.uint8 and self.drop_anchor.max(initial=0) < self.anchors,
+        ]
+        if not all(sound):
+            raise ValueError("the nodes are not trees")
 
     @classmethod
     def grow(
@@ -49,39 +66,36 @@ class Trees:
         # Room for the largest trees possible; memory that is never written costs nothing.
         nodes = np.empty((trees * (2 * (len(x) // min_leaf) + 1), 3), np.int32)
         most_drops = trees * np.count_nonzero(event)
-        grown = cls(
-            edges,
-            np.empty(trees, np.intp),
-            nodes,
-            np.empty(most_drops, np.uint8),
-            np.empty(most_drops, np.float32),
-        )
-        _grow(
-            grown.bin(x[latest_first]),
+        roots = np.empty(trees, np.intp)
+        drop_anchor, drop_size = np.empty(most_drops, np.uint8), np.empty(most_drops, np.float32)
+        used, drops = _grow(
+            _binned(x[latest_first], edges),
             time[latest_first],
             event[latest_first].astype(float),
             anchor[latest_first],
             candidates,
             min_leaf,
             seed,
-            grown.roots,
+            roots,
             nodes,
-            grown.drop_anchor,
-            grown.drop_size,
+            drop_anchor,
+            drop_size,
         )
-        return grown
+        anchors = int(anchor.max()) + 1
+        return cls(anchors, edges, roots, nodes[:used], drop_anchor[:drops], drop_size[:drops])
 
-    def bin(self, x: Floats) -> NDArray[np.uint8]:
-        """(p, n)."""
-        bins = np.empty(x.shape[::-1], np.uint8)
-        _bin(_by_column(x), self.edges, bins)
-        return bins
-
-    def survival(self, x: Floats, anchors: int) -> Floats:
+    def __call__(self, x: Floats) -> Floats:
         """The trees' mean survival (anchors, n)."""
-        drops = np.zeros((len(x), anchors))
-        _add_drops(self.bin(x), self.roots, self.nodes, self.drop_anchor, self.drop_size, drops)
+        drops, bins = np.zeros((len(x), self.anchors)), _binned(x, self.edges)
+        _add_drops(bins, self.roots, self.nodes, self.drop_anchor, self.drop_size, drops)
         return np.maximum(1 - drops.cumsum(axis=1).T / len(self.roots), 0)
+
+
+def _binned(x: Floats, edges: NDArray) -> NDArray[np.uint8]:
+    """(p, n)."""
+    bins = np.empty((len(edges), len(x)), np.uint8)
+    _bin(_by_column(x.reshape(len(x), len(edges))), edges, bins)
+    return bins
 
 
 def _by_column(x: Floats) -> NDArray[np.float32]:
@@ -123,8 +137,8 @@ def _grow(
     nodes: NDArray,
     drop_anchor: NDArray,
     drop_size: NDArray,
-) -> None:
-    """Subjects are latest first, and every node's run of `rows` stays so."""
+) -> tuple[int, int]:
+    """Count the nodes and drops used. Subjects are latest first, and stay so within each node."""
     np.random.seed(seed)  # noqa: NPY002 (numba's own generator, not NumPy's)
     n, columns = len(time), np.arange(len(bins))
     rows, spare, weight = np.empty(n, np.uint32), np.empty(n, np.uint32), np.empty(n)
@@ -157,6 +171,7 @@ def _grow(
                 nodes[first + 1, 1], nodes[first + 1, 2] = middle, end
             nodes[node, 0], nodes[node, 1], nodes[node, 2] = column, first, last
             node += 1
+    return used_nodes, used_drops
 
 
 @kernel

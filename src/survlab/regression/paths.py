@@ -7,8 +7,6 @@ gives (penalties, p). A path that cannot be finished is returned as far as it go
 import warnings
 
 import numpy as np
-from sksurv.linear_model import CoxnetSurvivalAnalysis
-from sksurv.util import Surv
 
 from survlab.arrays import Bools, Floats
 from survlab.regression.likelihood import RiskSets
@@ -20,6 +18,10 @@ def elastic_net_path(
     x: Floats, time: Floats, event: Bools, penalties: Floats, l1_ratio: float, tolerance: float
 ) -> Floats:
     """The penalty is glmnet's, l1_ratio·Σ|b| + (1 - l1_ratio)·Σb²/2, with l1_ratio above 0."""
+    # Imported here, so that a saved model loads a second sooner.
+    from sksurv.linear_model import CoxnetSurvivalAnalysis
+    from sksurv.util import Surv
+
     outcomes = Surv.from_arrays(event, time)
     while len(penalties):
         coxnet = CoxnetSurvivalAnalysis(alphas=penalties, l1_ratio=l1_ratio, tol=tolerance)

@@ -6,10 +6,11 @@ from typing import Self
 import numpy as np
 
 from survlab.arrays import Floats
+from survlab.savable import Savable
 
 
 @dataclass(frozen=True, eq=False)
-class Standardiser:
+class Standardiser(Savable):
     """Scales every column to unit variance, indicators too, so that a penalty treats all alike."""
 
     mean: Floats
@@ -18,7 +19,7 @@ class Standardiser:
     @classmethod
     def fit(cls, x: Floats, ddof: int = 0) -> Self:
         """`ddof` is 0 for the population variance, as in glmnet, and 1 for the sample's."""
-        return cls(x.mean(axis=0), x.std(axis=0, ddof=ddof))
+        return cls(x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0, ddof=ddof), 1))
 
     def __call__(self, x: Floats) -> Floats:
         return (x - self.mean) / self.deviation

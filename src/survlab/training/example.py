@@ -8,8 +8,8 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 
 from survlab.curves import Interpolator
 from survlab.data.description import CURVE_POINTS
-from survlab.models.base import SurvivalModel
 from survlab.models.intervals import IntervalModel
+from survlab.training.modules import SurvivalModule
 
 
 class ExampleCurves(Callback):
@@ -23,7 +23,7 @@ class ExampleCurves(Callback):
         self.curves: dict[str, Any] | None = None
 
     def on_test_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        assert isinstance(pl_module, SurvivalModel)
+        assert isinstance(pl_module, SurvivalModule)
         if self.curves:
             return
         train = pl_module.stack.train
@@ -41,7 +41,9 @@ class ExampleCurves(Callback):
                 for name, interpolator in self.interpolators.items()
             },
         }
-        if isinstance(pl_module, IntervalModel):  # other models' anchors are patients' event times
+        if isinstance(
+            pl_module.model, IntervalModel
+        ):  # other models' anchors are patients' event times
             every = np.arange(curves.anchors.shape[1])[None]
             survival = curves.at_anchors(every).ravel().round(4)
             self.curves["anchors"] = [curves.anchors[0].tolist(), survival.tolist()]

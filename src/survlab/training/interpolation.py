@@ -9,7 +9,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from survlab.arrays import Floats
 from survlab.curves import Interpolator
 from survlab.metrics.scoring import DIVERGED, Scores, score
-from survlab.models.base import SurvivalModel
+from survlab.training.modules import SurvivalModule
 
 
 class InterpolationCallback(Callback):
@@ -39,7 +39,7 @@ class InterpolationCallback(Callback):
         return pd.concat(self._tables, ignore_index=True)
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        assert isinstance(pl_module, SurvivalModel)
+        assert isinstance(pl_module, SurvivalModule)
         epoch = trainer.current_epoch + 1
         if trainer.state.fn == "validate":
             self._record(trainer, pl_module, "val")
@@ -49,17 +49,19 @@ class InterpolationCallback(Callback):
             self._log(trainer, "val", self._score(pl_module, "val").values, {"epoch": epoch})
 
     def on_test_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        assert isinstance(pl_module, SurvivalModel)
+        assert isinstance(pl_module, SurvivalModule)
         self._record(trainer, pl_module, "test")
 
-    def _score(self, model: SurvivalModel, subset: str) -> Scores:
-        curves = model.predict(getattr(model.stack, subset).features)
-        return score(curves, model.stack.truth[subset], self.interpolators, self.metrics)
+    def _score(self, module: SurvivalModule, subset: str) -> Scores:
+        curves = module.predict(getattr(module.stack, subset).features)
+        return score(curves, module.stack.truth[subset], self.interpolators, self.metrics)
 
-    def _record(self, trainer: Trainer, model: SurvivalModel, subset: str) -> None:
-        scores, stack = self._score(model, subset), model.stack
+    def _record(self, trainer: Trainer, module: SurvivalModule, subset: str) -> None:
+        scores, stack = self._score(module, subset), module.stack
         for r, replica in enumerate(stack.replicas):
-            if own := model.notes.get(replica):  # of no fit at all, the model knows the reason
+            if own := module.model.notes.get(
+                replica
+            ):  # of no fit at all, the model knows the reason
                 other = scores.notes[r]
                 scores.notes[r] = own if other in (None, DIVERGED) else f"{other}; {own}"
         self._tables.append(

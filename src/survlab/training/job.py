@@ -13,19 +13,20 @@ from pytorch_lightning.loggers import Logger
 
 from survlab.curves import Interpolator
 from survlab.data.cohort import Cohort, Source
-from survlab.data.datamodule import SurvivalDataModule, group_into_stacks
 from survlab.data.screening import Screen
 from survlab.data.splits import Split, Splitter, draw_splits
+from survlab.data.stack import Stack, group_into_stacks
 from survlab.errors import TooFewEventsError
 from survlab.metrics.scoring import Scores
 from survlab.models.base import SurvivalModel
 from survlab.models.intervals import IntervalModel
-from survlab.models.neural import NeuralModel
+from survlab.training.fitting import fit_stack
 from survlab.training.interpolation import InterpolationCallback, score_table
-from survlab.training.stopping import ReplicaEarlyStopping
-from survlab.training.trainer import make_trainer, quiet_lightning
+from survlab.training.modules import SurvivalModule
 
+# Neighbours in a sweep mostly differ in the model alone.
 _latest_splits = lru_cache(maxsize=1)(draw_splits)
+_latest_stack = lru_cache(maxsize=1)(Stack)
 
 
 @lru_cache(maxsize=1)
@@ -83,18 +84,10 @@ class Job:
         splits: Sequence[Split],
         callbacks: Sequence[Callback] = (),
         logger: Logger | None = None,
-    ) -> SurvivalModel:
+    ) -> SurvivalModule:
         """Fit a new model to `splits`, then validate and test it with its best weights."""
-        model = self.make_model()
-        data = SurvivalDataModule(cohort, splits, self.screen, model.batch_size)
-        stopping = [ReplicaEarlyStopping(model)] if isinstance(model, NeuralModel) else []
-        with quiet_lightning():
-            trainer = make_trainer(self.trainer, [*stopping, *callbacks], logger)
-            trainer.fit(model, datamodule=data)
-            if "val" in data.stack.scored:
-                trainer.validate(model, datamodule=data, verbose=False)
-            trainer.test(model, datamodule=data, verbose=False)
-        return model
+        stack = _latest_stack(cohort, tuple(splits), self.screen)
+        return fit_stack(self.make_model(), stack, self.trainer, callbacks, logger)
 
     def _chart_axes(self, cohort: Cohort, model: SurvivalModel) -> dict[str, float]:
         observed = 1 - cohort.event.mean()

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 
-from survlab.models.neural import NeuralModel
+from survlab.training.modules import NeuralModule
 
 
 class ReplicaEarlyStopping(Callback):
@@ -19,11 +19,11 @@ class ReplicaEarlyStopping(Callback):
     last value.
     """
 
-    def __init__(self, model: NeuralModel) -> None:
-        self.model = model
+    def __init__(self, module: NeuralModule) -> None:
+        self.module, self.patience = module, module.model.patience
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        replicas = len(self.model.active)
+        replicas = len(self.module.active)
         self.best = np.full(replicas, np.inf)
         self.waited = np.zeros(replicas, int)
         self.latest = np.full((2, replicas), np.nan)
@@ -36,36 +36,36 @@ class ReplicaEarlyStopping(Callback):
     def on_validation_batch_end(self, trainer: Trainer, module: Any, outputs: Any, *_: Any) -> None:
         if outputs is None or trainer.sanity_checking:
             return
-        active = self.model.active.cpu().numpy()
+        active = self.module.active.cpu().numpy()
         losses = torch.stack([torch.stack(self.batch_losses).mean(dim=0), outputs])
         self.latest[:, active] = losses.float().cpu().numpy()
         self.batch_losses.clear()
         self._log(trainer, len(active))
-        if self.model.patience is None:
+        if self.patience is None:
             return
 
         improved = self.latest[1, active] < self.best[active]
         self.best[active[improved]] = self.latest[1, active[improved]]
         self.waited[active] = np.where(improved, 0, self.waited[active] + 1)
-        self.model.keep_weights(torch.from_numpy(improved))
+        self.module.keep_weights(torch.from_numpy(improved))
         self.has_best = True
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if trainer.state.fn != "fit" or trainer.sanity_checking or self.model.patience is None:
+        if trainer.state.fn != "fit" or trainer.sanity_checking or self.patience is None:
             return
         if trainer.current_epoch + 1 < (trainer.min_epochs or 0):
             return
         if trainer.global_step < (trainer.min_steps or 0):
             return
-        goes_on = self.waited[self.model.active.cpu().numpy()] < self.model.patience
+        goes_on = self.waited[self.module.active.cpu().numpy()] < self.patience
         if not goes_on.any():
             trainer.should_stop = True
         elif not goes_on.all():
-            self.model.continue_with(torch.from_numpy(goes_on))
+            self.module.continue_with(torch.from_numpy(goes_on))
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self.has_best:
-            self.model.restore_kept_weights()
+            self.module.restore_kept_weights()
 
     def _log(self, trainer: Trainer, training: int) -> None:
         sound = np.isfinite(self.latest).all(axis=0)

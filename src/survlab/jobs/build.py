@@ -10,9 +10,9 @@ import pydantic
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 
-from survlab.cli.configs import CONF, JobConfig
 from survlab.curves.placement import Placement
 from survlab.errors import SurvlabError, unknown_name
+from survlab.jobs.configs import CONF, JobConfig
 from survlab.metrics import METRICS
 from survlab.models.base import SurvivalModel
 from survlab.models.discrete import PartialIntervals

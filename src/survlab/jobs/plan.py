@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cache
 
-from survlab.cli.build import build_job, job_settings
-from survlab.cli.configs import JobConfig
-from survlab.cli.worker import Failure, PlannedJob
 from survlab.data.cohort import Source
 from survlab.errors import SurvlabError
+from survlab.jobs.build import build_job, job_settings
+from survlab.jobs.configs import JobConfig
+from survlab.jobs.worker import Failure, PlannedJob
 from survlab.results.store import Record, setting_text
 from survlab.training.job import load_cohort
 

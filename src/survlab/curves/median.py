@@ -1,0 +1,41 @@
+"""The time at which each curve reaches one half."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from survlab.arrays import Floats, count_up_to, pick
+from survlab.curves.anchored import Curves
+from survlab.curves.brackets import Interpolator
+
+_HALF = 0.5 + 1e-12  # a Kaplan-Meier curve that is one half but for rounding has reached it
+_HALVINGS = 22
+
+
+def median_survival(curves: Curves, interpolator: Interpolator, subjects: int) -> Floats:
+    """The first time t with S(t) <= 1/2, (R, n); NaN where the last anchor is above that.
+
+    Bisection finds the interval, and then the time within it to a millionth of its width. A jump
+    at an anchor or at a training event time is found exactly.
+    """
+
+    def is_above(anchor: np.ndarray) -> np.ndarray:
+        return curves.at_own_anchors(anchor[:, None])[:, 0] > _HALF
+
+    above = np.zeros((len(curves.anchors), subjects), np.intp)
+    below = above + curves.anchors.argmax(axis=1)[:, None]
+    is_reached = ~is_above(below)
+    for _ in range(int(below.max()).bit_length()):
+        middle = (above + below) // 2
+        later = is_above(middle)
+        above, below = np.where(later, middle, above), np.where(later, below, middle)
+
+    early, late = pick(curves.anchors, above), pick(curves.anchors, below)
+    brackets = curves.own_bracket(early)
+    for _ in range(_HALVINGS):
+        time = (early + late) / 2
+        later = interpolator(replace(brackets, times=time))[:, :, 0] > _HALF
+        early, late = np.where(later, time, early), np.where(later, late, time)
+    jumps = curves.population.times
+    jump = pick(jumps, np.minimum(count_up_to(jumps, early), jumps.shape[1] - 1))
+    return np.where(is_reached, np.where((early < jump) & (jump < late), jump, late), np.nan)

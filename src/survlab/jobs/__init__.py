@@ -1,0 +1,1 @@
+"""From overrides to stored results, for the shell and for Python alike."""

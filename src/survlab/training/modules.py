@@ -1,0 +1,183 @@
+"""A LightningModule for each family of models."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from pytorch_lightning import LightningModule
+
+from survlab.curves import Curves, Outcomes
+from survlab.data.stack import Stack
+from survlab.models.base import DirectModel, SurvivalModel
+from survlab.models.neural import NeuralModel
+
+# Only optimisers that treat each weight on its own: any other would couple the replicas.
+_OPTIMIZERS: dict[str, Any] = {
+    "adam": partial(torch.optim.Adam, fused=True),
+    "adamw": partial(torch.optim.AdamW, fused=True),
+    "rmsprop": torch.optim.RMSprop,
+    "sgd": partial(torch.optim.SGD, momentum=0.9),
+}
+
+
+class SurvivalModule(LightningModule):
+    """Fits `model` to `stack`."""
+
+    def __init__(self, model: SurvivalModel, stack: Stack) -> None:
+        super().__init__()
+        self.model, self.stack = model, stack
+
+    def predict(self, features: torch.Tensor) -> Curves:
+        return self.model.predict(features)
+
+    def validation_step(self, *_: object) -> torch.Tensor | None:
+        """The validation loss of each replica still training, for models that stop early."""
+        return None
+
+    def test_step(self, *_: object) -> None:
+        """Nothing: the interpolation callback does the scoring."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Lightning sets this around every hook. torch's checks for parameters and buffers would
+        # take a twentieth of a small network's training time.
+        if name == "_current_fx_name":
+            self.__dict__[name] = value
+        else:
+            super().__setattr__(name, value)
+
+
+class DirectModule(SurvivalModule):
+    """One step does the whole fit."""
+
+    model: DirectModel
+
+    def training_step(self, *_: object) -> None:
+        self.model.fit(self.stack)
+        self.trainer.should_stop = True
+
+    def configure_optimizers(self) -> None:
+        """None: the model's `fit` does all the work."""
+
+    def configure_gradient_clipping(self, *_: object, **__: object) -> None:
+        """There is no gradient."""
+
+
+class NeuralModule(SurvivalModule):
+    """Gradient steps on all replicas at once.
+
+    Only the replicas in `active` are still training: `weights` has a row for each of those, and
+    `kept_weights` one for every replica.
+    """
+
+    model: NeuralModel
+    active: torch.Tensor
+    _val_features: torch.Tensor
+    _val_labels: torch.Tensor
+
+    def __init__(self, model: NeuralModel, stack: Stack) -> None:
+        super().__init__(model, stack)
+        model.start(stack)
+        self.weights = torch.nn.Parameter(model.weights.clone())
+        self.active = torch.nn.Buffer(torch.arange(len(self.weights)))
+        self.kept_weights = torch.nn.Buffer(torch.full_like(model.weights, torch.nan))
+        self._random, self._steps = torch.Generator(), 0
+
+        # Buffers follow the module to its device. These are patients, so no checkpoint has them.
+        rows = partial(torch.nn.Buffer, persistent=False)
+        self._train_features = rows(stack.train.features.flatten(0, 1))
+        self._train_labels = rows(self._label_tensor(stack.train.outcomes).flatten(1))
+        self._val_features = rows(stack.val.features)
+        self._val_labels = rows(self._label_tensor(stack.val.outcomes).transpose(0, 1))
+
+    def on_train_epoch_start(self) -> None:
+        self.model.status = f"epoch {self.current_epoch + 1}"
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        model = self.model
+        return _OPTIMIZERS[model.optimizer](
+            [self.weights], model.lr, weight_decay=model.weight_decay
+        )
+
+    def training_step(self, batch: torch.Tensor, _: int) -> dict[str, torch.Tensor]:
+        rows = batch.index_select(0, self.active).view(-1)
+        shape = (len(self.active), batch.shape[1])
+        features = self._train_features.index_select(0, rows).view(*shape, -1)
+        labels = self._train_labels.index_select(1, rows).view(-1, *shape).transpose(0, 1)
+        # Seeded per step, so that one batch's size does not shift the next one's mask.
+        self._random.manual_seed(self._steps)
+        self._steps += 1
+        dropout = self.dropout_mask(shape[1])
+        outputs = self.model.network(
+            self.weights, features, None if dropout is None else dropout.to(features)
+        )
+        losses = self.model.loss(outputs, labels)
+        # A sum, not a mean: each replica gets the gradient that it would get alone.
+        return {"loss": losses.sum(), "losses": losses.detach()}
+
+    def dropout_mask(self, subjects: int) -> torch.Tensor | None:
+        rate = self.model.dropout
+        return self.model.network.dropout_mask(rate, subjects, self._random) if rate else None
+
+    def validation_step(self, *_: object) -> torch.Tensor | None:
+        if self.trainer.state.fn != "fit":
+            return None
+        outputs = self.model.network(self.weights, self._val_features)
+        return self.model.loss(outputs, self._val_labels)
+
+    def optimizer_zero_grad(self, *_: object) -> None:
+        self.weights.grad = None  # what torch does, without its bookkeeping
+
+    def configure_gradient_clipping(
+        self,
+        optimizer: torch.optim.Optimizer,
+        gradient_clip_val: float | None = None,
+        gradient_clip_algorithm: str | None = None,
+    ) -> None:
+        """Clip each replica by its own norm; Lightning would use the whole stack's."""
+        if not gradient_clip_val or self.weights.grad is None:
+            return
+        if gradient_clip_algorithm == "value":
+            self.weights.grad.clamp_(-gradient_clip_val, gradient_clip_val)
+        else:
+            self.weights.grad.renorm_(2, 0, gradient_clip_val)
+
+    def keep_weights(self, which: torch.Tensor) -> None:
+        """Remember the current weights of the active replicas that the mask `which` marks."""
+        self.kept_weights[self.active[which]] = self.weights.detach()[which]
+
+    def continue_with(self, which: torch.Tensor) -> None:
+        """Go on training only the active replicas that the mask `which` marks."""
+        (optimizer,) = self.trainer.optimizers
+        state = optimizer.state.pop(self.weights)
+        self.weights = torch.nn.Parameter(self.weights.detach()[which])
+        optimizer.param_groups[0]["params"] = [self.weights]
+        optimizer.state[self.weights] = {
+            name: value[which] if value.ndim else value for name, value in state.items()
+        }
+        self.active = self.active[which]
+        self._val_features, self._val_labels = self._val_features[which], self._val_labels[which]
+
+    def restore_kept_weights(self) -> None:
+        """End training with every replica at the weights that were last kept for it."""
+        self.weights = torch.nn.Parameter(self.kept_weights.clone())
+        self.active = torch.arange(len(self.weights), device=self.device)
+
+    def on_train_end(self) -> None:
+        self._update_model()
+
+    def predict(self, features: torch.Tensor) -> Curves:
+        if self.trainer.state.fn == "fit":
+            self._update_model()
+        return super().predict(features)
+
+    def _update_model(self) -> None:
+        """Hand the model the current weights; a stopped replica has its kept ones."""
+        self.model.weights = self.kept_weights.index_copy(
+            0, self.active, self.weights.detach()
+        ).cpu()
+        self.model.finish(self.stack.train)
+
+    def _label_tensor(self, outcomes: Outcomes) -> torch.Tensor:
+        """(C, R, n)."""
+        return torch.from_numpy(np.stack(self.model.labels(outcomes), dtype=np.float32))
