@@ -38,17 +38,3 @@ hydra:
   sweep:
     dir: ${out}/sweeps/${now:%Y-%m-%d_%H-%M-%S_%f}
     subdir: .
-  help:
-    template: |
-      Train a survival model on many splits of a dataset, and score it under each interpolator.
-
-        survlab train data=whas500 model=deepsurv seeds=10
-        survlab train -m model=deephit interp=km 'anchors=range(2,11)'
-        survlab train -m model=coxph,nmtlr 'interp=[step,km]' logger=none
-
-      Choices, as in model=nmtlr:
-
-      $APP_CONFIG_GROUPS
-      Settings, as in lr=0.001 or trainer.max_epochs=50:
-
-      $CONFIG

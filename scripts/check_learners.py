@@ -18,7 +18,8 @@ import pandas as pd
 
 from survlab.data.cohort import Cohort
 from survlab.jobs.build import build_job
-from survlab.jobs.configs import CONF, compose_job
+from survlab.jobs.configs import compose_job
+from survlab.paths import CONF
 
 NOISE_DRAWS = 20
 

@@ -1,8 +1,11 @@
+import logging
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from survlab.cli.main import main
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -20,6 +23,21 @@ def logged_out_of_wandb(tmp_path_factory):
         patch.setenv("NETRC", str(home / "netrc"))
         patch.setenv("WANDB_CONFIG_DIR", str(home))
         yield
+
+
+@pytest.fixture
+def shell(tmp_path, capsys, monkeypatch):
+    """`survlab ...` in this process and in `tmp_path`; gives what it printed."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", ["survlab"])
+
+    def run(*arguments):
+        main([*map(str, arguments)])
+        return capsys.readouterr()
+
+    yield run
+    log = logging.getLogger("survlab")
+    log.handlers, log.propagate = [], True
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,8 @@ from survlab.curves import Outcomes, TabulatedCurves
 from survlab.data.cohort import Cohort
 from survlab.data.splits import Holdout, draw_splits
 from survlab.jobs.build import build_job
-from survlab.jobs.configs import CONF, compose_job
+from survlab.jobs.configs import compose_job
+from survlab.paths import CONF
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -91,6 +92,24 @@ def predicted(model, times=(10, 50, 150), interp="km"):
     """The test rows' survival, (R, T, n)."""
     curve = model.predict(model.stack.test.features)
     return curve.at(np.array([times] * len(curve.anchors), float), INTERPOLATORS[interp])
+
+
+def patients(rows=200, seed=0):
+    """A cohort as a user has it, with an id, dates, words and gaps."""
+    frame, random = simulate(rows, seed), np.random.default_rng([seed, 1])
+    entered = pd.Timestamp("2015-01-01") + pd.to_timedelta(random.integers(0, 900, rows), "D")
+    return pd.DataFrame(
+        {
+            "patient": [f"P{number:04}" for number in range(rows)],
+            "âge": (60 + 10 * frame.x).round(1),
+            "marker": frame.noise.round(2),
+            "platelets": random.integers(900, 400_000, rows),
+            "stage": frame.group.map({"a": "précoce", "b": "late", "c": "none"}),
+            "entered": entered,
+            "days": frame.time.astype(int),
+            "died": frame.event.astype(int),
+        }
+    )
 
 
 def train_command(*arguments):

@@ -1,7 +1,9 @@
 """Errors that the user can put right. The command line shows them without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Container, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+from itertools import islice
 
 MOST_NAMES_LISTED = 100
 
@@ -18,13 +20,44 @@ class CannotFitError(SurvlabError):
     """The model does not apply to these rows. That is recorded as its result, not as a failure."""
 
 
+def in_rows(numbers: Collection[int], most: int = 5) -> str:
+    """Like "row 3", or "12 rows: 3, 5, 8, 13, 21, ..."."""
+    listed = ", ".join(map(str, islice(numbers, most))) + ", ..." * (len(numbers) > most)
+    return f"row {listed}" if len(numbers) == 1 else f"{len(numbers):,} rows: {listed}"
+
+
+def nearest_name(name: str, valid: Iterable[str]) -> str | None:
+    by_lower = {own.lower(): own for own in valid}
+    return next((by_lower[own] for own in get_close_matches(name.lower(), by_lower, n=1)), None)
+
+
 def unknown_name(kind: str, name: object, valid: Iterable[str]) -> SurvlabError:
     """The error for a mistyped name: its nearest match, and what is valid."""
     names = sorted(valid, key=str.lower)
-    nearest = get_close_matches(str(name), names, n=1)
-    hint = f" Did you mean {nearest[0]}?" if nearest else ""
+    nearest = nearest_name(str(name), names)
+    hint = f" Did you mean {nearest}?" if nearest else ""
     if not names:
         return SurvlabError(f"Unknown {kind} '{name}': the choices made have none like it.")
-    listed = ", ".join(names[:MOST_NAMES_LISTED])
+    listed = ", ".join(" ".join(own.split())[:60] for own in names[:MOST_NAMES_LISTED])
     more = ", ..." if len(names) > MOST_NAMES_LISTED else "."
     return SurvlabError(f"Unknown {kind} '{name}'.{hint} Valid: {listed}{more}")
+
+
+@contextmanager
+def blaming(prefix: str, unprefixed: Container[str] = ()) -> Iterator[None]:
+    """Turn a constructor's complaint into one line that names the setting."""
+    from pydantic import ValidationError  # here, so that --help starts without it
+
+    try:
+        yield
+    except ValidationError as error:
+        if isinstance(cause := error.errors()[0].get("ctx", {}).get("error"), SurvlabError):
+            raise cause from error
+        # Of the alternatives in a union, the one whose type fits has the telling complaint.
+        first = min(error.errors(), key=lambda problem: problem["type"].endswith("_type"))
+        name = str(first["loc"][0])
+        name = name if name in unprefixed else prefix + name
+        complaint = first["msg"].replace("Input should", "it should").replace("tuple", "list")
+        raise SurvlabError(f"{name}={first['input']} is not valid: {complaint}.") from error
+    except TypeError as error:
+        raise SurvlabError(f"{prefix[:-1]}: {str(error).splitlines()[0]}") from error

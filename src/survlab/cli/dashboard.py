@@ -13,7 +13,9 @@ from survlab.cli.options import read_options
 
 
 def run(arguments: Sequence[str]) -> None:
-    options = read_options(arguments, __doc__, project="", entity="", data="", model="")
+    options = read_options(
+        arguments, __doc__, dict.fromkeys(["project", "entity", "data", "model"], "")
+    )
     from survlab.results.tracking.dashboard import create_dashboard
 
     chosen = {"dataset": options["data"], "model": options["model"]}

@@ -1,6 +1,7 @@
 """`survlab <command>`: picks the command, and turns errors into one line."""
 
 import argparse
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -11,6 +12,9 @@ from survlab.errors import SurvlabError
 # Each is a module of this package with a function `run(arguments)`, imported only when chosen.
 COMMANDS = {
     "train": "measure a model over many splits: survlab train data=gbsg2 model=deephit",
+    "fit": "make one model from all rows, and save it: survlab fit ... save=model.survlab",
+    "predict": "predict for new rows: survlab predict load=model.survlab input=new.csv",
+    "evaluate": "score on another cohort: survlab evaluate load=model.survlab input=other.csv",
     "report": "write tables and figures of stored results: survlab report out=runs",
     "dashboard": "create a W&B workspace for the logged runs: survlab dashboard",
 }
@@ -28,6 +32,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("command", choices=COMMANDS)
     command = parser.parse_args(arguments[:1]).command
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show is no error
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("survlab")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
@@ -35,6 +41,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         import_module(f"survlab.cli.{command}").run(arguments[1:])
     except (SurvlabError, OSError) as error:
         sys.exit(f"survlab: {error}")
+    except MemoryError:
+        sys.exit("survlab: this machine has too little memory for that input.")
     except KeyboardInterrupt:
-        print("survlab: stopped. The same command goes on from here.", file=sys.stderr)
+        resumes = " The same command goes on from here." * (command == "train")
+        print(f"survlab: stopped.{resumes}", file=sys.stderr)
         sys.exit(INTERRUPTED)

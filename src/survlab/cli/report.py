@@ -11,7 +11,7 @@ from survlab.cli.options import read_options
 
 
 def run(arguments: Sequence[str]) -> None:
-    options = read_options(arguments, __doc__, out="runs")
+    options = read_options(arguments, __doc__, {"out": "runs"})
     from survlab.report.write import write_report  # imports pandas, which --help can do without
 
     for path in write_report(options["out"]):

@@ -2,7 +2,6 @@
 
 import logging
 import shlex
-import tempfile
 import zlib
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,12 +9,13 @@ from pathlib import Path
 
 from hydra_plugins.survlab_sweeper import WholeSweep
 from survlab.cli.launch import launch
-from survlab.cli.progress import SweepProgress
 from survlab.cli.table import MOST_LINES, results_table
+from survlab.disk import check_writable
 from survlab.errors import SurvlabError
 from survlab.jobs.build import build
 from survlab.jobs.configs import compose_jobs
 from survlab.jobs.plan import plan
+from survlab.jobs.progress import SweepProgress
 from survlab.jobs.worker import Failure, PlannedJob, Worker
 from survlab.results.store import Store
 
@@ -28,7 +28,7 @@ def run_sweep(sweep: WholeSweep) -> None:
     configs = compose_jobs(sweep)
     tracker = build("logger", configs[0].values)
     jobs, failures = plan(
-        configs, [o.key_or_group for o in sweep.overrides if o.is_sweep_override()]
+        configs, [o.key_or_group for o in sweep.overrides if o.is_sweep_override()], print
     )
     total = len(jobs) + len(failures)
     out = Path(str(configs[0].values["out"])).expanduser()
@@ -41,8 +41,8 @@ def run_sweep(sweep: WholeSweep) -> None:
     folder = Path(sweep.config.hydra.sweep.dir).expanduser().absolute()
     worker = Worker(out.absolute(), folder, _group_name(sweep), tracker)
     if pending:
-        _check_writable(store)
-        with SweepProgress(len(pending), lambda: _measure(pending, store, worker)) as progress:
+        check_writable(store.folder, f"out={out}")
+        with SweepProgress(len(pending), lambda: worker.progress(pending)) as progress:
             failures += launch(sweep, worker, pending, configs[0].overrides, progress)
 
     _show_results(store, jobs, out)
@@ -57,24 +57,6 @@ def _group_name(sweep: WholeSweep) -> str:
     overrides = [o.input_line for o in sweep.overrides if not o.key_or_group.startswith("logger")]
     experiment = sweep.config.hydra.runtime.choices.get("experiment") or "sweep"
     return f"{experiment}-{zlib.crc32(str(sorted(map(str, overrides))).encode()):08x}"
-
-
-def _check_writable(store: Store) -> None:
-    try:
-        store.folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=store.folder).close()
-    except OSError as error:
-        raise SurvlabError(
-            f"Cannot write to out={store.folder.parent}: {error.strerror}."
-        ) from error
-
-
-def _measure(pending: Sequence[PlannedJob], store: Store, worker: Worker) -> tuple[int, float]:
-    """The jobs that have ended and their share of the work, read off the shared disk."""
-    folders = (store.folder, worker.failure_log(pending[0]).parent)
-    names = {path.stem for folder in folders if folder.is_dir() for path in folder.iterdir()}
-    ended = [planned for planned in pending if planned.record.name in names]
-    return len(ended), sum(p.cost for p in ended) / sum(p.cost for p in pending)
 
 
 def _show_results(store: Store, jobs: Sequence[PlannedJob], out: Path) -> None:

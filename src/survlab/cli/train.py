@@ -1,22 +1,36 @@
-"""`survlab train` and `train.py`: Hydra's command line, over the configs in `conf/`."""
+"""Train a model on many splits of a dataset, and score it under each interpolator.
+
+    survlab train data=whas500 model=deepsurv seeds=10
+    survlab train data=file data.path=cohort.csv data.time=days data.event=died model=auto,cox
+    survlab train -m model=deephit interp=km 'anchors=range(2,11)'
+    survlab train model=rsf --cfg job      # every setting, with its value
+
+A comma list or a range runs a job for each value. Results go to out=runs; `survlab report` turns
+them into a page. docs/configuration.md explains every setting.
+"""
 
 import os
 import sys
 from collections.abc import Sequence
 from typing import Any
 
-import hydra
-from hydra.errors import HydraException
-from omegaconf import DictConfig
-from omegaconf.errors import OmegaConfBaseException
-
+from survlab.cli.options import exit_on_help
 from survlab.errors import SurvlabError
-from survlab.jobs.configs import CONF, explain, loosen
+from survlab.paths import CONF
 
 _SHOWING_FLAGS = {"--cfg", "-c", "--info", "-i", "--shell-completion", "-sc"}
 
 
 def run(arguments: Sequence[str]) -> None:
+    exit_on_help(arguments, __doc__, ["data", "model", "interp", "split", "screen", "experiment"])
+    import hydra
+    from hydra.errors import HydraException
+    from omegaconf.errors import OmegaConfBaseException
+
+    from survlab.jobs.configs import explain, loosen
+    from survlab.jobs.overrides import with_quotes
+
+    arguments = [with_quotes(argument) for argument in arguments]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra raise its errors rather than print them
     # Without -m, Hydra would blame any bad override on the commas of a sweep beside it.
     only_shows = any(text.partition("=")[0] in _SHOWING_FLAGS for text in arguments)
@@ -28,7 +42,7 @@ def run(arguments: Sequence[str]) -> None:
 
 
 def _sweep(sweeper: Any) -> None:
-    if isinstance(sweeper, DictConfig):
+    if not hasattr(type(sweeper), "sweep"):
         raise SurvlabError("survlab runs its own sweeps: leave hydra.mode and hydra/sweeper alone.")
     from survlab.cli.sweep import run_sweep  # imports torch, which --help can do without
 

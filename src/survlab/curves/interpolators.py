@@ -10,10 +10,8 @@ corrections listed in docs/methods.md.
 import numpy as np
 
 from survlab.arrays import SAME_TIME, Floats, Ints, kernel
-from survlab.curves.brackets import SMALLEST_SURVIVAL, Brackets, reads
+from survlab.curves.brackets import SMALLEST_SURVIVAL, Brackets, Interpolator, reads
 from survlab.curves.outcomes import Steps
-
-BUILT_IN = ("step", "linear", "pwe", "spline", "km")
 
 
 @reads(0)
@@ -66,6 +64,9 @@ def spline(brackets: Brackets) -> Floats:
     previous, following = row - ((first < row) & (row < last)), row + (row + 1 < last)
     _hermite(brackets.table, brackets.knots, row, previous, following, brackets.elapsed, survival)
     return survival
+
+
+BUILT_IN: dict[str, Interpolator] = {f.__name__: f for f in (step, linear, pwe, spline, km)}
 
 
 @kernel

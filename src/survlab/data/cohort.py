@@ -2,27 +2,64 @@
 
 import hashlib
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from survlab.arrays import Bools, Floats, Ints, pad
 from survlab.curves import Outcomes
 from survlab.data.encoding import Design
-from survlab.errors import SurvlabError, unknown_name
+from survlab.data.leaks import refuse_leaks
+from survlab.data.outcome import OutcomeColumns
+from survlab.errors import SurvlabError, in_rows, unknown_name
+from survlab.savable import Savable
+
+
+@dataclass(frozen=True)
+class Origin(Savable):
+    """What was understood of the table that a cohort came from. A saved model keeps it."""
+
+    outcome: OutcomeColumns
+    identifier: str | None = None
+    cause: str | None = None  # like "status=2", if other kinds of event were counted as censored
+    left_out: dict[str, str] = field(default_factory=dict)  # by column, why
 
 
 @dataclass(frozen=True, eq=False)
 class Cohort:
-    """N subjects with one right-censored event each. Build it with `from_frame`."""
+    """N subjects with one right-censored event each. Build it with `from_frame` or `of`."""
 
     features: pd.DataFrame  # numeric columns are numbers, all others categories
     time: Floats  # (N,), above zero
     event: Bools  # (N,)
     patient: Ints  # (N,), numbered from 0; rows that share one stay on one side of a split
+    origin: Origin
+
+    @classmethod
+    def of(
+        cls,
+        features: pd.DataFrame,
+        time: Floats,
+        event: Bools,
+        codes: NDArray | None,
+        origin: Origin,
+    ) -> Self:
+        """Times of zero become half the smallest positive time.
+
+        Rows with the same one of `codes` are one patient's; a negative code is nobody else's.
+        """
+        if not time.any():
+            raise SurvlabError(f"Column '{origin.outcome.names[-2]}' has no time above zero.")
+        if not event.any():
+            raise SurvlabError(f"Column '{origin.outcome.event}' has no event.")
+        alone = np.arange(len(time))
+        patient = alone if codes is None else pd.factorize(np.where(codes < 0, ~alone, codes))[0]
+        time = np.where(time > 0, time, time[time > 0].min() / 2)
+        return cls(features, time, event, patient, origin)
 
     @classmethod
     def from_frame(
@@ -34,18 +71,34 @@ class Cohort:
         patient: str | None = None,
         drop: Sequence[str] = (),
     ) -> Self:
-        """Check a table and take its other columns as features.
-
-        Times of zero become half the smallest positive time.
-        """
+        """From a clean table, with events as 0 and 1. Its other columns are features, as typed."""
         not_features = [time, event, *drop, *([patient] if patient else [])]
         for column in not_features:
             if column not in frame:
                 raise unknown_name("column", column, map(str, frame.columns))
         features = frame.drop(columns=not_features).reset_index(drop=True)
         _check_finite(features.select_dtypes("number"))
-        patients = pd.factorize(frame[patient])[0] if patient else np.arange(len(frame))
-        return cls(features, _times(frame[time]), _events(frame[event]), patients)
+        times = pd.to_numeric(frame[time], errors="coerce").to_numpy(float, na_value=np.nan)
+        _refuse(time, ~(np.isfinite(times) & (times >= 0)), "a negative, empty or infinite time")
+        is_flag = frame[event].isin([0, 1, False, True]).to_numpy()
+        _refuse(event, ~is_flag, "a value other than 0 (censored) and 1 (event)")
+        return cls.of(
+            features,
+            times,
+            frame[event].to_numpy(bool, copy=True),
+            pd.factorize(frame[patient])[0] if patient else None,
+            Origin(OutcomeColumns(event, time), left_out=dict.fromkeys(drop, "dropped")),
+        )
+
+    def without_leaks(self, allow: Sequence[str] = ()) -> Self:
+        """The same cohort, unless a column that is not in `allow` restates the outcome."""
+        for name in set(allow) - {*self.features, *self.origin.left_out}:
+            raise unknown_name("column", name, map(str, self.features))
+        numbers = dict(zip(self.design.names, self.design.numbers, strict=False))
+        others = self.features.select_dtypes(exclude="number")
+        columns = numbers | {str(name): pd.Categorical(own) for name, own in others.items()}
+        refuse_leaks({n: v for n, v in columns.items() if n not in allow}, self.time, self.event)
+        return self
 
     def __len__(self) -> int:
         return len(self.time)
@@ -60,7 +113,8 @@ class Cohort:
         digest = hashlib.sha256()
         numbers = np.where(np.isnan(self.design.numbers), np.inf, self.design.numbers)
         for part in (self.time, self.event, self.patient, numbers, self.design.indicators):
-            digest.update(repr(part.shape).encode() + part.tobytes())
+            digest.update(repr(part.shape).encode())
+            digest.update(np.ascontiguousarray(part).data)
         return digest.hexdigest()[:12]
 
     def outcomes(self, rows: Sequence[Ints]) -> Outcomes:
@@ -78,25 +132,6 @@ class Source(Hashable, Protocol):
     def load(self) -> Cohort: ...
 
 
-def _times(column: pd.Series) -> Floats:
-    time = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-    _refuse(column.name, ~(np.isfinite(time) & (time >= 0)), "a negative, empty or infinite time")
-    if not time.any():
-        raise SurvlabError(f"Column '{column.name}' has no time above zero.")
-    return np.where(time > 0, time, time[time > 0].min() / 2)
-
-
-def _events(column: pd.Series) -> Bools:
-    _refuse(
-        column.name,
-        ~column.isin([0, 1, False, True]).to_numpy(),
-        "a value other than 0 (censored) and 1 (event)",
-    )
-    if not column.any():
-        raise SurvlabError(f"Column '{column.name}' has no event, so there is nothing to learn.")
-    return column.to_numpy(bool, copy=True)
-
-
 def _check_finite(numbers: pd.DataFrame) -> None:
     infinite = np.isinf(numbers.to_numpy(float, na_value=np.nan))
     for column in np.flatnonzero(infinite.any(axis=0)):
@@ -104,8 +139,7 @@ def _check_finite(numbers: pd.DataFrame) -> None:
 
 
 def _refuse(column: Hashable, is_bad: Bools, what: str) -> None:
-    rows = np.flatnonzero(is_bad) + 1
-    if len(rows):
-        listed = ", ".join(map(str, rows[:5])) + (", ..." if len(rows) > 5 else "")
-        noun = "row" if len(rows) == 1 else f"{len(rows)} rows:"
-        raise SurvlabError(f"Column '{column}' has {what} in {noun} {listed}.")
+    if is_bad.any():
+        raise SurvlabError(
+            f"Column '{column}' has {what} in {in_rows(np.flatnonzero(is_bad) + 1)}."
+        )

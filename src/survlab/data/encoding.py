@@ -1,14 +1,18 @@
 """Preprocessing: median imputation, scaling and one-hot categories, fitted on training rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from survlab import limits
 from survlab.arrays import Bools, Floats, Ints
 from survlab.savable import Savable
+
+_FARTHEST = 1e9  # standard deviations; keeps a slip of the keyboard finite in single precision
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,24 +22,38 @@ class Design:
     numbers: Floats  # (p, N), NaN where missing
     indicators: Bools  # (q, N), one per level of each category; missing is a level
     category: Ints  # (q,), the category that each indicator belongs to, ascending
-    names: NDArray[np.object_]  # (p + q,)
+    levels: NDArray[np.object_]  # (q,), and its level
+    columns: NDArray[np.object_]  # the names of the p numbers, then of the categories
 
     @classmethod
     def of(cls, features: pd.DataFrame) -> Self:
         numbers = features.select_dtypes("number")
-        indicators, category = [np.empty((0, len(features)), bool)], []
-        names = list(map(str, numbers.columns))
-        for position, (name, column) in enumerate(features.drop(columns=numbers.columns).items()):
-            codes, levels = pd.factorize(column.astype(str), sort=True, use_na_sentinel=False)
-            indicators.append(codes == np.arange(len(levels))[:, None])
-            category += [position] * len(levels)
-            names += [f"{name}={level}" for level in levels]
+        others = features.drop(columns=numbers.columns)
+        coded = [
+            pd.factorize(column.astype(str), sort=True, use_na_sentinel=False)
+            for _, column in others.items()
+        ]
+        counts = [len(levels) for _, levels in coded]
+        limits.check_table("The encoded table", len(features), numbers.shape[1] + sum(counts))
+        indicators = [codes == np.arange(len(levels))[:, None] for codes, levels in coded]
         return cls(
             np.ascontiguousarray(numbers.to_numpy(float, na_value=np.nan).T),
-            np.concatenate(indicators),
-            np.array(category, np.intp),
-            np.array(names, object),
+            np.concatenate([np.empty((0, len(features)), bool), *indicators]),
+            np.repeat(np.arange(len(counts)), counts),
+            np.array([level for _, levels in coded for level in levels], object),
+            np.array([*map(str, numbers.columns), *map(str, others.columns)], object),
         )
+
+    @cached_property
+    def column(self) -> Ints:
+        """For each number and then each indicator, its position in `columns`, (p + q,)."""
+        return np.append(np.arange(len(self.numbers)), len(self.numbers) + self.category)
+
+    @cached_property
+    def names(self) -> NDArray[np.object_]:
+        """Of the numbers and then the indicators, like `age` and `stage=II`, (p + q,)."""
+        endings = [""] * len(self.numbers) + [f"={level}" for level in self.levels]
+        return self.columns[self.column] + np.array(endings, object)
 
     @property
     def width(self) -> int:
@@ -86,9 +104,9 @@ class Encoder(Savable):
     def width(self) -> int:
         return len(self.numbers) + len(self.indicators)
 
-    def names(self, design: Design) -> NDArray[np.object_]:
-        """Of the encoded columns, like `age` and `stage=II`."""
-        return design.names[np.append(self.numbers, len(design.numbers) + self.indicators)]
+    def positions(self, design: Design) -> Ints:
+        """Of the encoded columns, in `design.names` and `design.column`."""
+        return np.append(self.numbers, len(design.numbers) + self.indicators)
 
     def only(self, columns: Ints) -> Self:
         """The encoder of just these encoded columns, which are ascending."""
@@ -104,10 +122,14 @@ class Encoder(Savable):
     def transform(self, design: Design, rows: Ints) -> NDArray[np.float32]:
         """These rows of `design`, encoded: (n, width)."""
         numbers = design.numbers.take(rows, axis=1)[self.numbers]
+        return self.encode(numbers, design.indicators.take(rows, axis=1)[self.indicators])
+
+    def encode(self, numbers: Floats, indicators: Bools) -> NDArray[np.float32]:
+        """(n, width), from the `numbers` (p, n) in use, which are overwritten, and `indicators`."""
         np.copyto(numbers, self.median, where=np.isnan(numbers))
         numbers -= self.mean
         numbers /= self.deviation
-        encoded = np.empty((len(rows), self.width), np.float32)
-        encoded[:, : len(numbers)] = numbers.T
-        encoded[:, len(numbers) :] = design.indicators[self.indicators].take(rows, axis=1).T
+        encoded = np.empty((numbers.shape[1], self.width), np.float32)
+        encoded[:, : len(numbers)] = numbers.T.clip(-_FARTHEST, _FARTHEST, out=numbers.T)
+        encoded[:, len(numbers) :] = indicators.T
         return encoded

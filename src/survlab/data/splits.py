@@ -101,6 +101,16 @@ def with_inner_validation(
     return Split(replica, parts[0], parts[1], test, val_is_inner=True)
 
 
+def all_rows(cohort: Cohort, stops_early: bool, val: float = 0.2) -> Split:
+    """A split with no test rows. The longest follow-up trains, so predictions reach its end."""
+    rows = np.arange(len(cohort))
+    if not stops_early:
+        return Split(0, rows, rows[:0], rows[:0], val_is_inner=True)
+    others = rows[cohort.patient != cohort.patient[cohort.time.argmax()]]
+    _, aside = _partition(cohort, others, [val], np.random.default_rng([0, 6]))
+    return Split(0, np.setdiff1d(rows, aside), aside, rows[:0], val_is_inner=True)
+
+
 def assign_folds(cohort: Cohort, rows: Ints, folds: int, random: np.random.Generator) -> Ints:
     """The fold of each of `rows`: patients with an event are dealt out first, then the rest."""
     strata = _strata(cohort, rows, folds)

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from survlab.arrays import Ints, chunks
+from survlab.arrays import Ints, chunks, pick
 from survlab.curves import Outcomes
 from survlab.data.cohort import Cohort
 from survlab.data.encoding import Encoder
@@ -26,6 +26,10 @@ class Subset:
 
     features: torch.Tensor  # (R, n, d)
     outcomes: Outcomes
+
+    def features_of(self, rows: Ints) -> torch.Tensor:
+        """Each replica's own `rows` (R, m)."""
+        return torch.from_numpy(pick(self.features.numpy(), rows))
 
 
 class Stack:

@@ -38,7 +38,8 @@ class SurvSetTable:
             )
         frame = _typed_without_prefixes(loader.load_dataset(table)["df"])
         leaks = [column for column in OUTCOME_COLUMNS.get(table, ()) if column not in self.allow]
-        return Cohort.from_frame(frame, patient="pid", drop=[*self.omit, *self.drop, *leaks])
+        cohort = Cohort.from_frame(frame, patient="pid", drop=[*self.omit, *self.drop, *leaks])
+        return cohort.without_leaks(self.allow)
 
 
 def _typed_without_prefixes(frame: pd.DataFrame) -> pd.DataFrame:

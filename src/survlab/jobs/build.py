@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from functools import cache
+from copy import deepcopy
+from functools import cache, partial
 from typing import Annotated, Any
 
 import pydantic
@@ -11,14 +11,16 @@ from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 
 from survlab.curves.placement import Placement
-from survlab.errors import SurvlabError, unknown_name
-from survlab.jobs.configs import CONF, JobConfig
+from survlab.data.cohort import Cohort
+from survlab.errors import SurvlabError, blaming, unknown_name
+from survlab.jobs.configs import JobConfig
 from survlab.metrics import METRICS
 from survlab.models.base import SurvivalModel
 from survlab.models.discrete import PartialIntervals
 from survlab.models.intervals import AnchorCount
 from survlab.models.neural import NeuralModel
 from survlab.models.ranges import Count
+from survlab.paths import CONF
 from survlab.results.store import RESULTS_REVISION, Setting
 from survlab.training.job import Job
 from survlab.training.trainer import check_argument_names, make_trainer, quiet_lightning
@@ -55,30 +57,26 @@ class _TrainerOptions(pydantic.BaseModel):
 def build_job(config: JobConfig) -> Job:
     values = config.values
     share = None if values["censored_share"] in ("none", "None") else values["censored_share"]
-    with _blaming(""):
+    with blaming(""):
         options = _Options(**{**values, "censored_share": share})
-    with _blaming("model.", shared=values):
-        make_model = _factory(values["model"])
+    with blaming("model.", unprefixed=values):
+        make_model = partial(deepcopy, config.model) if config.model else _factory(values["model"])
         if not isinstance(make_model(), SurvivalModel):
             raise SurvlabError("model._target_ must name a subclass of SurvivalModel.")
     if not values.get("interp"):
         raise SurvlabError("interp needs at least one interpolator.")
-    with _blaming("interp."):
+    with blaming("interp."):
         interpolators = {
             _interp_label(*item): _factory(item[1]) for item in values["interp"].items()
         }
     data = config.choices["data"]
-    own_file = CONF / "data" / f"{data}.yaml"
-    if (
-        config.is_overridden("data.name")
-        and own_file.is_file()
-        and "???" not in own_file.read_text()
-    ):
+    is_catalogued = (CONF / "data" / f"{data}.yaml").is_file() and data not in ("file", "survset")
+    if is_catalogued and config.is_overridden("data.name"):
         raise SurvlabError(
             f"data.name would only rename {data}. For a SurvSet table, add data=survset."
         )
     return Job(
-        source=build("data", values),
+        source=config.source or build("data", values),
         make_model=make_model,
         splitter=build("split", values),
         seeds=options.seeds,
@@ -93,15 +91,15 @@ def build_job(config: JobConfig) -> Job:
 
 def build(section: str, values: Mapping[str, Any]) -> Any:
     """The object that a section of the config describes."""
-    with _blaming(f"{section}."):
+    with blaming(f"{section}."):
         return _factory(values[section])()
 
 
-def job_settings(config: JobConfig, job: Job, data_fingerprint: str) -> dict[str, Setting]:
+def job_settings(config: JobConfig, job: Job, cohort: Cohort | None) -> dict[str, Setting]:
     """All that affects the job's scores, flat. A model's config holds only what it uses."""
-    values = config.values
+    values, cause = config.values, cohort and cohort.origin.cause
     settings: dict[str, Any] = {
-        "dataset": job.source.name,
+        "dataset": job.source.name + f" (cause-specific: {cause})" * bool(cause),
         "model": config.choices["model"],
         "split": config.choices["split"],
         "screen": config.choices["screen"],
@@ -116,11 +114,11 @@ def job_settings(config: JobConfig, job: Job, data_fingerprint: str) -> dict[str
         settings["model._target_"] = values["model"]["_target_"]
     settings |= _flatten(getattr(job.splitter, "settings", values["split"]), "split.")
     settings |= _flatten({**values.get("screen", {}), "method": None}, "screen.")
-    settings |= _flatten({**values["data"], "name": None}, "data.")
+    settings |= _flatten({**getattr(job.source, "recorded", values["data"]), "name": None}, "data.")
     if isinstance(job.make_model(), NeuralModel):
         arguments = {k: v for k, v in values["trainer"].items() if k not in _NOT_AFFECTING_RESULTS}
         settings |= _flatten(arguments, "trainer.")
-    settings |= {"data_hash": data_fingerprint, "revision": RESULTS_REVISION}
+    settings |= {"data_hash": cohort and cohort.fingerprint, "revision": RESULTS_REVISION}
     # Unset is left out, so that a new setting whose default is null keeps earlier results valid.
     return {name: _canonical(value) for name, value in settings.items() if value not in (None, [])}
 
@@ -164,13 +162,21 @@ def _factory(section: Mapping[str, Any]) -> Any:
 
 @cache
 def _cached_factory(section: str) -> Any:
-    return instantiate(json.loads(section), _partial_=True, _convert_="all")
+    return _instantiate(section, _partial_=True)
+
+
+def _instantiate(section: str, **options: bool) -> Any:
+    try:
+        # The config is resolved already, so a ${ that is left is the user's own text.
+        return instantiate(json.loads(section.replace("${", r"\\${")), _convert_="all", **options)
+    except InstantiationException as error:
+        raise TypeError(error) from error
 
 
 @cache
 def _trainer_arguments(section: str) -> dict[str, Any]:
-    with _blaming("trainer."), quiet_lightning():
-        arguments = instantiate(json.loads(section), _convert_="all")
+    with blaming("trainer."), quiet_lightning():
+        arguments = _instantiate(section)
         check_argument_names(arguments)
         _TrainerOptions(**arguments)
         try:
@@ -178,22 +184,3 @@ def _trainer_arguments(section: str) -> dict[str, Any]:
         except Exception as error:  # Lightning raises many kinds for a bad argument
             raise SurvlabError(f"trainer: {' '.join(str(error).split())}") from error
     return arguments
-
-
-@contextmanager
-def _blaming(prefix: str, shared: Mapping[str, Any] | None = None) -> Iterator[None]:
-    """Turn a constructor's complaint into one line that names the override."""
-    try:
-        yield
-    except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        if isinstance(cause := first.get("ctx", {}).get("error"), SurvlabError):
-            raise cause from error
-        # Of the alternatives in a union, the one whose type fits has the telling complaint.
-        first = min(error.errors(), key=lambda problem: problem["type"].endswith("_type"))
-        name = str(first["loc"][0])
-        name = name if name in (shared or ()) else prefix + name
-        complaint = first["msg"].replace("Input should", "it should").replace("tuple", "list")
-        raise SurvlabError(f"{name}={first['input']} is not valid: {complaint}.") from error
-    except (InstantiationException, TypeError) as error:
-        raise SurvlabError(f"{prefix[:-1]}: {str(error).splitlines()[0]}") from error

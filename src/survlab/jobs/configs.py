@@ -2,26 +2,26 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import hydra
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.types import Override, OverrideType, QuotedString
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.initialize import get_gh_backup, restore_gh_from_backup
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from hydra_plugins.survlab_sweeper import WholeSweep
+from survlab.disk import PathLike
 from survlab.errors import SurvlabError, unknown_name
-
-_PACKAGE = Path(__file__).resolve().parents[1]
-# A checkout's own folder comes first: an editable install also leaves a stale packaged copy.
-_CHECKOUT_CONF = _PACKAGE.parents[1] / "conf"
-CONF = _CHECKOUT_CONF if _PACKAGE.parent.name == "src" else _PACKAGE / "conf"
-
+from survlab.jobs.overrides import as_override
+from survlab.paths import CONF
 
 # A setting in these sections goes to the jobs that have it: model=cox,rsf model.trees=100.
 _OPTIONAL_SECTIONS = ("model.", "screen.", "split.")
@@ -32,6 +32,16 @@ class JobConfig:
     values: dict[str, Any]  # resolved
     choices: dict[str, str]  # by group, the file that was chosen
     overrides: list[str]
+    source: Any = None  # objects from a Python caller, in place of `data` and `model`
+    model: Any = None
+
+    def with_objects(self, source: Any, model: Any) -> Self:
+        """A model object is recorded by its class's name and its plain attributes."""
+        if model is None:
+            return replace(self, source=source)
+        plain = {k: v for k, v in vars(model).items() if isinstance(v, str | int | float | list)}
+        choices = self.choices | {"model": type(model).__name__}
+        return type(self)(self.values | {"model": plain}, choices, self.overrides, source, model)
 
     def is_overridden(self, key: str) -> bool:
         return any(text.lstrip("+").startswith(f"{key}=") for text in self.overrides)
@@ -46,12 +56,23 @@ def loosen(overrides: Sequence[str], *, sweeping: bool = False) -> list[str]:
     return [f"++{text}" if text.startswith(sections) else text for text in overrides]
 
 
-def compose_job(overrides: Sequence[str]) -> JobConfig:
+def compose_job(overrides: Sequence[str], own_folder: PathLike | None = None) -> JobConfig:
     """One job's config, from Python rather than from Hydra's command line."""
     try:
-        return _resolve(*_without_hydra(_compose(overrides)), overrides)
+        if own_folder is None:
+            return deepcopy(_packaged_job(tuple(overrides)))
+        folder = Path(own_folder).expanduser().absolute()
+        if not folder.is_dir():
+            raise SurvlabError(f"The config folder {own_folder} does not exist.")
+        search = as_override("hydra.searchpath", [f"file://{folder}"])
+        return _resolve(*_without_hydra(_compose([*overrides, search])), overrides)
     except (HydraException, OmegaConfBaseException) as error:
         raise explain(error, overrides) from error
+
+
+@lru_cache(maxsize=64)  # composing takes longer than a small fit
+def _packaged_job(overrides: tuple[str, ...]) -> JobConfig:
+    return _resolve(*_without_hydra(_compose(overrides)), overrides)
 
 
 def compose_jobs(sweep: WholeSweep) -> list[JobConfig]:
@@ -61,7 +82,7 @@ def compose_jobs(sweep: WholeSweep) -> list[JobConfig]:
     config files. Swept numbers and optional settings are then set in that config.
     """
     loader = sweep.hydra_context.config_loader
-    axes = {override.get_key_element(): _axis(override) for override in sweep.overrides}
+    axes = {o.get_key_element(): _axis(o) for o in sweep.overrides}
     set_later = {
         o.get_key_element(): o.key_or_group
         for o in sweep.overrides
@@ -92,9 +113,13 @@ def compose_jobs(sweep: WholeSweep) -> list[JobConfig]:
 
 
 def _compose(overrides: Sequence[str]) -> DictConfig:
+    callers = get_gh_backup()  # the caller may be a Hydra application itself
     GlobalHydra.instance().clear()
-    with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
-        return hydra.compose("train", loosen(overrides), return_hydra_config=True)
+    try:
+        with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+            return hydra.compose("train", loosen(overrides), return_hydra_config=True)
+    finally:
+        restore_gh_from_backup(callers)
 
 
 def _without_hydra(config: DictConfig) -> tuple[DictConfig, dict[str, str]]:
@@ -154,7 +179,7 @@ def explain(error: Exception, overrides: Sequence[str]) -> SurvlabError:
     if isinstance(error, OverrideParseException):
         return SurvlabError(f"Cannot read '{error.override}'. {_QUOTING}")
     if unknown := re.match(r"Could not override '([^']+)'", text):
-        pairs = (override.partition("=")[::2] for override in overrides)
+        pairs = (text.partition("=")[::2] for text in overrides)
         files = [
             f"{group}={name}" for group, name in pairs if (CONF / group / f"{name}.yaml").is_file()
         ]

@@ -1,10 +1,11 @@
 """What a sweep has to run: its distinct jobs, each with the record that it is stored under."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
-from functools import cache
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from survlab.data.cohort import Source
+from survlab.data.description import summary
+from survlab.data.user_table import FileSource
 from survlab.errors import SurvlabError
 from survlab.jobs.build import build_job, job_settings
 from survlab.jobs.configs import JobConfig
@@ -14,39 +15,40 @@ from survlab.training.job import load_cohort
 
 
 def plan(
-    configs: Sequence[JobConfig], swept: Sequence[str]
+    configs: Sequence[JobConfig], swept: Sequence[str], show: Callable[[str], None] | None = None
 ) -> tuple[list[PlannedJob], list[Failure]]:
     """The jobs, and the failures of those whose data cannot be read.
 
     Configs that differ only in what their model ignores, such as a Cox model's `anchors`, are
-    one job. A bad setting in any config is an error.
+    one job. A bad setting in any config is an error. `show` gets each user's file's summary.
     """
-    jobs = [build_job(config) for config in configs]
+    by_source = defaultdict(list)
+    for config in configs:
+        job = build_job(config)
+        by_source[job.source].append((config, job))
 
-    @cache
-    def inspect(source: Source) -> tuple[str, int] | SurvlabError:
+    planned, failures = {}, {}
+    load_cohort.cache_clear()  # a file may have changed since an earlier plan
+    for source, own in by_source.items():
+        cohort, cause = None, ""
         try:
             cohort = load_cohort(source)
         except SurvlabError as error:
-            return error
-        return cohort.fingerprint, len(cohort)
-
-    planned, failures = {}, {}
-    for config, job in zip(configs, jobs, strict=True):
-        data = inspect(job.source)
-        fingerprint, rows = ("", 0) if isinstance(data, SurvlabError) else data
-        settings = job_settings(config, job, fingerprint)
-        record = Record(
-            settings,
-            max(job.splitter.replicas(job.seeds)) + 1,
-            list(job.interpolators),
-            list(job.metrics),
-        )
-        name = _name(record, job.seeds, swept)
-        if isinstance(data, SurvlabError):
-            failures[record.name] = Failure(name, str(data))
-        else:
-            planned[record.name] = PlannedJob(name, job, record, rows)
+            cause = str(error)
+        if cohort and show and isinstance(source, FileSource):
+            show(f"{source.path}: {summary(cohort)}\n")
+        for config, job in own:
+            record = Record(
+                job_settings(config, job, cohort),
+                max(job.splitter.replicas(job.seeds)) + 1,
+                list(job.interpolators),
+                list(job.metrics),
+            )
+            name = _name(record, job.seeds, swept)
+            if cohort:
+                planned[record.name] = PlannedJob(name, job, record, len(cohort))
+            else:
+                failures[record.name] = Failure(name, cause)
     return _neighbours_share_data(planned.values()), list(failures.values())
 
 

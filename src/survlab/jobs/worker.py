@@ -50,6 +50,13 @@ class Worker:
     def failure_log(self, planned: PlannedJob) -> Path:
         return self.sweep_folder / "failed" / f"{planned.record.name}.log"
 
+    def progress(self, jobs: Sequence[PlannedJob]) -> tuple[int, float]:
+        """How many of `jobs` have ended and their share of the work, read off the shared disk."""
+        folders = (Store(self.out).folder, self.sweep_folder / "failed")
+        names = {path.stem for folder in folders if folder.is_dir() for path in folder.iterdir()}
+        ended = [planned for planned in jobs if planned.record.name in names]
+        return len(ended), sum(p.cost for p in ended) / max(1, sum(p.cost for p in jobs))
+
     def run(self, batch: Sequence[PlannedJob], callbacks: Sequence[Callback] = ()) -> list[Failure]:
         if cores := os.environ.get("SLURM_CPUS_PER_TASK"):  # torch would take the whole node's
             torch.set_num_threads(int(cores))

@@ -13,6 +13,7 @@ import numpy as np
 
 from survlab.arrays import Bools, Floats, Ints, count_before, kernel, pad, summing_kernel
 from survlab.curves import SMALLEST_SURVIVAL, Curves, Interpolator, Outcomes
+from survlab.curves.brackets import read_by
 from survlab.metrics.truth import GRID_POINTS, Truth
 
 
@@ -69,8 +70,9 @@ def antolini_c(
     event_times = pad(distinct, repeat_last=True)
     slot = np.where(truth.event, count_before(event_times, truth.time), -1)
     pairs = {name: Pairs(np.zeros(slot.shape), np.zeros(slot.shape)) for name in interpolators}
+    around = read_by(interpolators.values())
     for first in range(0, event_times.shape[1], GRID_POINTS):
-        brackets = curves.bracket(event_times[:, first : first + GRID_POINTS])
+        brackets = curves.bracket(event_times[:, first : first + GRID_POINTS], around)
         for name, counts in pairs.items():
             survival = interpolators[name](brackets)
             _compare_curves(

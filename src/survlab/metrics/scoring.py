@@ -1,15 +1,18 @@
 """The metrics by name, and scoring a set of curves with all of them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal, Self
 
 import numpy as np
 
-from survlab.arrays import Floats, chunks
+from survlab.arrays import Bools, Floats, chunks
 from survlab.curves import Brackets, Curves, Interpolator
+from survlab.curves.brackets import read_by
 from survlab.metrics.auc import mean_auc
 from survlab.metrics.brier import integrated_brier
+from survlab.metrics.calibration import d_calibration, integrated_calibration_index
 from survlab.metrics.concordance import Pairs, antolini_c, curve_risk, harrell_c, uno_c
 from survlab.metrics.mae import mean_absolute_error, restricted_mean_times
 from survlab.metrics.royston import royston_d
@@ -27,29 +30,47 @@ class _Shared:
     truth: Truth
 
     @cached_property
-    def grid_brackets(self) -> Brackets:
-        return self.curves.bracket(self.truth.grid)
+    def on_grid(self) -> Brackets:
+        return self.curves.bracket(self.truth.grid, read_by(self.interpolators.values()))
 
     @cached_property
-    def brackets_from_zero(self) -> Brackets:
-        return self.curves.bracket(restricted_mean_times(self.truth.grid[:, -1:]))
+    def from_zero(self) -> Brackets:
+        times = restricted_mean_times(self.truth.grid[:, -1:])
+        return self.curves.bracket(times, read_by(self.interpolators.values()))
+
+    @cached_property
+    def at_own_time(self) -> Brackets:
+        return self.curves.own_bracket(self.truth.time)
 
     @cached_property
     def antolini(self) -> dict[str, Floats]:
         return antolini_c(self.curves, self.interpolators, self.truth)
 
+    @cached_property
+    def population_ibs(self) -> Floats:
+        """That of the training rows' Kaplan-Meier curve."""
+        curve = self.curves.population.at(self.truth.grid)[:, :, None]
+        return integrated_brier(curve.repeat(self.truth.time.shape[1], axis=2), self.truth)
 
-@dataclass(eq=False)
-class Prediction:
+
+class Reading:
     """Curves read through one interpolator. Each part is computed when a metric first asks."""
 
-    shared: _Shared
-    interp: str
+    def __init__(self, shared: _Shared, interp: str) -> None:
+        self.shared, self.interp, self.truth = shared, interp, shared.truth
+        self._interpolate = shared.interpolators[interp]
+
+    @classmethod
+    def of_values(cls, truth: Truth, per_subject: Mapping[str, Floats]) -> Self:
+        """With no curves, and only these of its parts (R, n)."""
+        reading = cls.__new__(cls)
+        vars(reading).update(per_subject, truth=truth)
+        return reading
 
     @cached_property
     def survival(self) -> Floats:
         """On the grid, (R, T, n)."""
-        return self.shared.interpolators[self.interp](self.shared.grid_brackets)
+        return self._interpolate(self.shared.on_grid)
 
     @cached_property
     def risk(self) -> Floats:
@@ -57,40 +78,102 @@ class Prediction:
 
     @cached_property
     def pairs(self) -> Pairs:
-        return Pairs.count(self.risk, self.shared.truth)
+        return Pairs.count(self.risk, self.truth)
+
+    @cached_property
+    def at_horizon(self) -> Floats:
+        """At the grid's end, (R, n)."""
+        return self.survival[:, -1]
+
+    @cached_property
+    def at_own_time(self) -> Floats:
+        """S_i(t_i), (R, n). It contains the outcome, so it can test calibration but not rank."""
+        return self._interpolate(self.shared.at_own_time)[:, :, 0]
+
+    @cached_property
+    def ibs(self) -> Floats:
+        return integrated_brier(self.survival, self.truth)
 
     @property
-    def survival_from_zero(self) -> Floats:
+    def ibs_gain(self) -> Floats:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            gain = 1 - self.ibs / self.shared.population_ibs
+        return np.where(np.isfinite(gain), gain, np.nan)
+
+    @property
+    def from_zero(self) -> Floats:
         """At `restricted_mean_times`, (R, T, n)."""
-        return self.shared.interpolators[self.interp](self.shared.brackets_from_zero)
+        return self._interpolate(self.shared.from_zero)
 
 
 @dataclass(frozen=True)
 class Metric:
     """A score per replica, NaN where it is undefined."""
 
-    compute: Callable[[Prediction, Truth], Floats]
+    compute: Callable[[Reading], Floats]
     why_undefined: str
+    title: str
+    lower_is_better: bool = False
+    # For `score_rows`: the one part of a reading that it needs, if that is a number per subject.
+    per_subject: Literal["risk", "at_horizon", "at_own_time"] | None = None
+    is_sampled_in_blocks: bool = False  # its mean over blocks is not exactly the whole's value
 
 
 METRICS = {
-    "c_harrell": Metric(lambda p, _: harrell_c(p.pairs), "no comparable pair"),
-    "c_uno": Metric(
-        lambda p, truth: uno_c(p.pairs, truth), "no comparable pair before the grid's end"
+    "c_harrell": Metric(
+        lambda r: harrell_c(r.pairs), "no comparable pair", "Harrell's C", per_subject="risk"
     ),
-    "c_antolini": Metric(lambda p, _: p.shared.antolini[p.interp], "no comparable pair"),
+    "c_uno": Metric(
+        lambda r: uno_c(r.pairs, r.truth),
+        "no comparable pair before the grid's end",
+        "Uno's C",
+        per_subject="risk",
+    ),
+    "c_antolini": Metric(
+        lambda r: r.shared.antolini[r.interp],
+        "no comparable pair",
+        "Antolini's C",
+        is_sampled_in_blocks=True,
+    ),
     "ibs": Metric(
-        lambda p, truth: integrated_brier(p.survival, truth), "the grid is a single time"
+        lambda r: r.ibs, "the grid is a single time", "Integrated Brier score", lower_is_better=True
     ),
     "auc": Metric(
-        lambda p, truth: mean_auc(p.survival, truth), "no grid time has both cases and controls"
+        lambda r: mean_auc(r.survival, r.truth),
+        "no grid time has both cases and controls",
+        "Mean AUC",
+        is_sampled_in_blocks=True,
     ),
     "royston_d": Metric(
-        lambda p, truth: royston_d(p.risk, truth), "the risks are all equal or perfectly ordered"
+        lambda r: royston_d(r.risk, r.truth),
+        "the risks are all equal or perfectly ordered",
+        "Royston's D",
+        per_subject="risk",
     ),
     "mae": Metric(
-        lambda p, truth: mean_absolute_error(p.survival_from_zero, truth),
+        lambda r: mean_absolute_error(r.from_zero, r.truth),
         "everyone is censored before the grid's end",
+        "Mean absolute error",
+        lower_is_better=True,
+    ),
+    "ibs_gain": Metric(
+        lambda r: r.ibs_gain,
+        "Kaplan-Meier has no Brier score above zero",
+        "IBS gain over Kaplan-Meier",
+        is_sampled_in_blocks=True,
+    ),
+    "ici": Metric(
+        lambda r: integrated_calibration_index(r.at_horizon, r.truth),
+        "no event by the grid's end",
+        "Integrated calibration index",
+        lower_is_better=True,
+        per_subject="at_horizon",
+    ),
+    "d_calibration": Metric(
+        lambda r: d_calibration(r.at_own_time, r.truth),
+        "no rows",
+        "D-calibration p",
+        per_subject="at_own_time",
     ),
 }
 
@@ -100,7 +183,26 @@ class Scores:
     """Every metric of every interpolator, per replica."""
 
     values: Floats  # (R, interpolators, metrics)
-    notes: list[str | None]  # per replica, why any of its values is missing
+    notes: list[str | None]  # per replica, why any of its values is missing or sampled
+
+    @classmethod
+    def of(
+        cls, values: Floats, diverged: Bools, metrics: Sequence[str], note: str | None = None
+    ) -> Self:
+        values[diverged] = np.nan
+        notes = []
+        for is_lost, own in zip(diverged, np.isnan(values), strict=True):
+            names = [metrics[m] for m in np.flatnonzero(own.any(axis=0)).tolist()]
+            reasons = [f"{name}: {METRICS[name].why_undefined}" for name in names]
+            notes.append(DIVERGED if is_lost else "; ".join(filter(None, [*reasons, note])) or None)
+        return cls(values, notes)
+
+
+def read(
+    curves: Curves, truth: Truth, interpolators: Mapping[str, Interpolator]
+) -> Iterator[Reading]:
+    shared = _Shared(curves, interpolators, truth)
+    return (Reading(shared, interp) for interp in interpolators)
 
 
 def score(
@@ -110,19 +212,12 @@ def score(
     replicas, subjects = truth.time.shape
     values = np.empty((replicas, len(interpolators), len(metrics)))
     for chunk in chunks(replicas, subjects * truth.grid.shape[1]):
-        shared = _Shared(curves[chunk], interpolators, truth[chunk])
-        for i, interp in enumerate(interpolators):
-            prediction = Prediction(shared, interp)
+        for i, reading in enumerate(read(curves[chunk], truth[chunk], interpolators)):
             for m, metric in enumerate(metrics):
-                values[chunk, i, m] = METRICS[metric].compute(prediction, shared.truth)
-
-    last_anchor = np.full((replicas, 1), curves.anchors.shape[1] - 1)
-    diverged = np.isnan(curves.at_anchors(last_anchor).sum(axis=(1, 2)))
-    values[diverged] = np.nan
-    notes = [DIVERGED if diverged[r] else _why_missing(values[r], metrics) for r in range(replicas)]
-    return Scores(values, notes)
+                values[chunk, i, m] = METRICS[metric].compute(reading)
+    return Scores.of(values, has_diverged(curves), metrics)
 
 
-def _why_missing(values: Floats, metrics: Sequence[str]) -> str | None:
-    names = [metrics[m] for m in range(len(metrics)) if np.isnan(values[:, m]).any()]
-    return "; ".join(f"{name}: {METRICS[name].why_undefined}" for name in names) or None
+def has_diverged(curves: Curves) -> Bools:
+    last_anchor = np.full((len(curves.anchors), 1), curves.anchors.shape[1] - 1)
+    return np.isnan(curves.at_anchors(last_anchor).sum(axis=(1, 2)))

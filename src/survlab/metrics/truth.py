@@ -1,6 +1,6 @@
 """The observed side of a score: outcomes, the time grid and the censoring weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -39,6 +39,15 @@ class Truth(Stacked):
             event_weight=scored.event * _inverse(censoring.before(scored.time)),
             survivor_weight=_inverse(censoring.at(grid)),
             km_drop=-np.diff(scored.kaplan_meier.at(grid), axis=1, prepend=1),
+        )
+
+    def only(self, rows: Ints) -> "Truth":
+        """Each replica's `rows` (R, m), on the same grid and with the same weights."""
+        own = Outcomes(pick(self.time, rows), pick(self.event, rows))
+        return replace(
+            Truth.of(own, self.grid, own.censoring),
+            event_weight=pick(self.event_weight, rows),
+            survivor_weight=self.survivor_weight,
         )
 
 

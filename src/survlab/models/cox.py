@@ -28,7 +28,7 @@ class Cox(RiskModel):
             raise CannotFitError("more features than training rows; screen or penalise them")
         design = train.cohort.design
         columns = np.flatnonzero(~_is_reference_level(train))
-        names = train.encoder.names(design)[columns].tolist()
+        names = design.names[train.encoder.positions(design)[columns]].tolist()
         x = train.x[:, columns]
         fit = fit_cox(x, RiskSets(train.time, train.event, self.ties))
         unbounded = np.abs(fit.coefficients) * np.ptp(x, axis=0) > _UNBOUNDED_LOG_HAZARD_RATIO

@@ -1,6 +1,5 @@
 """`survlab report`: every table and figure that a folder's results allow."""
 
-import os
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -10,6 +9,7 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
+from survlab.disk import PathLike
 from survlab.report.curve_figures import datasets_figure, example_figure
 from survlab.report.learners import learner_figures, learner_table
 from survlab.report.protocols import Protocol, dataset_labels, protocols
@@ -17,12 +17,13 @@ from survlab.report.style import METRIC_TITLES, SETTINGS, interpolator_looks
 from survlab.report.sweep_figure import sweep_figure
 from survlab.results.statistics import paired_differences, summarise
 from survlab.results.store import Store, job_table, load_results
+from survlab.tables.write import as_text
 
 _FIRST_FIGURE_NUMBER = {"anchors": 3, "censored_share": 6}  # as in the interpolation study
 _EXAMPLE_DATASET, _EXAMPLE_ANCHORS = "tcga_brca", 5
 
 
-def write_report(out: str | os.PathLike[str]) -> Iterator[Path]:
+def write_report(out: PathLike) -> Iterator[Path]:
     """Write into `<out>/report/`, giving each file as it is done. A PNG has a PDF beside it."""
     results, store = load_results(out), Store(out)
     folder = store.folder.with_name("report")
@@ -36,7 +37,7 @@ def write_report(out: str | os.PathLike[str]) -> Iterator[Path]:
             tables["learners"][label] = learners[label].str.replace("\n", " ")
     for name, table in tables.items():
         no_value = "\N{EN DASH}" if name == "learners" else ""  # a hyphen would start a formula
-        _as_text(table).to_csv(folder / f"{name}.csv", index=False, na_rep=no_value)
+        as_text(table).to_csv(folder / f"{name}.csv", index=False, na_rep=no_value)
         yield folder / f"{name}.csv"
 
     for suffix in ("png", "pdf"):  # an earlier report's, which these results may not redraw
@@ -105,16 +106,3 @@ def _dataset_table(descriptions: dict[str, Any]) -> pd.DataFrame:
     table.insert(0, "dataset", [label.replace("\n", " ") for label in descriptions])
     table.insert(3, "censored_share", 1 - table["events"] / table["rows"])
     return table.round(3)
-
-
-def _as_text(table: pd.DataFrame) -> pd.DataFrame:
-    """Put an apostrophe before any text that a spreadsheet would run as a formula."""
-    formulas = {
-        name: {value: f"'{value}" for value in column.unique() if _is_formula(value)}
-        for name, column in table.select_dtypes(exclude="number").items()
-    }
-    return table.replace({name: found for name, found in formulas.items() if found})
-
-
-def _is_formula(value: object) -> bool:
-    return isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))

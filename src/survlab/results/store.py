@@ -6,8 +6,6 @@ that name. Files are never changed, so any number of sweeps can share a folder.
 
 import hashlib
 import json
-import os
-import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -18,6 +16,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from survlab.disk import PathLike, replacing
 from survlab.errors import SurvlabError
 
 FORMAT_VERSION = 1
@@ -62,7 +61,7 @@ class Record:
 
 
 class Store:
-    def __init__(self, out: str | os.PathLike[str]) -> None:
+    def __init__(self, out: PathLike) -> None:
         self.folder = Path(out).expanduser() / "results"
 
     def path(self, record: Record) -> Path:
@@ -109,21 +108,15 @@ class Store:
             "survlab.extras": json.dumps(extras or {}),
         }
         table = pa.Table.from_pandas(scores.astype({"note": "string"}), preserve_index=False)
-        self.folder.mkdir(parents=True, exist_ok=True)
-        partial = self.folder / f".{uuid.uuid4().hex}.partial"
-        try:
-            with partial.open("wb") as file:
-                with pq.ParquetWriter(file, table.schema, store_schema=False) as writer:
-                    writer.write_table(table)
-                    writer.add_key_value_metadata(metadata)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(self.path(record))
-        finally:
-            partial.unlink(missing_ok=True)
+        with (
+            replacing(self.path(record)) as file,
+            pq.ParquetWriter(file, table.schema, store_schema=False) as writer,
+        ):
+            writer.write_table(table)
+            writer.add_key_value_metadata(metadata)
 
 
-def load_results(out: str | os.PathLike[str] = "runs") -> pd.DataFrame:
+def load_results(out: PathLike = "runs") -> pd.DataFrame:
     """All results under `out`: one row per job, split, subset and interpolator.
 
     The columns are `dataset`, `model`, `anchors`, `censored_share`, `replica`, `subset`, `interp`,

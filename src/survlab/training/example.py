@@ -8,6 +8,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 
 from survlab.curves import Interpolator
 from survlab.data.description import CURVE_POINTS
+from survlab.metrics.scoring import has_diverged
 from survlab.models.intervals import IntervalModel
 from survlab.training.modules import SurvivalModule
 
@@ -29,7 +30,7 @@ class ExampleCurves(Callback):
         train = pl_module.stack.train
         average = train.features[0, : train.outcomes.sizes[0]].mean(dim=0)
         curves = pl_module.predict(average.expand(len(train.features), 1, -1))[:1]
-        if np.isnan(curves.at_anchors(np.ones((1, 1), np.intp))).any():  # it could not be fitted
+        if has_diverged(curves).any():  # or it could not be fitted
             return
         times = np.linspace(0, curves.anchors[0, -1], CURVE_POINTS)[None]
         brackets = curves.bracket(times)

@@ -8,7 +8,8 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 
 from survlab.arrays import Floats
 from survlab.curves import Interpolator
-from survlab.metrics.scoring import DIVERGED, Scores, score
+from survlab.metrics.blocks import score_rows
+from survlab.metrics.scoring import DIVERGED, Scores
 from survlab.training.modules import SurvivalModule
 
 
@@ -53,8 +54,13 @@ class InterpolationCallback(Callback):
         self._record(trainer, pl_module, "test")
 
     def _score(self, module: SurvivalModule, subset: str) -> Scores:
-        curves = module.predict(getattr(module.stack, subset).features)
-        return score(curves, module.stack.truth[subset], self.interpolators, self.metrics)
+        own, truth = module.stack.scored[subset], module.stack.truth[subset]
+        return score_rows(
+            lambda rows: module.predict(own.features_of(rows)),
+            truth,
+            self.interpolators,
+            self.metrics,
+        )
 
     def _record(self, trainer: Trainer, module: SurvivalModule, subset: str) -> None:
         scores, stack = self._score(module, subset), module.stack

@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 log = logging.getLogger(__name__)
 
+_LAYOUT = "{desc} {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}"
 _SECONDS_BETWEEN_REDRAWS = 0.3
 _SECONDS_BETWEEN_LINES = 60  # when there is no terminal to redraw
 
@@ -20,18 +21,19 @@ class SweepProgress(Callback):
     As a callback of the jobs that run in this process, it shows their epoch or split too.
     """
 
-    def __init__(self, jobs: int, measure: Callable[[], tuple[int, float]]) -> None:
-        self.jobs, self.measure = jobs, measure
+    def __init__(
+        self, jobs: int, measure: Callable[[], tuple[int, float]], layout: str = _LAYOUT
+    ) -> None:
+        self.jobs, self.measure, self.layout = jobs, measure, layout
         self._model: object = None
         self._closing = threading.Event()
         self._watcher = threading.Thread(target=self._watch, daemon=True)
 
     def __enter__(self) -> Self:
-        layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}"
         self.bar = tqdm(
             desc=f"0/{self.jobs} jobs",
             total=1,
-            bar_format=layout,
+            bar_format=self.layout,
             disable=None,
             leave=False,
             smoothing=0,
@@ -58,3 +60,8 @@ class SweepProgress(Callback):
             self.bar.set_description_str(f"{ended}/{self.jobs} jobs")
             if self.bar.disable:
                 log.info("%d of %d jobs have ended.", ended, self.jobs)
+
+
+def fit_progress() -> SweepProgress:
+    """For a single fit, whose end cannot be foreseen: the time so far, and what is being fitted."""
+    return SweepProgress(1, lambda: (0, 0), "fitting: {elapsed}{postfix}")

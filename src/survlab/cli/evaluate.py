@@ -1,0 +1,40 @@
+"""Score a saved model on another cohort, with 95% intervals; or test two against each other.
+
+    survlab evaluate load=model.survlab input=external.csv
+    survlab evaluate 'load=[auto.survlab,cox.survlab]' input=external.xlsx data.time=fu_days
+
+load    one saved model, or two
+input   a table with the model's columns and an outcome, in the unit of the training data
+out     the folder for the page and its tables (runs)
+
+The outcome columns are those of training, unless you give data.time (or data.start and data.end),
+data.event or data.event_value. For an unusual file: data.id, data.sheet, data.encoding,
+data.decimal, data.dates, data.missing. For a model class of your own: import=my_models.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from survlab.cli.options import READING, as_list, data_settings, import_own_modules, read_options
+
+_OPTIONS = {"load": ..., "input": ..., "out": "runs", "import": None} | READING
+_OPTIONS |= {
+    f"data.{name}": None for name in ("time", "start", "end", "event", "event_value", "dates")
+}
+
+
+def run(arguments: Sequence[str]) -> None:
+    options = read_options(arguments, __doc__, _OPTIONS)
+    from survlab.cli.table import evaluation_table
+    from survlab.data.description import summary
+    from survlab.predictor.evaluation import Evaluation
+    from survlab.predictor.predictor import load
+
+    import_own_modules(options["import"])
+    is_one = Path(options["load"]).expanduser().is_file()
+    paths = [options["load"]] if is_one else as_list(options["load"])
+    evaluation = Evaluation.of(
+        [load(path) for path in paths], options["input"], data_settings(options)
+    )
+    print(summary(evaluation.cohort), end="\n\n", flush=True)
+    print(evaluation_table(evaluation.table))

@@ -1,0 +1,62 @@
+"""Make one model from all of a cohort's rows, and save it for `survlab predict`.
+
+    survlab fit data=file data.path=cohort.csv data.time=days data.event=died save=model.survlab
+    survlab fit data=file data.path=cohort.xlsx data.start=surgery data.end=last_seen \\
+        data.event=status data.event_value=dead 'data.drop=[notes]' model=cox save=cox.survlab
+
+The model is `auto` unless you name another. The settings are those of `survlab train`, which is
+what tells you how good a model is. docs/your-data.md explains those under `data.`.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from survlab.cli.options import exit_on_help, unquoted
+from survlab.errors import SurvlabError
+
+_CONFIG_FLAGS = ("--config-dir", "-cd")
+
+
+def run(arguments: Sequence[str]) -> None:
+    exit_on_help(arguments, __doc__, ["data", "model", "interp", "screen"])
+    overrides, own = _split(arguments)
+    if not own.get("save"):
+        raise SurvlabError("save needs a value: add save=model.survlab")
+    from survlab.data.description import summary
+    from survlab.jobs.build import build_job, job_settings
+    from survlab.jobs.configs import compose_job
+    from survlab.jobs.overrides import with_quotes
+    from survlab.jobs.progress import fit_progress
+    from survlab.predictor.fit import fit_predictor
+    from survlab.predictor.predictor import check_save_path
+
+    config = compose_job(["model=auto", *map(with_quotes, overrides)], own.get("folder"))
+    job, save = build_job(config), Path(own["save"]).expanduser()
+    if not config.is_overridden("data"):
+        raise SurvlabError("Name the data, as in data=file data.path=cohort.csv.")
+    if config.is_overridden("interp") and len(job.interpolators) > 1:
+        raise SurvlabError("A saved model has one interpolator: name one, or none.")
+    job.make_model().check_savable()
+    check_save_path(save, [path] if (path := getattr(job.source, "path", None)) else [])
+    cohort = job.source.load()
+    print(summary(cohort), end="\n\n", flush=True)
+    with fit_progress() as progress:
+        predictor = fit_predictor(job, cohort, job_settings(config, job, cohort), [progress])
+    predictor.save(save)
+    if note := predictor.about["note"]:
+        print(f"{note}.")
+    print(f"model={predictor.name} is saved in {save}, for times up to {predictor.follow_up:g}.")
+
+
+def _split(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    """Hydra's overrides, and this command's own `save` and config `folder`."""
+    overrides, own, rest = [], {}, iter(arguments)
+    for argument in rest:
+        name, _, value = argument.partition("=")
+        if name == "save":
+            own["save"] = unquoted(value)
+        elif name in _CONFIG_FLAGS:
+            own["folder"] = value or next(rest, ".")
+        else:
+            overrides.append(argument)
+    return overrides, own

@@ -1,0 +1,154 @@
+"""Finding columns that restate the outcome.
+
+Each rule asks for agreement that is both nearly perfect and far beyond chance, so that a strong
+predictor passes, and so do thousands of genes on a few patients. The rules only ever stop a run:
+they choose nothing, and so they may look at all the rows.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import gammaln
+
+from survlab.arrays import Bools, Floats
+from survlab.errors import SurvlabError
+
+_ROWS_LOOKED_AT = 2000  # of those with an event, and again of those without
+_ROWS_PAIRED = 600
+_LOG_CHANCE = np.log(1e-5)
+_MOST_LEVELS = 30
+_MOST_COLUMNS_COMBINED = 200
+
+
+def refuse_leaks(columns: Mapping[str, Any], time: Floats, event: Bools) -> None:
+    """`columns` are arrays of floats, or Categoricals."""
+    leaks = dict(find_leaks(columns, time, event))
+    if leaks:
+        found = "; ".join(f"'{name}' {how}" for name, how in list(leaks.items())[:10])
+        raise SurvlabError(
+            f"The outcome is given away: {found}. "
+            f"Use 'data.drop=[{','.join(leaks)}]', or list a column in data.allow if it "
+            "was truly known at the start of follow-up."
+        )
+
+
+def find_leaks(columns: Mapping[str, Any], time: Floats, event: Bools) -> Iterator[tuple[str, str]]:
+    """Each leaking column's name, and how it leaks."""
+    random = np.random.default_rng(0)
+    sides = (random.permutation(np.flatnonzero(side))[:_ROWS_LOOKED_AT] for side in (event, ~event))
+    rows = random.permutation(np.concatenate(list(sides)))
+    time, event = time[rows], event[rows]
+    order, chance = (
+        pd.Series(time).rank().to_numpy(),
+        _LOG_CHANCE - np.log(max(1, len(columns) / 20)),
+    )
+    sound = {}
+    for name, column in columns.items():
+        is_number = not isinstance(column, pd.Categorical)
+        values = column[rows] if is_number else np.where(column.isna(), np.nan, column.codes)[rows]
+        if _is_missing_by_event(np.isnan(values), event, chance):
+            yield name, "is filled in or empty according to the event"
+        elif _gives_event(values, event, chance) or (is_number and _keeps_order(values, event)):
+            yield name, "tells who had the event"
+        elif is_number and (_keeps_order(values, order) or _often_equals(values, time)):
+            yield name, "repeats the follow-up time"
+        elif not is_number and _keeps_order(_by_mean(values, order), order):
+            yield name, "groups the follow-up time"
+        elif is_number and not np.isnan(values).mean() > 0.1:
+            sound[name] = values
+    for name in _adding_up_to(time, sound):
+        yield name, "gives the follow-up time, together with another column"
+
+
+def _is_missing_by_event(is_missing: Bools, event: Bools, chance: float) -> bool:
+    """Filled in, or empty, only for events and for a quarter of them; or likewise the censored."""
+    if not is_missing.any():
+        return False
+    return any(
+        _marks(side, outcome, share, chance)
+        for side in (is_missing, ~is_missing)
+        for outcome, share in [(event, 0.25), (~event, 0.9)]
+    )
+
+
+def _gives_event(values: Floats, event: Bools, chance: float) -> bool:
+    """Whether one value marks the censored or the events, or each of a few values does."""
+    _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if counts.max() < 3:
+        return False
+    events = np.bincount(level, event)
+    usual = [level == events.argmax(), level == (counts - events).argmax()]
+    guesses = [usual[0], ~usual[1]]
+    if len(counts) <= min(_MOST_LEVELS, len(values) / 10):
+        guesses.append((2 * events > counts)[level])
+    rarer, is_telling = min(event.sum(), (~event).sum()), _marks(event, event, 1, chance)
+    return any(
+        (is_telling and np.count_nonzero(guess != event) <= 0.05 * rarer)
+        or (_marks(guess, event, 0.9, chance) and guess[~event].mean() <= 0.01)
+        for guess in guesses
+    )
+
+
+def _marks(mark: Bools, outcome: Bools, share: float, chance: float) -> bool:
+    """Whether nearly all marked rows have the outcome, `share` of it, and that is not by chance."""
+    hits, marked, having, total = (mark & outcome).sum(), mark.sum(), outcome.sum(), len(mark)
+    if hits < max(share * having, 0.99 * marked, 1):
+        return False
+    ways = _log_choose(having, hits) + _log_choose(total - having, marked - hits)
+    return bool(ways - _log_choose(total, marked) < chance)
+
+
+def _log_choose(total: int, count: int) -> float:
+    return gammaln(total + 1) - gammaln(count + 1) - gammaln(total - count + 1)
+
+
+def _keeps_order(values: Floats, target: np.ndarray) -> bool:
+    """Whether nearly no pair that differs in both is out of order, rising or falling."""
+    known = np.flatnonzero(~np.isnan(values))
+    if len(known) < 10:
+        return False
+    x, y = values[known] - values[known].mean(), target[known] - target[known].mean()
+    spread = np.sqrt((x @ x) * (y @ y))
+    if not spread or abs(x @ y) / spread < max(0.3, min(0.85, 5 / np.sqrt(len(x)))):
+        return False
+    x, y = x[:_ROWS_PAIRED], y[:_ROWS_PAIRED]
+    agreement = np.sign(np.subtract.outer(x, x)) * np.sign(np.subtract.outer(y, y))
+    has_two_values = len(set(x)) == 2 or len(set(y)) == 2  # then a strong effect comes closer
+    if len(set(x)) == len(set(y)) == 2 or (has_two_values and len(known) < 30):
+        return False
+    return bool(abs(agreement.sum()) > (0.998 if has_two_values else 0.97) * abs(agreement).sum())
+
+
+def _by_mean(codes: Floats, target: Floats) -> Floats:
+    """A category of a few levels as numbers, in the order of their mean `target`."""
+    _, level, counts = np.unique(codes, return_inverse=True, return_counts=True)
+    means = np.bincount(level, target) / counts
+    return means[level] * (len(counts) <= len(codes) / 10)
+
+
+def _often_equals(values: Floats, time: Floats) -> bool:
+    """Equal to the time in a tenth of the rows, and five times as often as in unrelated rows."""
+    is_ordinary = time < time.max()  # a study's last day is shared by many, related or not
+    values, time = values[is_ordinary], time[is_ordinary]
+    equal = values == time
+    if equal.sum() < max(10, len(time) / 10) or len(set(time[equal])) < 5:
+        return False
+    return bool(equal.sum() > 5 * np.mean([(values == np.roll(time, k)).sum() for k in (1, 2, 3)]))
+
+
+def _adding_up_to(time: Floats, columns: Mapping[str, Floats]) -> list[str]:
+    """The larger part of a sum that is the time, as age at death is with age at entry."""
+    if not 1 < len(columns) <= min(_MOST_COLUMNS_COMBINED, len(time) / 5) or not np.ptp(time):
+        return []
+    x = np.column_stack(list(columns.values()))
+    complete = ~np.isnan(x).any(axis=1)
+    if complete.sum() < 5 * len(columns) + 10:
+        return []
+    x, y = x[complete] - x[complete].mean(axis=0), time[complete] - time[complete].mean()
+    x /= np.maximum(x.std(axis=0), 1e-300)
+    weights = np.linalg.lstsq(x, y)[0]
+    if np.square(y - x @ weights).sum() >= 0.03 * (y @ y):
+        return []
+    return [list(columns)[weights.argmax()]]

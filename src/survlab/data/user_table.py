@@ -1,0 +1,152 @@
+"""A user's own cohort, from a file or a DataFrame."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+import pydantic
+
+from survlab.data.cohort import Cohort, Origin
+from survlab.data.features import Column, patient_column, understand
+from survlab.data.leaks import refuse_leaks
+from survlab.data.outcome import OutcomeColumns
+from survlab.errors import SurvlabError
+from survlab.tables.read import SETTINGS, Reader, Rows
+from survlab.tables.spelling import plain
+from survlab.tables.table import Table
+
+
+def _as_names(value: Any) -> Any:
+    several = isinstance(value, list | tuple | set | pd.Index | np.ndarray)
+    return () if value is None else tuple(map(str, value)) if several else (str(value),)
+
+
+Names = Annotated[tuple[str, ...], pydantic.BeforeValidator(_as_names)]
+
+
+@pydantic.dataclasses.dataclass(frozen=True, config=SETTINGS)
+class TableSettings(Reader):
+    """How to read a table and its outcome: the settings that a saved model's commands take too."""
+
+    missing: Names = ()
+    time: str | None = None
+    start: str | None = None
+    end: str | None = None
+    event: str | None = None
+    event_value: Names = ()
+    id: str | None = None
+
+
+@pydantic.dataclasses.dataclass(frozen=True, config=SETTINGS)
+class Selection(TableSettings):
+    """And which columns are features. docs/your-data.md explains each setting."""
+
+    features: Names = ()
+    drop: Names = ()
+    allow: Names = ()
+    categorical: Names = ()
+
+    @property
+    def outcome(self) -> OutcomeColumns:
+        if not self.event:
+            raise SurvlabError("data.event needs a value: the column that says who had the event.")
+        return OutcomeColumns(self.event, self.time, self.start, self.end, self.event_value)
+
+    def cohort(self, rows: Rows) -> Cohort:
+        outcome = self.outcome
+        table = self.read(rows, outcome.names).without_empty_rows()
+        if not len(table):
+            raise SurvlabError("The table has no rows.")
+        own = {table.find(name) for name in [*outcome.names, *filter(None, [self.id])]}
+        time, start = outcome.read_time(table, self.dates)
+        event, cause = outcome.read_event(table)
+        columns, left_out = self._columns(table, own)
+
+        allowed = {table.names[column] for column in table.find_all(self.allow)}
+        suspects = {c.name: c.values for c in columns if c.is_feature}
+        for date in (c for c in columns if c.kind == "date"):
+            # Dates are never features, and one of entry rightly tells how long follow-up can be.
+            suspects[date.name] = date.values * 0 if start is None else date.values - start
+        refuse_leaks({n: v for n, v in suspects.items() if n not in allowed}, time, event)
+
+        identifier = self.id or patient_column(columns)
+        left_out |= {c.name: c.kind for c in columns if not c.is_feature}
+        features = {c.name: c.values for c in columns if c.is_feature}
+        return Cohort.of(
+            pd.DataFrame(features, index=range(len(table))),
+            time,
+            event,
+            table.labels(table.find(identifier)).codes if identifier else None,
+            Origin(outcome, identifier, cause, left_out),
+        )
+
+    def _columns(self, table: Table, own: set[int]) -> tuple[list[Column], dict[str, str]]:
+        """The columns in question, by name so that their order is of no account; and the rest."""
+        listed, dropped, categorical, allowed = map(
+            table.find_all, (self.features, self.drop, self.categorical, self.allow)
+        )
+        for j in listed & own:
+            raise SurvlabError(f"data.features lists '{table.names[j]}', an outcome or id.")
+        everything = {
+            j
+            for j, cells in enumerate(table.columns)
+            if cells.null_count < len(table) or table.names[j]
+        }
+        chosen = (listed or everything) - dropped - own
+        left_out = {
+            table.names[j]: "in data.drop" if j in dropped else "not in data.features"
+            for j in sorted(everything - chosen - own)
+        }
+        columns = []
+        for j in sorted(chosen, key=lambda j: (plain(table.names[j]), table.names[j])):
+            if table.names[j]:
+                table.find(table.names[j])  # refuses a name that two columns share
+            column = understand(
+                table, j, wanted=j in listed | allowed, categorical=j in categorical
+            )
+            if j in listed and column.kind in ("date", "free text", "identifier"):
+                fix = "Turn it into a number, such as an age."
+                fix = fix if column.kind == "date" else "To use it so, list it in data.categorical."
+                what = "dates" if column.kind == "date" else "nearly a level for every row"
+                raise SurvlabError(f"data.features lists '{column.name}', which has {what}. {fix}")
+            columns.append(column)
+        return columns, left_out
+
+    @property
+    def recorded(self) -> dict[str, Any]:
+        """The settings that go with the results. The data's hash stands in for the others."""
+        names = ("time", "start", "end", "event", "event_value", "drop", "allow")
+        return {
+            name: list(v) if isinstance(v := getattr(self, name), tuple) else v for name in names
+        }
+
+
+@pydantic.dataclasses.dataclass(frozen=True, config=SETTINGS, kw_only=True)
+class FileSource(Selection):
+    """A CSV, TSV, Excel or Parquet file."""
+
+    path: Path
+    label: str | None = pydantic.Field(None, alias="name")
+
+    @property
+    def name(self) -> str:
+        return self.label or self.path.name.partition(".")[0] or self.path.name
+
+    def load(self) -> Cohort:
+        return self.cohort(self.path)
+
+
+@dataclass(frozen=True, eq=False)
+class FrameSource:
+    frame: pd.DataFrame
+    selection: Selection
+    name: str = "cohort"
+
+    @property
+    def recorded(self) -> dict[str, Any]:
+        return self.selection.recorded
+
+    def load(self) -> Cohort:
+        return self.selection.cohort(self.frame)

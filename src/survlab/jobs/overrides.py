@@ -1,0 +1,43 @@
+"""Writing values in Hydra's grammar, which takes no space, accent or bracket without quotes."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from hydra.core.override_parser.types import Quote, QuotedString
+
+_NAMES_OR_PATHS = re.compile(r"\+{0,2}(data\.\w+|split\.path|out)")
+_GRAMMAR = re.compile(r"""['"].*['"]|\[.*['"].*\]|(choice|range|glob)\(.*\)|.*\$\{.*""", re.DOTALL)
+_BARE = re.compile(r"[A-Za-z_][A-Za-z0-9_./-]*|-?(0|[1-9][0-9]*)")
+
+
+def with_quotes(argument: str) -> str:
+    """A shell argument, with the user's column names and paths quoted. Commas still sweep."""
+    key, equals, value = argument.partition("=")
+    if not (equals and _NAMES_OR_PATHS.fullmatch(key)) or _GRAMMAR.fullmatch(value):
+        return argument
+    if is_list := value.startswith("[") and value.endswith("]"):
+        value = value[1:-1]
+    is_whole = not is_list and (value == "," or os.path.exists(value))  # noqa: PTH110 (never raises)
+    items = [value] if is_whole else [item.strip() for item in value.split(",") if item.strip()]
+    text = ",".join(item if _BARE.fullmatch(item) else _quoted(item) for item in items)
+    return f"{key}=[{text}]" if is_list else f"{key}={text}"
+
+
+def as_override(key: str, value: object) -> str:
+    """The override that gives `key` a Python value."""
+    return f"{key}={_text(value)}"
+
+
+def _text(value: object) -> str:
+    if isinstance(value, str | Path):
+        return str(value) if _BARE.fullmatch(str(value)) else _quoted(str(value))
+    if isinstance(value, Sequence | np.ndarray):
+        return f"[{','.join(map(_text, value))}]"
+    return "null" if value is None else str(value)
+
+
+def _quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()

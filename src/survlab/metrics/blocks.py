@@ -1,0 +1,59 @@
+"""Scoring any number of rows in time and memory that grow no faster than they do."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from survlab.arrays import Floats, Ints, chunks
+from survlab.curves import Curves, Interpolator
+from survlab.metrics.scoring import METRICS, Reading, Scores, has_diverged, read, score
+from survlab.metrics.truth import Truth
+
+MOST_ROWS_AT_ONCE = 10_000
+BLOCK_ROWS = 1000
+
+
+def score_rows(
+    predict: Callable[[Ints], Curves],
+    truth: Truth,
+    interpolators: Mapping[str, Interpolator],
+    metrics: Sequence[str],
+) -> Scores:
+    """`score` for the curves that `predict` gives for each replica's rows (R, m) of `truth`.
+
+    Many rows are dealt into blocks, each a cross-section of the outcomes. A metric of one number
+    per subject still sees them all at once; any other is its mean over the blocks.
+    """
+    replicas, subjects = truth.time.shape
+    if subjects <= MOST_ROWS_AT_ONCE:
+        return score(predict(np.indices(truth.time.shape)[1]), truth, interpolators, metrics)
+
+    chosen = [METRICS[name] for name in metrics]
+    names: set[str] = {metric.per_subject for metric in chosen if metric.per_subject}
+    gathered = {i: {name: np.empty(truth.time.shape) for name in names} for i in interpolators}
+    sums, weights = np.zeros((2, replicas, len(interpolators), len(metrics)))
+    diverged, count = np.zeros(replicas, bool), -(-subjects // BLOCK_ROWS)
+    dealt = np.lexsort((truth.time, truth.event))
+    for rows in (dealt[:, first::count] for first in range(count)):
+        curves, block = predict(rows), truth.only(rows)
+        diverged |= has_diverged(curves)
+        for own in chunks(replicas, rows.shape[1] * truth.grid.shape[1]):
+            for i, reading in enumerate(read(curves[own], block[own], interpolators)):
+                for name, whole in gathered[reading.interp].items():
+                    np.put_along_axis(whole[own], rows[own], getattr(reading, name), axis=1)
+                for m, metric in enumerate(chosen):
+                    if not metric.per_subject:
+                        value = metric.compute(reading)
+                        sums[own, i, m] += np.nan_to_num(value) * reading.truth.sizes
+                        weights[own, i, m] += ~np.isnan(value) * reading.truth.sizes
+
+    with np.errstate(invalid="ignore"):
+        values: Floats = sums / weights
+    for i, own_values in enumerate(gathered.values()):
+        everyone = Reading.of_values(truth, own_values)
+        for m, metric in enumerate(chosen):
+            if metric.per_subject:
+                values[:, i, m] = metric.compute(everyone)
+    sampled = ", ".join(name for name in metrics if METRICS[name].is_sampled_in_blocks)
+    note = f"{sampled}: the mean over blocks of {BLOCK_ROWS:,} rows" if sampled else None
+    return Scores.of(values, diverged, metrics, note)

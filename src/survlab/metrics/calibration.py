@@ -1,0 +1,66 @@
+"""Whether predicted probabilities can be taken at face value."""
+
+import numpy as np
+from scipy.special import chdtrc
+
+from survlab.arrays import Bools, Floats
+from survlab.curves import SMALLEST_SURVIVAL
+from survlab.metrics.truth import Truth
+from survlab.regression.likelihood import RiskSets
+from survlab.regression.newton import maximise
+from survlab.regression.splines import natural_spline
+
+_BINS = 10
+
+
+def d_calibration(at_own_time: Floats, truth: Truth) -> Floats:
+    """The p-value (R,) of Haider et al.'s (2020) test that S_i(t_i), (R, n), is uniform.
+
+    An event counts in its own tenth of [0, 1], the upper one on an edge. A censored subject is
+    spread evenly over all values below its own. Pearson's statistic has 9 degrees of freedom.
+    """
+    survival = np.clip(at_own_time, SMALLEST_SURVIVAL, 1)
+    is_censored = ~truth.event & (truth.time > 0)
+    below = [
+        (truth.event & (survival < edge)).sum(axis=1)
+        + (is_censored * np.minimum(edge / survival, 1)).sum(axis=1)
+        for edge in np.arange(1, _BINS) / _BINS
+    ]
+    counts, expected = np.diff([0 * truth.sizes, *below, truth.sizes], axis=0), truth.sizes / _BINS
+    return chdtrc(_BINS - 1, np.square(counts - expected).sum(axis=0) / expected)
+
+
+def integrated_calibration_index(at_horizon: Floats, truth: Truth) -> Floats:
+    """The mean gap (R,) between survival (R, n) at the grid's end and `observed_survival` there.
+
+    Austin, Harrell and van Klaveren (2020). NaN where there is no event by then.
+    """
+    gaps = np.full(len(at_horizon), np.nan)
+    for r, real in enumerate(truth.time > 0):
+        predicted, horizon = at_horizon[r, real], truth.grid[r, -1]
+        time, event = truth.time[r, real], truth.event[r, real] & (truth.time[r, real] <= horizon)
+        if not event.any() or np.isnan(predicted).any():
+            continue
+        observed = 1 - truth.km_drop[r].sum()
+        if np.ptp(predicted) > 1e-9:
+            observed = observed_survival(predicted, time, event)
+        gaps[r] = np.abs(predicted - observed).mean()
+    return gaps
+
+
+def observed_survival(predicted: Floats, time: Floats, event: Bools) -> Floats:
+    """The survival (n,) seen among subjects with each one's `predicted`, after the last `event`.
+
+    It is a Cox fit, under Efron's ties, to a natural spline of log(-log predicted) with knots at
+    the 10th, 50th and 90th percentiles. Later events must have been censored, so that hazards
+    need be proportional only up to the horizon.
+    """
+    x = np.log(-np.log(np.clip(predicted, SMALLEST_SURVIVAL, 1 - SMALLEST_SURVIVAL)))
+    x = (x - x.mean()) / max(x.std(), 1e-9)
+    knots = np.unique(np.quantile(x, [0.1, 0.5, 0.9]).round(9))
+    terms, risk_sets = (
+        np.column_stack([x, natural_spline(x, knots)]),
+        RiskSets(time, event, "efron"),
+    )
+    best = risk_sets.at(terms @ maximise(terms, risk_sets, ridge=1e-6))
+    return np.exp(-(best.expected / best.risk).max() * best.risk)

@@ -1,0 +1,1 @@
+"""One fitted model for use: predicting for new tables, evaluating, saving and loading."""

@@ -1,0 +1,173 @@
+"""Scoring saved models on another cohort, with intervals and a paired test."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+
+from survlab.arrays import Floats, Ints
+from survlab.curves import Outcomes, TabulatedCurves
+from survlab.curves.interpolators import step
+from survlab.data.cohort import Cohort
+from survlab.data.outcome import OutcomeColumns
+from survlab.data.user_table import TableSettings
+from survlab.errors import SurvlabError, blaming
+from survlab.metrics import METRICS, Truth, score, scoring_grid
+from survlab.metrics.blocks import score_rows
+from survlab.metrics.scoring import Scores
+from survlab.predictor.predictor import Predictor
+from survlab.predictor.schema import Features
+from survlab.tables.read import Rows
+
+WITH_INTERVALS = ["c_harrell", "c_uno", "ibs", "auc"]
+_RESAMPLES = 400
+_ROWS_RESAMPLED, _EVENTS_RESAMPLED = 2000, 200  # at least, if the cohort has them
+_GRID_STEP = 10  # a resample is scored at every tenth grid time, and the last
+
+
+def evaluate(models: Predictor | Sequence[Predictor], rows: Rows, **reading: Any) -> pd.DataFrame:
+    """A row per model and metric: `value`, and the 95% interval from `low` to `high`.
+
+    With two models there are also rows `difference`, the first less the second, with a two-sided
+    `p`. `rows` needs the outcome columns of training, or others named as in `time="days"`.
+    """
+    return Evaluation.of([models] if isinstance(models, Predictor) else models, rows, reading).table
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    predictors: Sequence[Predictor]
+    features: Sequence[Features]
+    cohort: Cohort  # its outcomes, censored where a model's follow-up ends
+
+    @classmethod
+    def of(
+        cls, predictors: Sequence[Predictor], rows: Rows, reading: dict[str, Any]
+    ) -> "Evaluation":
+        if not 1 <= len(predictors) <= 2:
+            raise SurvlabError("Evaluate one model, or two to compare them.")
+        if len({predictor.cause for predictor in predictors}) > 1:
+            raise SurvlabError("These models predict different events, and cannot be compared.")
+        with blaming("data."):
+            settings = TableSettings(**reading)
+        origin = predictors[0].origin
+        outcome = _outcome(origin.outcome, settings)
+        table = settings.read(rows, outcome.names).without_empty_rows()
+        features = [predictor.schema.read(table) for predictor in predictors]
+        time, _ = outcome.read_time(table, settings.dates)
+        event, cause = outcome.read_event(table)
+        known = origin.identifier if origin.identifier and table.has(origin.identifier) else None
+        identifier = settings.id or known
+
+        limit = min(predictor.follow_up for predictor in predictors)
+        if not (event & (time <= limit)).any():
+            raise SurvlabError(
+                f"No event falls within the model's follow-up, 0 to {limit:g}. Check the unit."
+            )
+        cohort = Cohort.of(
+            pd.DataFrame(index=range(len(table))),
+            np.minimum(time, limit * (1 + 1e-9)),  # just past it, so that they are at risk there
+            event & (time <= limit),
+            table.labels(table.find(identifier)).codes if identifier else None,
+            replace(
+                origin,
+                outcome=outcome,
+                identifier=identifier,
+                cause=origin.cause or cause,
+                left_out={},
+            ),
+        )
+        return cls(predictors, features, cohort)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        names = [predictor.name for predictor in self.predictors]
+        return (
+            names
+            if len(set(names)) == len(names)
+            else [f"{n} ({k + 1})" for k, n in enumerate(names)]
+        )
+
+    @cached_property
+    def truth(self) -> Truth:
+        outcomes = self.cohort.outcomes([np.arange(len(self.cohort))])
+        limit = min(predictor.follow_up for predictor in self.predictors)
+        return Truth.of(outcomes, np.minimum(scoring_grid(outcomes), limit), outcomes.censoring)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        scores = [self._score(model) for model in range(len(self.predictors))]
+        values = [pd.Series(own.values[0, 0], METRICS) for own in scores]
+        draws = [pd.DataFrame(own, columns=WITH_INTERVALS) for own in self._resampled()]
+        tables = {
+            label: _with_interval(value, draw.std()).assign(note=own.notes[0])
+            for label, value, draw, own in zip(self.labels, values, draws, scores, strict=True)
+        }
+        for own in tables.values():
+            own[["low", "high"]] = own[["low", "high"]].clip(0, 1)
+        if len(tables) == 2:
+            difference, error = (values[0] - values[1])[WITH_INTERVALS], (draws[0] - draws[1]).std()
+            p = 2 * ndtr(-(difference.abs() / error).mask(difference == 0, 0))
+            tables["difference"] = _with_interval(difference, error).assign(p=p)
+        table = pd.concat(tables, names=["model", "metric"]).reset_index()
+        table["note"] = table.pop("note")
+        return table.assign(cause_specific=cause) if (cause := self.cohort.origin.cause) else table
+
+    def _score(self, model: int) -> Scores:
+        predictor, features = self.predictors[model], self.features[model]
+        own = {predictor.interp: predictor.interpolator}
+        return score_rows(
+            lambda rows: predictor.curves(features, rows[0]), self.truth, own, [*METRICS]
+        )
+
+    def _resampled(self) -> Floats:
+        """Scores (models, resamples, metrics) whose spread is the standard error.
+
+        It is a bootstrap over patients, the same draws for both models. A large cohort is stood
+        in for by a random part of it, and the spread is scaled by the root of that part's share.
+        """
+        cohort, random = self.cohort, np.random.default_rng(0)
+        share = min(1, max(_ROWS_RESAMPLED / len(cohort), _EVENTS_RESAMPLED / cohort.event.sum()))
+        is_in = random.random(cohort.patient.max() + 1) < share
+        rows = np.flatnonzero(is_in[cohort.patient])
+        grid = np.append(self.truth.grid[0, :-1:_GRID_STEP], self.truth.grid[0, -1])
+        tables = [self._survival(k, rows, grid) for k in range(len(self.predictors))]
+        patient = pd.factorize(cohort.patient[rows])[0]
+        patients, anchors = patient.max() + 1, np.append(0, grid)[None]
+
+        draws = np.empty((len(tables), _RESAMPLES, len(WITH_INTERVALS)))
+        for draw in range(_RESAMPLES):
+            counts = np.bincount(random.integers(patients, size=patients), minlength=patients)
+            drawn = np.repeat(np.arange(len(rows)), counts[patient])
+            outcomes = Outcomes(cohort.time[None, rows[drawn]], cohort.event[None, rows[drawn]])
+            truth = Truth.of(outcomes, grid[None], outcomes.censoring)
+            for own, table in zip(draws, tables, strict=True):
+                curves = TabulatedCurves(
+                    anchors, outcomes.kaplan_meier, table.take(drawn, axis=1)[None]
+                )
+                own[draw] = score(curves, truth, {"": step}, WITH_INTERVALS).values[0, 0]
+        return draws * np.sqrt(len(rows) / len(cohort))
+
+    def _survival(self, model: int, rows: Ints, grid: Floats) -> Floats:
+        """At zero and on `grid`, (T + 1, n)."""
+        predictor, parts = self.predictors[model], np.array_split(rows, -(-len(rows) // 2048))
+        curves = (predictor.curves(self.features[model], part) for part in parts)
+        return np.hstack([predictor.survival(own, np.append(0, grid)) for own in curves])
+
+
+def _outcome(trained: OutcomeColumns, given: TableSettings) -> OutcomeColumns:
+    """The training table's outcome columns, but for those that the user names anew."""
+    follow_up = given if given.time or given.start or given.end else trained
+    event_value = given.event_value or (() if given.event else trained.event_value)
+    return OutcomeColumns(
+        given.event or trained.event, follow_up.time, follow_up.start, follow_up.end, event_value
+    )
+
+
+def _with_interval(value: pd.Series, error: pd.Series) -> pd.DataFrame:
+    margin = ndtri(0.975) * error.reindex(value.index)
+    return pd.DataFrame({"value": value, "low": value - margin, "high": value + margin})

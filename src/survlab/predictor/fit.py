@@ -1,0 +1,55 @@
+"""Fitting one model to all of a cohort's rows."""
+
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+from pytorch_lightning import Callback
+
+from survlab.curves.interpolators import BUILT_IN
+from survlab.data.cohort import Cohort
+from survlab.data.description import summary
+from survlab.data.splits import all_rows
+from survlab.data.stack import Stack
+from survlab.errors import SurvlabError
+from survlab.metrics import scoring_grid
+from survlab.metrics.scoring import DIVERGED, has_diverged
+from survlab.predictor.predictor import Predictor
+from survlab.predictor.schema import Schema
+from survlab.training.fitting import fit_stack
+from survlab.training.job import Job
+
+
+def fit_predictor(
+    job: Job, cohort: Cohort, settings: Mapping[str, Any], callbacks: Sequence[Callback] = ()
+) -> Predictor:
+    """`job` gives the model, the screen, the trainer, and the interpolator if it has just one."""
+    model, chosen = job.make_model(), list(job.interpolators)
+    interp = chosen[0] if len(chosen) == 1 else model.interp
+    if interp not in BUILT_IN:
+        raise SurvlabError(f"A predictor's interp must be one of {', '.join(BUILT_IN)}.")
+    stack = Stack(cohort, [all_rows(cohort, model.stops_early)], job.screen)
+    fit_stack(model, stack, job.trainer, callbacks)
+
+    curves = model.predict(stack.train.features[:, :1])
+    if has_diverged(curves).any():
+        raise SurvlabError(f"model={settings['model']}: {model.notes.get(0, DIVERGED)}.")
+    about = {
+        "summary": summary(cohort),
+        "note": model.notes.get(0),
+        "chosen": model.chosen.get(0),
+        "settings": dict(settings),
+        "version": version("survlab"),
+    }
+    return Predictor(
+        settings["model"],
+        model,
+        Schema.of(cohort.design, stack.encoders[0]),
+        interp,
+        scoring_grid(cohort.outcomes([np.arange(len(cohort))]))[0],
+        float(curves.anchors[0, -1]),
+        cohort.origin,
+        about,
+        getattr(job.source, "path", None),
+    )

@@ -1,0 +1,200 @@
+"""A model fitted to all rows, with all that it needs to predict for a new table."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import ArrayLike
+from tqdm import tqdm
+
+from survlab import limits
+from survlab.arrays import SAME_TIME, Floats, Ints
+from survlab.curves import Curves, Interpolator
+from survlab.curves.interpolators import BUILT_IN
+from survlab.curves.median import median_survival
+from survlab.data.cohort import Origin
+from survlab.data.user_table import TableSettings
+from survlab.disk import PathLike, check_output
+from survlab.errors import SurvlabError, blaming
+from survlab.metrics.concordance import curve_risk
+from survlab.metrics.mae import restricted_mean_times
+from survlab.models.base import SurvivalModel
+from survlab.predictor.archive import read_archive, write_archive
+from survlab.predictor.schema import Features, Schema
+from survlab.savable import Savable
+from survlab.tables.read import Rows
+from survlab.tables.table import Table
+
+_CELLS_AT_ONCE = 2**21
+_ROWS_AT_ONCE = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor(Savable):
+    """Made by `survlab.fit` or `survlab.load`.
+
+    `rows` is a DataFrame or a file's path, with the model's columns in any order. `reading` takes
+    the settings of `data.` that say how to read it, such as `decimal=","`.
+    """
+
+    name: str  # of the model, as in model=auto
+    model: SurvivalModel
+    schema: Schema
+    interp: str
+    grid: Floats  # (T,), of the training rows: `risk` sums over it
+    follow_up: float  # the largest training time
+    origin: Origin
+    about: dict[str, Any]  # for people: the cohort in aggregate, the settings, the versions
+    _source: PathLike | None = field(default=None, repr=False)
+
+    @property
+    def cause(self) -> str | None:
+        """If set, curves are cause-specific: one minus them is not the event's probability."""
+        return self.origin.cause
+
+    @property
+    def interpolator(self) -> Interpolator:
+        return BUILT_IN[self.interp]
+
+    def predict_risk(self, rows: Rows, **reading: Any) -> Floats:
+        """(n,), higher for an earlier event: Σ -log S(t) over the training rows' grid."""
+        return np.concatenate([self._risk(c) for c in self._in_parts(self.read(rows, reading)[0])])
+
+    def predict_survival(self, rows: Rows, times: ArrayLike, **reading: Any) -> Floats:
+        """(n, T), at `times` from 0 to `follow_up`."""
+        asked = self.checked_times(times)
+        parts = self._in_parts(self.read(rows, reading)[0])
+        return np.concatenate([self.survival(curves, asked).T for curves in parts])
+
+    def predict(
+        self, rows: Rows, times: ArrayLike = (), horizon: float | None = None, **reading: Any
+    ) -> pd.DataFrame:
+        """A row for each of `rows`: its id, `risk`, `survival_<time>`, `median`, `restricted_mean`.
+
+        The median is NaN where it is not reached. The mean runs to `horizon`, by default the end
+        of `grid`. If `cause` is set, these three are named `cause_specific_...`.
+        """
+        result = self.tabulate(*self.read(rows, reading), self.checked_times(times), horizon)
+        return result.set_axis(rows.index) if isinstance(rows, pd.DataFrame) else result
+
+    def tabulate(
+        self, features: Features, ids: pd.Series | None, times: Floats, horizon: float | None
+    ) -> pd.DataFrame:
+        """`predict`, from what `read` gave."""
+        asked = pd.unique(times)
+        horizon = self.checked_times(self.grid[-1] if horizon is None else horizon, "horizon")[0]
+        limits.check("The result", len(features) * len(asked), limits.CELLS, "cells")
+        steps = restricted_mean_times(np.array([[horizon]]))[0]
+        parts = []
+        for curves in self._in_parts(features):
+            risk, survival = self._risk(curves), self.survival(curves, asked)
+            median = median_survival(curves, self.interpolator, len(risk))[0]
+            mean = self.survival(curves, steps).mean(axis=0) * horizon
+            parts.append(np.vstack([risk, survival, median, mean]))
+        prefix = "cause_specific_" * bool(self.cause)
+        names = [*(f"survival_{time:.12g}" for time in asked), "median", "restricted_mean"]
+        result = pd.DataFrame(np.hstack(parts).T, columns=["risk", *(prefix + n for n in names)])
+        result["horizon"] = horizon
+        if ids is not None:
+            result.insert(0, f"{ids.name}_id" if ids.name in result else ids.name, ids)
+        return result
+
+    def save(self, path: PathLike) -> None:
+        """Write one file, which holds no training row. `survlab.load` reads it."""
+        self.model.check_savable()
+        target = Path(path).expanduser()
+        check_save_path(target, [self._source] if self._source else [])
+        write_archive(self, target)
+
+    def checked_times(self, times: ArrayLike, name: str = "times") -> Floats:
+        try:
+            asked = np.asarray(times, float).ravel()
+        except (TypeError, ValueError):
+            raise SurvlabError(f"{name} must be numbers, in the training data's unit.") from None
+        limits.check(name, len(asked), limits.PREDICTION_TIMES, "values")
+        for time in asked[~((asked >= 0) & (asked <= self.follow_up * (1 + SAME_TIME)))]:
+            raise SurvlabError(
+                f"{name} has {time:g}, but the model knows only times from 0 to "
+                f"{self.follow_up:.12g}, where its training follow-up ends."
+            )
+        return asked
+
+    def read(self, rows: Rows, reading: dict[str, Any]) -> tuple[Features, pd.Series | None]:
+        """The model's columns of `rows`, and their ids if they have any."""
+        with blaming("data."):
+            settings = TableSettings(**reading)
+        table = settings.read(
+            rows, [*self.schema.names[:200], *filter(None, [self.origin.identifier])]
+        )
+        if not len(table):
+            raise SurvlabError("The table has no rows.")
+        return self.schema.read(table), self._ids(table, settings.id)
+
+    def curves(self, features: Features, rows: slice | Ints) -> Curves:
+        return self.model.predict(torch.from_numpy(self.schema.encode(features, rows))[None])
+
+    def survival(self, curves: Curves, times: Floats) -> Floats:
+        """(T, n)."""
+        return curves.at(np.minimum(times, self.follow_up)[None], self.interpolator)[0]
+
+    def _risk(self, curves: Curves) -> Floats:
+        return curve_risk(self.survival(curves, self.grid)[None])[0]
+
+    def _in_parts(self, features: Features) -> Iterator[Curves]:
+        size = max(1, min(_ROWS_AT_ONCE, _CELLS_AT_ONCE // max(1, self.schema.encoder.width)))
+        starts = range(0, len(features), size)
+        for start in tqdm(starts, "predicting", delay=2, leave=False, disable=None, unit="block"):
+            yield self.curves(features, slice(start, start + size))
+
+    def _ids(self, table: Table, asked: str | None) -> pd.Series | None:
+        name = asked or self.origin.identifier
+        if not name or not (asked or table.has(name)):
+            return None
+        column = table.find(name)
+        return table.as_written(column).rename(table.names[column])
+
+    def __repr__(self) -> str:
+        cause = f", cause-specific for {self.cause}" * bool(self.cause)
+        columns = len(self.schema.names)
+        return f"<survlab {self.name}: {columns} columns, times to {self.follow_up:g}{cause}>"
+
+
+def load(path: PathLike) -> Predictor:
+    """A saved model. Nothing in the file is run."""
+    source = Path(path).expanduser()
+    try:
+        predictor = read_archive(source)
+        _try_out(predictor)
+    except SurvlabError:
+        raise
+    except Exception as error:  # damage shows as any kind
+        if isinstance(error, OSError) and error.filename:
+            raise SurvlabError(f"Cannot read {source}: {error.strerror}.") from error
+        raise SurvlabError(f"{source} is cut short, damaged, or not a survlab model.") from error
+    return predictor
+
+
+def check_save_path(path: Path, inputs: Sequence[PathLike]) -> None:
+    """Only an earlier model may be replaced, so that a slip of the hand costs no table."""
+    check_output("save", path, inputs)
+    if path.exists() and path.stat().st_size:
+        with path.open("rb") as file:
+            if b"model.json" not in file.read(64):
+                raise SurvlabError(f"save={path} exists and is not a model. Choose another name.")
+
+
+def _try_out(predictor: Predictor) -> None:
+    """Predict for one made-up row, so that damage is found here and not halfway through a table."""
+    row: dict[str, object] = dict.fromkeys(predictor.schema.numbers, 0.0)
+    row |= {own.name: own.levels[own.commonest] for own in predictor.schema.categories}
+    with np.errstate(all="ignore"):
+        try:
+            risk = predictor.predict(pd.DataFrame([row]), [predictor.follow_up])["risk"]
+        except SurvlabError as error:
+            raise ValueError from error
+    if not (np.isfinite(risk).all() and isinstance(predictor, Predictor) and repr(predictor)):
+        raise ValueError

@@ -1,0 +1,15 @@
+"""Natural cubic splines: smooth between the knots, and straight beyond them."""
+
+import numpy as np
+
+from survlab.arrays import Floats
+
+
+def natural_spline(x: Floats, knots: Floats) -> Floats:
+    """The k - 2 curved terms (n, k - 2) for k ascending `knots`; with x and 1 they span all."""
+    if len(knots) < 3:
+        return np.empty((len(x), 0))
+    past = np.maximum(x[:, None] - knots, 0)
+    cubes = past * past * past
+    slopes = (cubes[:, :-1] - cubes[:, -1:]) / (knots[-1] - knots[:-1])
+    return (slopes[:, :-1] - slopes[:, -1:]) / (knots[-1] - knots[0])

@@ -1,0 +1,1 @@
+"""Tables as people save them: reading files and cells, and writing text that stays text."""

@@ -1,0 +1,89 @@
+"""Dates, as days since 1970. The order of day and month is never guessed."""
+
+import re
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from survlab.tables.spelling import MISSING_NUMBER, plain
+from survlab.tables.table import Table, distinct_cells, is_text
+
+_CLOCK = r"([ t]\d{1,2}:\d\d.*)?"
+_YEAR_LAST = re.compile(rf"(\d{{1,2}})[-/. ]+(\d{{1,2}})[-/. ]+(\d{{4}}|\d\d){_CLOCK}")
+_SELF_EVIDENT = re.compile(
+    rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ]*[a-z]{{3,9}}[-/., ]*(\d{{4}}|\d\d)"
+    rf"|[a-z]{{3,9}}[-/. ]+\d\d?[-/., ]+\d{{4}}){_CLOCK}"
+)
+_COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
+_SERIAL = re.compile(r"\d{5}(\.\d+)?")
+_SERIAL_OF_1970 = 25_569  # a spreadsheet counts days from the end of 1899
+_CELLS_LOOKED_AT = 50
+
+
+def looks_like_dates(table: Table, column: int) -> bool:
+    cells = table.columns[column]
+    if not is_text(cells):
+        return pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
+    first = {plain(cell) for cell in cells.drop_null()[:_CELLS_LOOKED_AT].to_pylist()}
+    first -= MISSING_NUMBER | table.missing
+    texts = [text for text in first if _YEAR_LAST.fullmatch(text) or _SELF_EVIDENT.fullmatch(text)]
+    if not texts:
+        return False
+    is_date = ~np.isnan(_days(texts, "dmy")) | ~np.isnan(_days(texts, "mdy"))
+    return bool(2 * is_date.sum() > len(first))
+
+
+def read_dates(
+    table: Table, columns: Sequence[int], order: str | None
+) -> list[NDArray[np.float64]]:
+    """The columns as days, with NaN for gaps. They share one `order`: dmy, mdy, or as they show."""
+    orders = [order] if order else ["dmy", "mdy"]
+    readings = {own: [parse_dates(table, j, own) for j in columns] for own in orders}
+    faults = {own: sum(is_bad.sum() for _, is_bad in read) for own, read in readings.items()}
+    best = readings[min(faults, key=faults.__getitem__)]
+    for column, (_, is_bad) in zip(columns, best, strict=True):
+        if is_bad.any():
+            what = f"a value such as {table.quote(column, is_bad)} that is not a date"
+            table.refuse(column, is_bad, what, "Write all dates one way, best as 2024-01-31.")
+    if len(faults) == 2 and not any(faults.values()):
+        for column, (days, _), (other, _) in zip(columns, *readings.values(), strict=True):
+            if (differs := np.abs(days - other) > 0).any():
+                what = f"a date such as {table.quote(column, differs)} that reads both ways"
+                table.refuse(column, differs, what, "Set data.dates=dmy or data.dates=mdy.")
+    return [days for days, _ in best]
+
+
+def parse_dates(
+    table: Table, column: int, order: str
+) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """Days, and the mask of cells that are neither dates nor gaps."""
+    codes, distinct = distinct_cells(table.columns[column])
+    texts = [plain(value) for value in distinct.to_pylist()]
+    days, gaps = _days(texts, order), MISSING_NUMBER | table.missing
+    is_gap = np.array([text in gaps for text in texts], bool)
+    days[is_gap] = np.nan
+    return np.append(days, np.nan)[codes], np.append(np.isnan(days) & ~is_gap, False)[codes]
+
+
+def _days(texts: Sequence[str], order: str) -> NDArray[np.float64]:
+    spelled = pd.Series([_year_first(text, order) for text in texts], dtype=object)
+    with warnings.catch_warnings(action="ignore"):  # about time zones that pandas does not know
+        stamps = pd.to_datetime(spelled, format="mixed", dayfirst=False, utc=True, errors="coerce")
+    days = np.array((stamps - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1), float)
+    for position, text in enumerate(texts):
+        if _SERIAL.fullmatch(text):
+            days[position] = float(text) - _SERIAL_OF_1970
+    return days
+
+
+def _year_first(text: str, order: str) -> str | None:
+    """The date in a spelling that pandas reads only one way, or None."""
+    if parts := _YEAR_LAST.fullmatch(text):
+        day, month = (parts[1], parts[2]) if order == "dmy" else (parts[2], parts[1])
+        year = parts[3] if len(parts[3]) == 4 else ("19" if parts[3] >= "69" else "20") + parts[3]
+        return f"{year}-{month:0>2}-{day:0>2}{parts[4] or ''}".upper() if int(month) <= 12 else None
+    return text.upper() if _SELF_EVIDENT.fullmatch(text) or _COMPACT.fullmatch(text) else None

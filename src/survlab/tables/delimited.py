@@ -1,0 +1,135 @@
+"""Text files of separated values."""
+
+import csv
+from collections.abc import Collection
+from io import BytesIO, TextIOWrapper
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from survlab import limits
+from survlab.errors import SurvlabError
+from survlab.tables.header import ROWS_SEARCHED, find_header
+from survlab.tables.table import Table
+
+_SEPARATORS = ",;\t|"
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_BLOCK_BYTES = 2**24
+
+
+def read_delimited(path: Path, expected: Collection[str], encoding: str | None) -> Table:
+    content = _content(path)
+    encoding = _encoding(path, content, encoding)
+    with TextIOWrapper(BytesIO(content), encoding, newline="") as text:
+        lines = [line.replace("\0", "") for line in islice(text, ROWS_SEARCHED)]
+    separator, names, lines_above, rows_above = _layout(lines, expected)
+    count = max(content.count(b"\n"), content.count(b"\r"))
+    limits.check_table(str(path), count - lines_above, len(names))
+    if len(lines) <= lines_above:
+        return Table(names, [pa.array([], pa.string())] * len(names), np.arange(0))
+
+    blank: list[int] = []
+    ragged: list[pyarrow.csv.InvalidRow] = []
+
+    def on_other_width(row: pyarrow.csv.InvalidRow) -> str:
+        if row.text.strip(f' \t\x1a"{separator}'):
+            ragged.append(row)
+            return "error"
+        blank.append(row.number - lines_above - 1)
+        return "skip"
+
+    numbered = [str(position) for position in range(len(names))]
+    try:
+        cells = pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(
+                use_threads=False,  # or rows have no numbers
+                block_size=_BLOCK_BYTES,
+                skip_rows=lines_above,
+                column_names=numbered,
+                encoding=encoding,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_other_width,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(numbered, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+    except pa.ArrowInvalid as error:
+        for row in ragged:
+            raise SurvlabError(
+                f"{path}: row {row.number - lines_above + rows_above} has {row.actual_columns} "
+                f"cells, but the header has {len(names)}. Delete any notes around the table, and "
+                f"quote text that contains {separator!r}."
+            ) from error
+        raise
+    rows = np.delete(np.arange(len(cells) + len(blank)), blank) + rows_above + 1
+    table = Table(names, cells.columns, rows, separator)
+    if count > len(rows) + lines_above - 1 and b'"' in content:
+        _check_quotes(table)
+    return table
+
+
+def _content(path: Path) -> bytes:
+    """The file's bytes; one named like `.csv.gz` is unpacked."""
+    limits.check(str(path), path.stat().st_size, limits.FILE_BYTES, "bytes")
+    content = BytesIO()
+    with path.open("rb") as file:
+        packing = {".gz": "gzip", ".bz2": "bz2"}.get(path.suffix.lower())
+        stream = pa.input_stream(file, compression=packing) if packing else file
+        while block := stream.read(_BLOCK_BYTES):
+            content.write(block)
+            limits.check(str(path), content.tell(), limits.FILE_BYTES, "bytes")
+    return content.getvalue()
+
+
+def _encoding(path: Path, content: bytes, given: str | None) -> str:
+    candidates = [given] if given else _ENCODINGS
+    best = charset_normalizer.from_bytes(content, cp_isolation=candidates, threshold=1).best()
+    if best is None:
+        raise SurvlabError(
+            f"{path} is not text in {given or 'UTF-8, UTF-16 or Windows-1252'}. Name its encoding, "
+            "as in data.encoding=cp1251, or save it as CSV UTF-8."
+        )
+    return best.encoding
+
+
+def _layout(lines: list[str], expected: Collection[str]) -> tuple[str, list[str], int, int]:
+    """The separator, the names, and the lines and the rows up to the end of the header."""
+    layouts = []
+    for separator in _SEPARATORS:
+        reader = csv.reader(lines, delimiter=separator)
+        try:
+            ends, rows = zip(*((reader.line_num, row) for row in reader), strict=True)
+        except csv.Error:  # under the wrong separator, a long line is one cell of too many letters
+            continue
+        header, matches = find_header(rows, expected)
+        names = [name.strip(' \t\ufeff"') for name in rows[header]]
+        alike = sum(len(row) == len(names) for row in rows) * (matches > 0 or len(names) > 1)
+        layouts.append(((matches, alike, len(names)), (separator, names, ends[header], header + 1)))
+    if not layouts:
+        raise csv.Error("a cell is too long, or a quotation mark is never closed")
+    return max(layouts, key=lambda layout: layout[0])[1]
+
+
+def _check_quotes(table: Table) -> None:
+    """An unclosed quotation mark would take the following rows into its cell, unnoticed."""
+    for column, cells in enumerate(table.columns):
+        has_break = pc.match_substring(cells, "\n")
+        if pc.any(has_break).as_py():
+            is_wide = pc.greater_equal(
+                pc.count_substring(cells, table.separator), len(table.names) - 1
+            )
+            if (swallows := pc.and_(has_break, is_wide).fill_null(False).to_numpy()).any():
+                table.refuse(column, swallows, "a quotation mark that is not closed")

@@ -1,0 +1,25 @@
+"""Finding the header under any titles, by the column names that are expected in it."""
+
+from collections.abc import Collection, Sequence
+
+from survlab.tables.spelling import plain
+
+ROWS_SEARCHED = 100
+
+
+def find_header(rows: Sequence[Sequence[object]], expected: Collection[str]) -> tuple[int, int]:
+    """The position of the first row with the most `expected` names, and how many it has.
+
+    With none anywhere it is the first full row, so that the message can list the real names.
+    """
+    wanted, matches, filled = set(map(plain, expected)), [], []
+    for row in rows:
+        names = {plain(cell) for cell in row if isinstance(cell, str | int | float)}
+        matches.append(len(names & wanted))
+        filled.append(sum(cell != "" for cell in row))
+        if matches[-1] == len(wanted) > 1:
+            break
+    if most := max(matches, default=0):
+        return matches.index(most), most
+    enough = max(max(filled, default=0) - 1, min(2, max(filled, default=0)))
+    return next((position for position, count in enumerate(filled) if count >= enough), 0), 0

@@ -1,0 +1,29 @@
+"""One spelling for the names and values that people write in several ways."""
+
+import re
+import unicodedata
+
+# A gap in any column, once `plain`.
+MISSING = frozenset(
+    {"", ".", "?", "na", "n/a", "n.a", "nan", "null", "<na>", "nat", "missing"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+)
+# A gap among numbers or dates. In a category these can be levels: treatment "none", receptor "-".
+MISSING_NUMBER = MISSING | {"-", "--", "\N{EN DASH}", "\N{EM DASH}", "none", "unknown", "unk", "nd"}
+
+_NUMBER = re.compile(r"-?\d+[.,]0+")
+_INVISIBLE = dict.fromkeys(map(ord, "\0\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"))
+
+
+def plain(value: object) -> str:
+    """Lower case, single spaces, composed accents, no quotes or final full stop, and 1.0 as 1."""
+    text = unicodedata.normalize("NFKC", str(value)).translate(_INVISIBLE).casefold()
+    text = " ".join(text.split()).strip('"')
+    if _NUMBER.fullmatch(text):
+        return text.rstrip("0")[:-1]
+    return text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text
+
+
+def words(name: str) -> list[str]:
+    """The words of a column's name: PatientID and patient_id both give patient, id."""
+    return re.findall(r"[^\W\d_]+|#", plain(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))

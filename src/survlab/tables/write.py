@@ -1,0 +1,52 @@
+"""Writing tables in which a user's text stays text."""
+
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from survlab.disk import replacing
+from survlab.errors import SurvlabError
+
+_FORMULA = r"^(\s*(?:[=@\t\r]|[-+](?!\d+(?:\.\d+)?$)))"
+_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
+_SHEET_ROWS = 2**20 - 1
+
+
+def as_text(table: pd.DataFrame) -> pd.DataFrame:
+    """Put an apostrophe before any name or cell that a spreadsheet would run as a formula."""
+    table = table.copy()
+    for name, column in table.select_dtypes(exclude=["number", "bool"]).items():
+        codes, distinct = pd.factorize(column)
+        table[name] = _defused(distinct).array.take(codes, allow_fill=True)
+    return table.set_axis(_defused(table.columns), axis=1)
+
+
+def check_suffix(name: str, path: Path) -> None:
+    if path.suffix.lower() not in _SUFFIXES:
+        raise SurvlabError(f"{name}={path} must end in one of {', '.join(_SUFFIXES)}.")
+
+
+def write_table(table: pd.DataFrame, path: Path, gaps: dict[str, str]) -> None:
+    """In the format that `path` ends in. `gaps` gives some columns a text for their gaps."""
+    suffix = path.suffix.lower()
+    if suffix == ".xlsx" and len(table) > _SHEET_ROWS:
+        raise SurvlabError(f"A sheet holds {_SHEET_ROWS:,} rows. Write a .csv or .parquet file.")
+    with replacing(path) as file:
+        if suffix == ".parquet":
+            table.to_parquet(file, index=False)
+        elif suffix == ".xlsx":
+            cells = as_text(table).replace(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", " ", regex=True)
+            cells.astype(dict.fromkeys(gaps, object)).fillna(gaps).to_excel(file, index=False)
+        else:
+            cells = pa.Table.from_pandas(as_text(table), preserve_index=False)
+            for name, text in gaps.items():
+                filled = cells[name].cast(pa.string()).fill_null(text)
+                cells = cells.set_column(cells.column_names.index(name), name, filled)
+            options = pyarrow.csv.WriteOptions(delimiter="," if suffix == ".csv" else "\t")
+            pyarrow.csv.write_csv(cells, file, options)
+
+
+def _defused(texts: pd.Index) -> pd.Index:
+    return texts.astype("string").str.replace(_FORMULA, r"'\1", regex=True)
