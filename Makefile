@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test benchmark
+.PHONY: demo test test-page benchmark
 
 demo: .venv/installed
 	$(BIN)/python train.py -m model=deephit interp=km 'anchors=range(2,11)'
@@ -11,7 +11,13 @@ test: .venv/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+# Needs Chromium on PATH, such as Debian's package of that name.
+test-page: .venv/installed
+	$(INSTALL) '.[browser]'
+	$(BIN)/pytest tests/browser
 
 benchmark: .venv/installed
 	$(INSTALL) '.[benchmark]'

@@ -18,7 +18,14 @@ seeds: 50
 metrics: all
 censored_share: null
 score_val_every: null
+explain: true
+calibration_times: []
 out: runs
+bag: null
+tune:
+  trials: null
+  folds: 3
+  metric: ibs
 
 # Each model's file takes from below the settings that apply to it.
 anchors: 5

@@ -130,8 +130,11 @@ def test_learners_with_other_rows_are_labelled_and_unasked_metrics_are_left_out(
     ]
 
 
-def test_results_of_format_1_are_reported(tmp_path):
-    shutil.copytree(ROOT / "tests/fixtures/results_format_1/results", tmp_path / "results")
+@pytest.mark.parametrize("versions", ["1", "2", "12"])
+def test_results_of_every_format_are_reported(tmp_path, versions):
+    for version in versions:
+        stored = ROOT / f"tests/fixtures/results_format_{version}/results"
+        shutil.copytree(stored, tmp_path / "results", dirs_exist_ok=True)
     assert "4_ibs_by_anchors" in figures(tmp_path)
 
 

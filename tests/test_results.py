@@ -11,7 +11,7 @@ import survlab
 from survlab.results.statistics import summarise
 from survlab.results.store import RESULTS_REVISION, Record, Store
 
-STORED = ROOT / "tests/fixtures/results_format_1"
+STORED = ROOT / "tests/fixtures"
 
 
 def store_job(out, seeds=2, interps=("km",), metrics=("ibs",), **settings):
@@ -89,9 +89,10 @@ def test_the_interval_takes_the_nadeau_bengio_correction(tmp_path):
     assert row.margin == pytest.approx(stats.t.ppf(0.975, 4) * sd * np.sqrt(1 / 5 + 20 / 64))
 
 
-def test_results_of_format_1_open_whole():
-    results = survlab.load_results(STORED)
-    assert results.groupby("model").size().tolist() == [20] * 21
+@pytest.mark.parametrize(("version", "models"), [(1, 21), (2, 3)])
+def test_results_of_every_format_open_whole(version, models):
+    results = survlab.load_results(STORED / f"results_format_{version}")
+    assert results.groupby("model").size().tolist() == [20] * models
     assert results[["c_harrell", "c_uno", "c_antolini", "ibs", "auc"]].notna().all(axis=None)
     assert set(results["dataset"]) == {"veteran"}
 
@@ -100,9 +101,9 @@ def test_results_of_format_1_open_whole():
 def test_results_change_only_with_the_revision(model):
     """If this fails on purpose, raise RESULTS_REVISION and store new results beside the old.
 
-    survlab train data=veteran model=... seeds=2 trainer.max_epochs=3 logger=none out=<STORED>
+    survlab train data=veteran model=... seeds=2 trainer.max_epochs=3 logger=none out=<the latest>
     """
-    stored = survlab.load_results(STORED).query(
+    stored = pd.concat(map(survlab.load_results, STORED.glob("results_format_*"))).query(
         f"model == @model and revision == {RESULTS_REVISION}"
     )
     fresh = job("data=veteran", f"model={model}", "seeds=2", "trainer.max_epochs=3").run()

@@ -7,6 +7,7 @@ defaults:
 
 seeds: 20
 metrics: [c_harrell, c_uno, ibs, auc]
+explain: false
 split:
   val: 0.3
 trainer:

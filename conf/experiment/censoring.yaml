@@ -3,6 +3,7 @@
 placement: equal
 partial_intervals: drop
 metrics: [c_harrell, c_uno, ibs, auc]
+explain: false
 anchors: 5
 hidden: [8]
 trainer:

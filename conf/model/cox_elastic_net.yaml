@@ -5,3 +5,6 @@ defaults:
 _target_: survlab.models.penalised.ElasticNetCox
 l1_ratio: 0.5
 summed_penalty: null
+
+search_space:
+  l1_ratio: { low: 0.05, high: 1.0 }

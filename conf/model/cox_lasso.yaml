@@ -5,3 +5,6 @@ defaults:
 _target_: survlab.models.penalised.ElasticNetCox
 l1_ratio: 1.0
 summed_penalty: null
+
+search_space:
+  penalty: { low: 0.0005, high: 0.3, log: true }

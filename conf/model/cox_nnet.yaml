@@ -7,3 +7,6 @@ activation: tanh
 hidden: [32]
 dropout: 0.3
 weight_decay: 0.01
+
+search_space:
+  dropout: { low: 0.0, high: 0.7 }

@@ -4,3 +4,6 @@ defaults:
 
 _target_: survlab.models.cox_oscar.OscarCox
 grouping: 0.5 # 0 is the lasso
+
+search_space:
+  grouping: { low: 0.0, high: 1.0 }

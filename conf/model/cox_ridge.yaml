@@ -5,3 +5,6 @@ defaults:
 _target_: survlab.models.penalised.ElasticNetCox
 l1_ratio: 0.0
 summed_penalty: null
+
+search_space:
+  penalty: { low: 0.001, high: 100.0, log: true }

@@ -1,2 +1,5 @@
 _target_: survlab.models.mtlr.Mtlr
 c1: 1.0 # the ridge penalty
+
+search_space:
+  c1: { low: 0.003, high: 30.0, log: true }

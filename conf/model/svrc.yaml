@@ -2,3 +2,6 @@ _target_: survlab.models.svm.SurvivalSvm
 objective: regression
 kernel: linear # or rbf
 cost: 1.0
+
+search_space:
+  cost: { low: 0.01, high: 100.0, log: true }

@@ -18,11 +18,12 @@ from survlab.data.cohort import Source
 from survlab.data.user_table import FileSource, FrameSource, Selection
 from survlab.disk import PathLike, check_writable
 from survlab.errors import SurvlabError, blaming
-from survlab.jobs.build import build, build_job, job_settings
+from survlab.jobs.build import build_job, job_settings
 from survlab.jobs.configs import JobConfig, compose_job
 from survlab.jobs.overrides import as_override
 from survlab.jobs.plan import plan
 from survlab.jobs.progress import SweepProgress, fit_progress
+from survlab.jobs.targets import build
 from survlab.jobs.worker import Worker
 from survlab.models.base import SurvivalModel
 from survlab.predictor.fit import fit_predictor
@@ -76,7 +77,9 @@ def train(
         check_writable(folder, f"out={folder}")
         store, worker = (
             Store(folder),
-            Worker(folder, folder, "python", build("logger", configs[0].values)),
+            Worker(
+                folder, folder / "sweeps" / "python", "python", build("logger", configs[0].values)
+            ),
         )
         with SweepProgress(len(jobs), lambda: worker.progress(jobs)) as progress:
             failures += worker.run(jobs, [progress])

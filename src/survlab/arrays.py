@@ -38,7 +38,7 @@ def summing_kernel(function: Function) -> Function:
 class Stacked:
     """A record whose fields all have a leading replica axis, so that it can be sliced along it."""
 
-    def __getitem__(self, replicas: slice) -> Self:
+    def __getitem__(self, replicas: slice | Ints) -> Self:
         return replace(self, **{f.name: getattr(self, f.name)[replicas] for f in fields(self)})
 
 

@@ -12,10 +12,12 @@ data.event or data.event_value. For an unusual file: data.id, data.sheet, data.e
 data.decimal, data.dates, data.missing. For a model class of your own: import=my_models.
 """
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from survlab.cli.options import READING, as_list, data_settings, import_own_modules, read_options
+from survlab.disk import check_writable
 
 _OPTIONS = {"load": ..., "input": ..., "out": "runs", "import": None} | READING
 _OPTIONS |= {
@@ -29,7 +31,10 @@ def run(arguments: Sequence[str]) -> None:
     from survlab.data.description import summary
     from survlab.predictor.evaluation import Evaluation
     from survlab.predictor.predictor import load
+    from survlab.report.model_pages import write_evaluation_page
 
+    folder = Path(options["out"]).expanduser() / "report"
+    check_writable(folder, f"out={options['out']}")
     import_own_modules(options["import"])
     is_one = Path(options["load"]).expanduser().is_file()
     paths = [options["load"]] if is_one else as_list(options["load"])
@@ -37,4 +42,7 @@ def run(arguments: Sequence[str]) -> None:
         [load(path) for path in paths], options["input"], data_settings(options)
     )
     print(summary(evaluation.cohort), end="\n\n", flush=True)
-    print(evaluation_table(evaluation.table))
+    print(evaluation_table(evaluation.table), end="\n\n", flush=True)
+    name = "_".join(["evaluate", *(Path(path).stem for path in [*paths, options["input"]])])
+    command = shlex.join(["survlab", "evaluate", *arguments])
+    print(f"The page is {write_evaluation_page(evaluation, folder / name[:200], command)}")

@@ -4,14 +4,17 @@
     survlab fit data=file data.path=cohort.xlsx data.start=surgery data.end=last_seen \\
         data.event=status data.event_value=dead 'data.drop=[notes]' model=cox save=cox.survlab
 
-The model is `auto` unless you name another. The settings are those of `survlab train`, which is
-what tells you how good a model is. docs/your-data.md explains those under `data.`.
+The model is `auto` unless you name another. Once saved, it is cross-validated for a page in
+<out>/report/; explain=false skips that. The settings are those of `survlab train`, and
+docs/your-data.md explains those under `data.`.
 """
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from survlab.cli.options import exit_on_help, unquoted
+from survlab.disk import check_writable
 from survlab.errors import SurvlabError
 
 _CONFIG_FLAGS = ("--config-dir", "-cd")
@@ -29,6 +32,7 @@ def run(arguments: Sequence[str]) -> None:
     from survlab.jobs.progress import fit_progress
     from survlab.predictor.fit import fit_predictor
     from survlab.predictor.predictor import check_save_path
+    from survlab.training.job import load_cohort
 
     config = compose_job(["model=auto", *map(with_quotes, overrides)], own.get("folder"))
     job, save = build_job(config), Path(own["save"]).expanduser()
@@ -38,14 +42,31 @@ def run(arguments: Sequence[str]) -> None:
         raise SurvlabError("A saved model has one interpolator: name one, or none.")
     job.make_model().check_savable()
     check_save_path(save, [path] if (path := getattr(job.source, "path", None)) else [])
-    cohort = job.source.load()
+    out = Path(str(config.values["out"])).expanduser()
+    if job.explain:
+        check_writable(out / "report", f"out={out}")
+    load_cohort.cache_clear()
+    cohort = load_cohort(job.source)
     print(summary(cohort), end="\n\n", flush=True)
     with fit_progress() as progress:
         predictor = fit_predictor(job, cohort, job_settings(config, job, cohort), [progress])
     predictor.save(save)
     if note := predictor.about["note"]:
         print(f"{note}.")
-    print(f"model={predictor.name} is saved in {save}, for times up to {predictor.follow_up:g}.")
+    print(
+        f"model={predictor.name} is saved in {save}, for times up to {predictor.follow_up:g}.",
+        flush=True,
+    )
+    if job.explain:
+        from survlab.cli.check import check_and_report
+
+        check_and_report(
+            config,
+            predictor,
+            cohort,
+            out / "report" / f"fit_{save.stem}",
+            shlex.join(["survlab", "fit", *arguments]),
+        )
 
 
 def _split(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:

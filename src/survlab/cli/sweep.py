@@ -12,11 +12,12 @@ from survlab.cli.launch import launch
 from survlab.cli.table import MOST_LINES, results_table
 from survlab.disk import check_writable
 from survlab.errors import SurvlabError
-from survlab.jobs.build import build
 from survlab.jobs.configs import compose_jobs
 from survlab.jobs.plan import plan
 from survlab.jobs.progress import SweepProgress
+from survlab.jobs.targets import build
 from survlab.jobs.worker import Failure, PlannedJob, Worker
+from survlab.results.failures import FOLDER
 from survlab.results.store import Store
 
 log = logging.getLogger(__name__)
@@ -24,7 +25,7 @@ log = logging.getLogger(__name__)
 _MOST_CAUSES_LISTED = 10
 
 
-def run_sweep(sweep: WholeSweep) -> None:
+def run_sweep(sweep: WholeSweep, command: str) -> None:
     configs = compose_jobs(sweep)
     tracker = build("logger", configs[0].values)
     jobs, failures = plan(
@@ -39,7 +40,7 @@ def run_sweep(sweep: WholeSweep) -> None:
     if stored:
         log.info("%d of %d jobs are already in %s, and are not run again.", len(stored), total, out)
     folder = Path(sweep.config.hydra.sweep.dir).expanduser().absolute()
-    worker = Worker(out.absolute(), folder, _group_name(sweep), tracker)
+    worker = Worker(out.absolute(), folder, _group_name(sweep), tracker, command)
     if pending:
         check_writable(store.folder, f"out={out}")
         with SweepProgress(len(pending), lambda: worker.progress(pending)) as progress:
@@ -49,7 +50,7 @@ def run_sweep(sweep: WholeSweep) -> None:
     if pending and len(failures) < total and (advice := tracker.closing_advice(out)):
         print(advice)
     if failures:
-        raise SurvlabError(_failure_summary(failures, total, worker.sweep_folder / "failed"))
+        raise SurvlabError(_failure_summary(failures, total, worker.sweep_folder / FOLDER))
 
 
 def _group_name(sweep: WholeSweep) -> str:
@@ -66,7 +67,7 @@ def _show_results(store: Store, jobs: Sequence[PlannedJob], out: Path) -> None:
         return
     if sum(len(record.interps) for record in records) <= MOST_LINES:
         print(results_table(store.read(records)), end="\n\n")
-    print(f"Results are stored. For tables and figures: survlab report {shlex.quote(f'out={out}')}")
+    print(f"Results are stored. For the report: survlab report {shlex.quote(f'out={out}')}")
 
 
 def _failure_summary(failures: Sequence[Failure], total: int, logs: Path) -> str:

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from survlab.report.tables import evaluation_cells
 from survlab.results.statistics import summarise
 from survlab.results.store import JOB_COLUMNS, metric_columns, setting_text, telling_settings
 
@@ -40,16 +41,7 @@ def results_table(results: pd.DataFrame) -> str:
 
 def evaluation_table(table: pd.DataFrame) -> str:
     """`survlab.evaluate`'s table as text: a line per metric, a column per model."""
-    cells = [
-        "-"
-        if pd.isna(row.value)
-        else f"{row.value:.3f}"
-        + f" ({row.low:.3f} to {row.high:.3f})" * pd.notna(row.low)
-        + f", p = {getattr(row, 'p', 0):.2g}" * (row.model == "difference")
-        for row in table.itertuples()
-    ]
-    wide = table.assign(cell=cells).pivot(index="metric", columns="model", values="cell")
-    wide = wide.loc[table["metric"].unique(), table["model"].unique()].fillna("").reset_index()
+    wide = evaluation_cells(table)
     notes = [f"{row.model}: {row.note}" for row in table.dropna(subset="note").itertuples()]
     lines = _aligned([list(wide.columns), *wide.to_numpy().tolist()])
     return "\n".join(["Scores, with 95% bootstrap intervals", "", *lines, *dict.fromkeys(notes)])

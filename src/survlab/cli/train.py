@@ -10,6 +10,7 @@ them into a page. docs/configuration.md explains every setting.
 """
 
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -30,20 +31,23 @@ def run(arguments: Sequence[str]) -> None:
     from survlab.jobs.configs import explain, loosen
     from survlab.jobs.overrides import with_quotes
 
+    command = shlex.join(["survlab", "train", *arguments])
     arguments = [with_quotes(argument) for argument in arguments]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra raise its errors rather than print them
     # Without -m, Hydra would blame any bad override on the commas of a sweep beside it.
     only_shows = any(text.partition("=")[0] in _SHOWING_FLAGS for text in arguments)
     sys.argv[1:] = ["-m"] * (not only_shows) + loosen(arguments, sweeping=not only_shows)
     try:
-        hydra.main(str(CONF), "train", version_base="1.3")(_sweep)()
+        hydra.main(str(CONF), "train", version_base="1.3")(
+            lambda sweeper: _sweep(sweeper, command)
+        )()
     except (HydraException, OmegaConfBaseException) as error:
         raise explain(error, sys.argv[1:]) from error
 
 
-def _sweep(sweeper: Any) -> None:
+def _sweep(sweeper: Any, command: str) -> None:
     if not hasattr(type(sweeper), "sweep"):
         raise SurvlabError("survlab runs its own sweeps: leave hydra.mode and hydra/sweeper alone.")
     from survlab.cli.sweep import run_sweep  # imports torch, which --help can do without
 
-    run_sweep(sweeper)
+    run_sweep(sweeper, command)

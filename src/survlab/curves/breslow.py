@@ -26,13 +26,13 @@ class Breslow(Savable):
         """From the training rows' outcomes and their `log_risk` (R, n)."""
         anchors = event_time_anchors(train)
         centre = log_risk.mean(axis=1, keepdims=True, where=train.time > 0)
-        hazard = train.cumulative_hazard(_relative_hazard(log_risk, centre))
+        hazard = train.cumulative_hazard(relative_hazard(log_risk, centre))
         return cls(anchors, train.kaplan_meier, hazard.at(anchors), centre)
 
     def curves(self, log_risk: Floats) -> ProportionalCurves:
-        relative_hazard = _relative_hazard(log_risk, self.centre)
-        return ProportionalCurves(self.anchors, self.population, self.hazard, relative_hazard)
+        relative = relative_hazard(log_risk, self.centre)
+        return ProportionalCurves(self.anchors, self.population, self.hazard, relative)
 
 
-def _relative_hazard(log_risk: Floats, centre: Floats) -> Floats:
+def relative_hazard(log_risk: Floats, centre: Floats) -> Floats:
     return np.exp(np.clip(log_risk - centre, -_LARGEST_EXPONENT, _LARGEST_EXPONENT))

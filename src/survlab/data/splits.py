@@ -10,7 +10,7 @@ import pydantic
 
 from survlab.arrays import Bools, Ints
 from survlab.data.cohort import Cohort
-from survlab.errors import SurvlabError, TooFewEventsError
+from survlab.errors import CannotFitError, SurvlabError, TooFewEventsError
 
 Share = Annotated[float, pydantic.Field(gt=0, lt=1)]
 
@@ -118,6 +118,15 @@ def assign_folds(cohort: Cohort, rows: Ints, folds: int, random: np.random.Gener
     fold = np.empty(len(strata[0]), np.intp)
     fold[dealt] = np.arange(len(dealt)) % folds
     return fold[cohort.patient[rows]]
+
+
+def inner_folds(cohort: Cohort, rows: Ints, most: int, seed: int) -> list[Bools]:
+    """Masks over training `rows`, one per fold: `most`, or as many as can each have an event."""
+    count = min(most, len(np.unique(cohort.patient[rows][cohort.event[rows]])))
+    if count < 2:
+        raise CannotFitError("too few events for inner cross-validation")
+    fold = assign_folds(cohort, rows, count, np.random.default_rng([seed, 5]))
+    return [fold == k for k in range(count)]
 
 
 def _partition(

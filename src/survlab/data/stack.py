@@ -73,7 +73,8 @@ class Stack:
     def training_rows(self, r: int) -> TrainingRows:
         """Those of the r-th replica here, in the order of `train`."""
         rows = self._latest_first(self.splits[r].train)
-        return TrainingRows(self.cohort, rows, self.encoders[r], self.screen, self.replicas[r])
+        encoder, split = self.encoders[r], self.splits[r]
+        return TrainingRows(self.cohort, rows, encoder, self.screen, split.replica, split.val)
 
     def _latest_first(self, rows: Ints) -> Ints:
         return rows[np.argsort(-self.cohort.time[rows], kind="stable")]

@@ -5,14 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-import numpy as np
-
 from survlab.arrays import Bools, Floats, Ints
 from survlab.data.cohort import Cohort
 from survlab.data.encoding import Encoder
 from survlab.data.screening import Screen, fit_encoder
-from survlab.data.splits import assign_folds
-from survlab.errors import CannotFitError
+from survlab.data.splits import inner_folds
 
 INNER_FOLDS = 5
 
@@ -24,6 +21,7 @@ class TrainingRows:
     encoder: Encoder
     screen: Screen | None
     seed: int
+    val: Ints | None = None  # rows of the cohort to stop on, for a model that `stops_early`
 
     @cached_property
     def x(self) -> Floats:
@@ -47,11 +45,7 @@ class TrainingRows:
         Preprocessing and screening are fitted again, or held-out rows would look better than new
         ones do.
         """
-        count = min(INNER_FOLDS, len(np.unique(self.cohort.patient[self.rows][self.event])))
-        if count < 2:
-            raise CannotFitError("too few events for inner cross-validation")
-        fold = assign_folds(self.cohort, self.rows, count, np.random.default_rng([self.seed, 5]))
-        for held_out in (fold == k for k in range(count)):
+        for held_out in inner_folds(self.cohort, self.rows, INNER_FOLDS, self.seed):
             rows = self.rows[~held_out]
             encoder = fit_encoder(self.cohort, rows, self.screen)
             yield type(self)(self.cohort, rows, encoder, self.screen, self.seed), held_out

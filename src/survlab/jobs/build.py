@@ -2,24 +2,23 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from copy import deepcopy
-from functools import cache, partial
+from functools import cache
 from typing import Annotated, Any
 
 import pydantic
-from hydra.errors import InstantiationException
-from hydra.utils import instantiate
 
 from survlab.curves.placement import Placement
 from survlab.data.cohort import Cohort
 from survlab.errors import SurvlabError, blaming, unknown_name
 from survlab.jobs.configs import JobConfig
+from survlab.jobs.models import build_model
+from survlab.jobs.targets import build, factory, instantiated
 from survlab.metrics import METRICS
-from survlab.models.base import SurvivalModel
+from survlab.models.composite import CompositeModel
 from survlab.models.discrete import PartialIntervals
 from survlab.models.intervals import AnchorCount
 from survlab.models.neural import NeuralModel
-from survlab.models.ranges import Count
+from survlab.models.ranges import Count, Positive
 from survlab.paths import CONF
 from survlab.results.store import RESULTS_REVISION, Setting
 from survlab.training.job import Job
@@ -48,6 +47,8 @@ class _Options(pydantic.BaseModel):
     censored_share: Annotated[float, pydantic.Field(ge=0, lt=1, strict=True)] | None
     score_val_every: Count | None
     metrics: list[str] | str
+    explain: pydantic.StrictBool
+    calibration_times: Annotated[list[Positive], pydantic.Field(max_length=6)]
 
 
 class _TrainerOptions(pydantic.BaseModel):
@@ -59,15 +60,12 @@ def build_job(config: JobConfig) -> Job:
     share = None if values["censored_share"] in ("none", "None") else values["censored_share"]
     with blaming(""):
         options = _Options(**{**values, "censored_share": share})
-    with blaming("model.", unprefixed=values):
-        make_model = partial(deepcopy, config.model) if config.model else _factory(values["model"])
-        if not isinstance(make_model(), SurvivalModel):
-            raise SurvlabError("model._target_ must name a subclass of SurvivalModel.")
+    make_model, model_settings = build_model(config)
     if not values.get("interp"):
         raise SurvlabError("interp needs at least one interpolator.")
     with blaming("interp."):
         interpolators = {
-            _interp_label(*item): _factory(item[1]) for item in values["interp"].items()
+            _interp_label(*item): factory(item[1]) for item in values["interp"].items()
         }
     data = config.choices["data"]
     is_catalogued = (CONF / "data" / f"{data}.yaml").is_file() and data not in ("file", "survset")
@@ -78,6 +76,9 @@ def build_job(config: JobConfig) -> Job:
     return Job(
         source=config.source or build("data", values),
         make_model=make_model,
+        model_settings=model_settings,
+        explain=options.explain,
+        calibration_times=options.calibration_times,
         splitter=build("split", values),
         seeds=options.seeds,
         interpolators=interpolators,
@@ -87,12 +88,6 @@ def build_job(config: JobConfig) -> Job:
         score_val_every=options.score_val_every,
         trainer=_trainer_arguments(json.dumps(values["trainer"])),
     )
-
-
-def build(section: str, values: Mapping[str, Any]) -> Any:
-    """The object that a section of the config describes."""
-    with blaming(f"{section}."):
-        return _factory(values[section])()
 
 
 def job_settings(config: JobConfig, job: Job, cohort: Cohort | None) -> dict[str, Setting]:
@@ -105,17 +100,18 @@ def job_settings(config: JobConfig, job: Job, cohort: Cohort | None) -> dict[str
         "screen": config.choices["screen"],
         "censored_share": job.censored_share,
     }
-    for name, value in _flatten(values["model"]):
+    for name, value in _flatten(job.model_settings["model"]):
         is_shared = name in values  # there null is a choice, as in patience=null
         settings[name if is_shared else f"model.{name}"] = (
             "none" if is_shared and value is None else value
         )
+    settings |= _flatten({**job.model_settings, "model": settings["model"]})
     if config.is_overridden("model._target_"):
         settings["model._target_"] = values["model"]["_target_"]
     settings |= _flatten(getattr(job.splitter, "settings", values["split"]), "split.")
     settings |= _flatten({**values.get("screen", {}), "method": None}, "screen.")
     settings |= _flatten({**getattr(job.source, "recorded", values["data"]), "name": None}, "data.")
-    if isinstance(job.make_model(), NeuralModel):
+    if isinstance(job.make_model(), NeuralModel | CompositeModel):
         arguments = {k: v for k, v in values["trainer"].items() if k not in _NOT_AFFECTING_RESULTS}
         settings |= _flatten(arguments, "trainer.")
     settings |= {"data_hash": cohort and cohort.fingerprint, "revision": RESULTS_REVISION}
@@ -153,30 +149,10 @@ def _metric_names(chosen: list[str] | str) -> list[str]:
     return [name for name in METRICS if name in names]
 
 
-def _factory(section: Mapping[str, Any]) -> Any:
-    """The section's `_target_` with its arguments bound, made once for the jobs sharing it."""
-    if not isinstance(section, dict) or "_target_" not in section:
-        raise SurvlabError(f"{section} needs a _target_: the class or function that it builds.")
-    return _cached_factory(json.dumps(section))
-
-
-@cache
-def _cached_factory(section: str) -> Any:
-    return _instantiate(section, _partial_=True)
-
-
-def _instantiate(section: str, **options: bool) -> Any:
-    try:
-        # The config is resolved already, so a ${ that is left is the user's own text.
-        return instantiate(json.loads(section.replace("${", r"\\${")), _convert_="all", **options)
-    except InstantiationException as error:
-        raise TypeError(error) from error
-
-
 @cache
 def _trainer_arguments(section: str) -> dict[str, Any]:
     with blaming("trainer."), quiet_lightning():
-        arguments = _instantiate(section)
+        arguments = instantiated(section)
         check_argument_names(arguments)
         _TrainerOptions(**arguments)
         try:

@@ -43,6 +43,8 @@ def plan(
                 max(job.splitter.replicas(job.seeds)) + 1,
                 list(job.interpolators),
                 list(job.metrics),
+                job.explain,
+                list(job.calibration_times),
             )
             name = _name(record, job.seeds, swept)
             if cohort:

@@ -2,9 +2,7 @@
 
 import gc
 import os
-import traceback
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -15,10 +13,13 @@ from pytorch_lightning.callbacks import ModelCheckpoint
 
 from survlab.data.description import describe
 from survlab.errors import SurvlabError
+from survlab.results.failures import FOLDER, write_failure
 from survlab.results.store import Record, Store
 from survlab.results.tracking.runs import Tracker
 from survlab.training.example import ExampleCurves
+from survlab.training.explanation import Explanation
 from survlab.training.job import Job, load_cohort
+from survlab.versions import versions
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,11 @@ class Worker:
     sweep_folder: Path
     group: str
     tracker: Tracker
-
-    def failure_log(self, planned: PlannedJob) -> Path:
-        return self.sweep_folder / "failed" / f"{planned.record.name}.log"
+    command: str = ""  # that would run the sweep again
 
     def progress(self, jobs: Sequence[PlannedJob]) -> tuple[int, float]:
         """How many of `jobs` have ended and their share of the work, read off the shared disk."""
-        folders = (Store(self.out).folder, self.sweep_folder / "failed")
+        folders = (Store(self.out).folder, self.sweep_folder / FOLDER)
         names = {path.stem for folder in folders if folder.is_dir() for path in folder.iterdir()}
         ended = [planned for planned in jobs if planned.record.name in names]
         return len(ended), sum(p.cost for p in ended) / max(1, sum(p.cost for p in jobs))
@@ -89,19 +88,25 @@ class Worker:
             if cohort.fingerprint != record.settings["data_hash"]:
                 raise SurvlabError(f"The data of {job.source.name} changed during the sweep.")
             example = ExampleCurves(job.interpolators)
-            scores = job.run(logger, [example, *callbacks])
-            extras = {"dataset": describe(cohort), "example": example.curves}
+            explanation = Explanation(job.interpolators, record.seeds, job.calibration_times)
+            scores = job.run(logger, [example, *[explanation] * job.explain, *callbacks])
+            extras = {
+                "dataset": describe(cohort),
+                "example": example.curves,
+                "explanation": explanation.summary(),
+                "effects": job.effects(cohort) if job.explain else None,
+                "command": self.command,
+                "versions": versions(),
+            }
             Store(self.out).write(record, scores, extras)
             if logger:
                 logger.log_scores(scores)
 
     def _note_failure(self, planned: PlannedJob, error: Exception) -> Failure:
-        with suppress(OSError):  # a full disk may be the cause
-            log = self.failure_log(planned)
-            log.parent.mkdir(parents=True, exist_ok=True)
-            log.write_text(f"{planned.name}\n{''.join(traceback.format_exception(error))}", "utf-8")
         kind = "" if isinstance(error, SurvlabError) else f"{type(error).__name__}: "
-        return Failure(planned.name, kind + str(error).partition("\n")[0])
+        cause = kind + str(error).partition("\n")[0]
+        write_failure(self.sweep_folder, planned.record, planned.name, cause, error)
+        return Failure(planned.name, cause)
 
 
 @cache

@@ -23,10 +23,19 @@ def mean_auc(survival: Floats, truth: Truth) -> Floats:
     have a time after t. Times with no control are left out; with none left the result is NaN.
     """
     weight = truth.km_drop * (truth.grid < truth.time.max(axis=1, keepdims=True))
-    areas = np.zeros(weight.shape)
-    _areas(survival, SMALLEST_SURVIVAL, truth.time, truth.event_weight, truth.grid, weight, areas)
     with np.errstate(invalid="ignore"):
-        return (areas * weight).sum(axis=1) / weight.sum(axis=1)
+        return (_areas_where(weight, survival, truth) * weight).sum(axis=1) / weight.sum(axis=1)
+
+
+def auc_by_time(survival: Floats, truth: Truth) -> Floats:
+    """The AUC(t) that `mean_auc` averages, (R, T). NaN where there is no case or no control."""
+    return _areas_where(np.ones(truth.grid.shape), survival, truth)
+
+
+def _areas_where(wanted: Floats, survival: Floats, truth: Truth) -> Floats:
+    areas = np.zeros(wanted.shape)
+    _areas(survival, SMALLEST_SURVIVAL, truth.time, truth.event_weight, truth.grid, wanted, areas)
+    return areas
 
 
 @kernel

@@ -18,6 +18,13 @@ def brier(survival: Floats, truth: Truth) -> Floats:
     return errors / truth.sizes[:, None]
 
 
+def weighted_errors(survival: Floats, truth: Truth) -> Floats:
+    """The signed errors (R, T, n) whose squares `brier` averages."""
+    at_risk = truth.time[:, None] > truth.grid[:, :, None]
+    weight = np.where(at_risk, truth.survivor_weight[:, :, None], truth.event_weight[:, None])
+    return (survival - at_risk) * np.sqrt(weight)
+
+
 def integrated_brier(survival: Floats, truth: Truth) -> Floats:
     """`brier` by the trapezoid rule over the grid, divided by its span, (R,). NaN with no span."""
     span = truth.grid[:, -1] - truth.grid[:, 0]

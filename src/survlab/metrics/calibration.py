@@ -11,6 +11,7 @@ from survlab.regression.newton import maximise
 from survlab.regression.splines import natural_spline
 
 _BINS = 10
+_NEVER_SURE = 1e-10  # keeps log(-log S) finite; as in SurvivalEVAL
 
 
 def d_calibration(at_own_time: Floats, truth: Truth) -> Floats:
@@ -55,7 +56,7 @@ def observed_survival(predicted: Floats, time: Floats, event: Bools) -> Floats:
     the 10th, 50th and 90th percentiles. Later events must have been censored, so that hazards
     need be proportional only up to the horizon.
     """
-    x = np.log(-np.log(np.clip(predicted, SMALLEST_SURVIVAL, 1 - SMALLEST_SURVIVAL)))
+    x = np.log(-np.log(np.clip(predicted, _NEVER_SURE, 1 - _NEVER_SURE)))
     x = (x - x.mean()) / max(x.std(), 1e-9)
     knots = np.unique(np.quantile(x, [0.1, 0.5, 0.9]).round(9))
     terms, risk_sets = (

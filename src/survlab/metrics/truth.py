@@ -41,6 +41,16 @@ class Truth(Stacked):
             km_drop=-np.diff(scored.kaplan_meier.at(grid), axis=1, prepend=1),
         )
 
+    def cross_section(self, most: int) -> Ints:
+        """At most `most` of each replica's rows (R, m), spread evenly over the outcomes.
+
+        Padding stays last.
+        """
+        dealt = np.lexsort((self.time, self.event, self.time == 0))
+        position = np.arange(min(most, self.time.shape[1]))
+        spread = (position + 0.5) * self.sizes[:, None] // most
+        return pick(dealt, np.where(self.sizes[:, None] > most, spread, position).astype(np.intp))
+
     def only(self, rows: Ints) -> "Truth":
         """Each replica's `rows` (R, m), on the same grid and with the same weights."""
         own = Outcomes(pick(self.time, rows), pick(self.event, rows))

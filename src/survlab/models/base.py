@@ -5,6 +5,7 @@ so that it can be saved as it is and load quickly; `training/modules.py` has the
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -34,6 +35,11 @@ class SurvivalModel(Savable, ABC):
     def working_bytes(self, split: Split, features: int) -> int:
         """Roughly the memory that one replica needs beside its data, to decide how many stack."""
         return 0
+
+    def replica_bytes(self, splits: Sequence[Split], features: int) -> int:
+        """`working_bytes` and the data, for one of `splits`."""
+        data = 4 * len(splits[0].rows) * (features + 1) if splits else 1
+        return data + sum(self.working_bytes(split, features) for split in splits[:1])
 
     def check_savable(self) -> None:
         """Raise, before any fitting, if the fitted model could not be saved."""

@@ -1,17 +1,23 @@
 """Cox's proportional hazards regression."""
 
+from typing import Any
+
 import numpy as np
+import pandas as pd
 from pydantic import validate_call
 
-from survlab.arrays import Bools, Ints
+from survlab.arrays import Bools, Floats, Ints
+from survlab.curves import Outcomes
 from survlab.data.training_rows import TrainingRows
 from survlab.errors import CannotFitError
 from survlab.models.per_replica import RiskModel
 from survlab.models.scorers import Linear, Scorer
 from survlab.regression.likelihood import RiskSets, Ties
-from survlab.regression.newton import fit_cox
+from survlab.regression.newton import CoxFit, clustered_errors, fit_cox
+from survlab.regression.proportionality import proportionality_test
 
 _MOST_NAMES = 8
+_MOST_COLUMNS, _MOST_COLUMNS_DESCRIBED = 5000, 200
 _UNBOUNDED_LOG_HAZARD_RATIO = 15  # across a column's range; no real effect is so large
 
 
@@ -24,23 +30,65 @@ class Cox(RiskModel):
         self.ties: Ties = ties
 
     def fit_scorer(self, train: TrainingRows) -> Scorer:
-        if train.encoder.width >= len(train.rows):
-            raise CannotFitError("more features than training rows; screen or penalise them")
+        columns, x, fit = self._fit(train)
         design = train.cohort.design
-        columns = np.flatnonzero(~_is_reference_level(train))
         names = design.names[train.encoder.positions(design)[columns]].tolist()
-        x = train.x[:, columns]
-        fit = fit_cox(x, RiskSets(train.time, train.event, self.ties))
-        unbounded = np.abs(fit.coefficients) * np.ptp(x, axis=0) > _UNBOUNDED_LOG_HAZARD_RATIO
         remarks = {
             "Cox left out what other columns determine": fit.left_out,
-            "Cox's coefficient may be infinite for": np.flatnonzero(unbounded),
+            "Cox's coefficient may be infinite for": np.flatnonzero(_is_unbounded(fit, x)),
         }
         if notes := [f"{what}: {_listed(names, own)}" for what, own in remarks.items() if len(own)]:
             self.notes[train.seed] = "; ".join(notes)
         coefficients = np.zeros(train.encoder.width)
         coefficients[columns] = fit.coefficients
         return Linear(coefficients)
+
+    def effects(self, train: TrainingRows) -> dict[str, Any] | None:
+        """Log hazard ratios per unit with their errors, and the proportional-hazards test.
+
+        The test's clock is 1 - KM(t-), R's default. Errors are robust if a patient has several
+        rows. Screened columns were picked for their effects, so they get no intervals at all.
+        """
+        if train.screen or not 0 < train.encoder.width < min(
+            len(train.rows), _MOST_COLUMNS_DESCRIBED
+        ):
+            return None
+        columns, x, fit = self._fit(train)
+        kept = np.isfinite(fit.standard_errors) & ~_is_unbounded(fit, x)
+        if not kept.any():
+            return None
+        fitted = RiskSets(train.time, train.event, self.ties).at(x @ fit.coefficients)
+        time, patient = train.time[None], train.cohort.patient[train.rows]
+        clock = 1 - Outcomes(time, train.event[None]).kaplan_meier.before(time)[0]
+        _, p = proportionality_test(x[:, kept], fitted, clock)
+        is_clustered = len(np.unique(patient)) < len(patient)
+        errors = (
+            clustered_errors(x[:, kept], fitted, patient)
+            if is_clustered
+            else fit.standard_errors[kept]
+        )
+        terms = _terms(train).iloc[columns[kept]]
+        terms["coefficient"], terms["error"] = (
+            np.array([fit.coefficients[kept], errors]) / terms["sd"].fillna(1).to_numpy()
+        )
+        terms["ph_p"] = p[:-1]
+        return {"terms": terms.to_dict("list"), "ph_p": p[-1], "robust": is_clustered}
+
+    def _fit(self, train: TrainingRows) -> tuple[Ints, Floats, CoxFit]:
+        """The encoded columns that get a coefficient, their values, and the fit."""
+        if train.encoder.width >= len(train.rows):
+            raise CannotFitError("more features than training rows; screen or penalise them")
+        if train.encoder.width > _MOST_COLUMNS:
+            raise CannotFitError(
+                f"more than {_MOST_COLUMNS:,} features; screen them or use a lasso"
+            )
+        columns = np.flatnonzero(~_is_reference_level(train))
+        x = train.x if len(columns) == train.encoder.width else train.x[:, columns]
+        return columns, x, fit_cox(x, RiskSets(train.time, train.event, self.ties))
+
+
+def _is_unbounded(fit: CoxFit, x: Floats) -> Bools:
+    return np.abs(fit.coefficients) * np.ptp(x, axis=0) > _UNBOUNDED_LOG_HAZARD_RATIO
 
 
 def _listed(names: list[str], columns: Ints) -> str:
@@ -55,3 +103,20 @@ def _is_reference_level(train: TrainingRows) -> Bools:
     category = train.cohort.design.category[train.encoder.indicators]
     covered = np.bincount(category, train.x[:, first:].sum(axis=0))[category] == len(train.rows)
     return np.append(np.zeros(first, bool), covered & (np.diff(category, append=-1) != 0))
+
+
+def _terms(train: TrainingRows) -> pd.DataFrame:
+    """For each encoded column its name; and a number's sd, or the level that a level is against."""
+    design, encoder = train.cohort.design, train.encoder
+    indicated = encoder.indicators[~_is_reference_level(train)[len(encoder.numbers) :]]
+    references = np.setdiff1d(np.arange(len(design.levels)), indicated)
+    against = dict(zip(design.category[references], design.levels[references], strict=True))
+    numbers, levels = len(encoder.numbers), len(encoder.indicators)
+    return pd.DataFrame(
+        {
+            "term": design.names[encoder.positions(design)],
+            "against": [""] * numbers
+            + [str(against[k]) for k in design.category[encoder.indicators]],
+            "sd": np.append(encoder.deviation, [np.nan] * levels),
+        }
+    )

@@ -23,14 +23,19 @@ def partial_likelihood_loss(
     The mean over events i of log Σ_{t_j >= t_i} exp(h_j) - h_i, or zero with no event. Ties are
     Breslow's: everyone with the same time is at risk, censored or not, in any row order.
     torchsurv's loss takes no replica axis, and depends on row order at such ties.
+
+    `log_risk` and `event` may be (R, K, b): an event marked in row k is judged by that row's h.
     """
     latest_first, order = time.neg().sort(dim=1)
     last_tied = torch.searchsorted(latest_first, latest_first, right=True) - 1
+    if log_risk.ndim == 3:
+        order, last_tied = (index[:, None].expand_as(log_risk) for index in (order, last_tied))
     # In single precision, a log risk 90 below the largest would vanish from its own risk set.
-    shifted = log_risk.gather(1, order).double()
-    shifted = (shifted - shifted.detach().amax(dim=1, keepdim=True)).clamp_min(-_LARGEST_EXPONENT)
-    at_risk = shifted.exp().cumsum(dim=1).gather(1, last_tied)
-    return mean_over_subjects((at_risk.log() - shifted).to(log_risk.dtype), event.gather(1, order))
+    shifted = log_risk.gather(-1, order).double()
+    shifted = (shifted - shifted.detach().amax(dim=-1, keepdim=True)).clamp_min(-_LARGEST_EXPONENT)
+    at_risk = shifted.exp().cumsum(dim=-1).gather(-1, last_tied)
+    losses = (at_risk.log() - shifted).to(log_risk.dtype)
+    return mean_over_subjects(losses.flatten(1), event.gather(-1, order).flatten(1))
 
 
 class CoxNetwork(NeuralModel):

@@ -1,6 +1,6 @@
 """Gradient-boosted trees on Cox's partial likelihood, grown by LightGBM."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import torch
@@ -9,7 +9,7 @@ from pydantic import Field, validate_call
 from survlab.arrays import Floats
 from survlab.data.training_rows import TrainingRows
 from survlab.models.boosted_trees import TreeSum
-from survlab.models.per_replica import ScoreModel
+from survlab.models.per_replica import RiskModel, ScoreModel
 from survlab.models.ranges import Count, Positive
 from survlab.models.scorers import Linear, Scorer
 from survlab.regression.likelihood import RiskSets
@@ -18,7 +18,11 @@ _MOST_COLUMNS_PER_TREE = 200
 
 
 class BoostedTrees(ScoreModel):
-    """Each tree sees 80% of the rows, and a random 200 of the columns if there are more."""
+    """Each tree sees 80% of the rows, and a random 200 of the columns if there are more.
+
+    With `patience`, `trees` is the most: growth stops on the validation rows' likelihood. The sum
+    of the trees is then a sound log risk as it stands, and is not calibrated on inner folds.
+    """
 
     @validate_call
     def __init__(
@@ -27,9 +31,10 @@ class BoostedTrees(ScoreModel):
         rate: Positive = 0.05,
         depth: Annotated[Count, Field(le=16)] = 2,
         min_leaf: Count = 10,
+        patience: Count | None = None,
     ) -> None:
         super().__init__()
-        self.trees = trees
+        self.trees, self.patience, self.stops_early = trees, patience, patience is not None
         self._settings = {
             "learning_rate": rate,
             "max_depth": depth,
@@ -44,6 +49,10 @@ class BoostedTrees(ScoreModel):
             "enable_bundle": False,
             "verbosity": -1,
         }
+
+    def fit_log_risk(self, train: TrainingRows) -> tuple[Scorer, Floats]:
+        family = RiskModel if self.stops_early else ScoreModel
+        return family.fit_log_risk(self, train)
 
     def fit_scorer(self, train: TrainingRows) -> Scorer:
         import lightgbm  # here, so that a saved model loads a second sooner
@@ -64,5 +73,15 @@ class BoostedTrees(ScoreModel):
         data = lightgbm.Dataset(train.x, train.event, params=settings).construct()
         if not any(data.feature_num_bin(column) for column in range(data.num_feature())):
             return Linear(np.zeros(train.x.shape[1]))  # too few rows for any split
-        booster = lightgbm.train({**settings, "objective": derivatives}, data, self.trees)
+        stopping: dict[str, Any] = {}
+        if self.patience and train.val is not None:
+            val = RiskSets(train.cohort.time[train.val], train.cohort.event[train.val])
+            stopping = {
+                "valid_sets": [data.create_valid(train.encode(train.val), val.event)],
+                "feval": lambda log_risk, _: ("likelihood", val.at(log_risk).value, True),
+                "callbacks": [lightgbm.early_stopping(self.patience, verbose=False)],
+            }
+        booster = lightgbm.train(
+            {**settings, "objective": derivatives}, data, self.trees, **stopping
+        )
         return TreeSum.of(booster.dump_model())

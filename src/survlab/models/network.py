@@ -67,7 +67,12 @@ class Network(Savable):
             values = torch.baddbmm(bias[:, :, None], matrix.mT, values)
         return values
 
-    def dropout_mask(self, rate: float, subjects: int, random: torch.Generator) -> torch.Tensor:
-        """Zero or 1/(1 - rate) per hidden unit and subject; more subjects only add columns."""
-        draws = torch.rand(subjects, sum(self.units[1:-1]), generator=random)
-        return draws.ge_(rate).div_(1 - rate).T.contiguous()
+    def dropout_mask(
+        self, rate: float | torch.Tensor, subjects: int, random: torch.Generator
+    ) -> torch.Tensor:
+        """Zero or 1/(1 - rate) per hidden unit and subject; more subjects only add columns.
+
+        Rates (R, 1, 1) give a mask for each replica, from the same draws.
+        """
+        draws = torch.rand(subjects, sum(self.units[1:-1]), generator=random).T.contiguous()
+        return (draws >= rate) / (1 - rate)

@@ -21,6 +21,8 @@ Units = Annotated[Count, Field(le=16_384)]
 class NeuralModel(SurvivalModel):
     """A subclass gives `outputs`, `labels`, `loss` and `curves`, and `prepare` if it needs it."""
 
+    STACKABLE = ("lr", "weight_decay", "dropout")  # what the replicas of one stack can differ in
+
     outputs: int  # per subject
     weights: torch.Tensor  # (R, P), on the CPU
 

@@ -18,6 +18,7 @@ from survlab.data.user_table import TableSettings
 from survlab.errors import SurvlabError, blaming
 from survlab.metrics import METRICS, Truth, score, scoring_grid
 from survlab.metrics.blocks import score_rows
+from survlab.metrics.diagnostics import MOST_COLUMNS, Diagnostics, HeldOut
 from survlab.metrics.scoring import Scores
 from survlab.predictor.predictor import Predictor
 from survlab.predictor.schema import Features
@@ -26,6 +27,7 @@ from survlab.tables.read import Rows
 WITH_INTERVALS = ["c_harrell", "c_uno", "ibs", "auc"]
 _RESAMPLES = 400
 _ROWS_RESAMPLED, _EVENTS_RESAMPLED = 2000, 200  # at least, if the cohort has them
+_ROWS_EXPLAINED = 5000
 _GRID_STEP = 10  # a resample is scored at every tenth grid time, and the last
 
 
@@ -116,6 +118,27 @@ class Evaluation:
         table = pd.concat(tables, names=["model", "metric"]).reset_index()
         table["note"] = table.pop("note")
         return table.assign(cause_specific=cause) if (cause := self.cohort.origin.cause) else table
+
+    def explanations(self) -> dict[str, dict[str, Any]]:
+        """Each model's `Diagnostics`, on a cross-section of the rows."""
+        rows, found = self.truth.cross_section(_ROWS_EXPLAINED), {}
+        for label, predictor, features in zip(
+            self.labels, self.predictors, self.features, strict=True
+        ):
+            schema = predictor.schema
+            names = dict(enumerate(schema.names)) if len(schema.names) <= MOST_COLUMNS else {}
+            column = np.append(
+                np.arange(len(schema.numbers)), len(schema.numbers) + schema.category
+            )
+            diagnostics = Diagnostics(predictor.interpolator, names)
+            encoded = schema.encode(features, rows[0])[None]
+            diagnostics.add(
+                HeldOut(
+                    predictor.encoded_curves, encoded, column[None], self.truth.only(rows), rows
+                )
+            )
+            found[label] = diagnostics.summary()
+        return {label: own for label, own in found.items() if own}
 
     def _score(self, model: int) -> Scores:
         predictor, features = self.predictors[model], self.features[model]

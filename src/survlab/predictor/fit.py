@@ -1,7 +1,6 @@
 """Fitting one model to all of a cohort's rows."""
 
 from collections.abc import Mapping, Sequence
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from survlab.predictor.predictor import Predictor
 from survlab.predictor.schema import Schema
 from survlab.training.fitting import fit_stack
 from survlab.training.job import Job
+from survlab.versions import versions
 
 
 def fit_predictor(
@@ -40,7 +40,8 @@ def fit_predictor(
         "note": model.notes.get(0),
         "chosen": model.chosen.get(0),
         "settings": dict(settings),
-        "version": version("survlab"),
+        "effects": job.effects(cohort),
+        "versions": versions(),
     }
     return Predictor(
         settings["model"],

@@ -135,7 +135,10 @@ class Predictor(Savable):
         return self.schema.read(table), self._ids(table, settings.id)
 
     def curves(self, features: Features, rows: slice | Ints) -> Curves:
-        return self.model.predict(torch.from_numpy(self.schema.encode(features, rows))[None])
+        return self.encoded_curves(self.schema.encode(features, rows)[None])
+
+    def encoded_curves(self, encoded: np.ndarray) -> Curves:
+        return self.model.predict(torch.from_numpy(encoded))
 
     def survival(self, curves: Curves, times: Floats) -> Floats:
         """(T, n)."""
@@ -154,8 +157,7 @@ class Predictor(Savable):
         name = asked or self.origin.identifier
         if not name or not (asked or table.has(name)):
             return None
-        column = table.find(name)
-        return table.as_written(column).rename(table.names[column])
+        return table.as_written(table.find(name)).rename(name)
 
     def __repr__(self) -> str:
         cause = f", cause-specific for {self.cause}" * bool(self.cause)
@@ -189,6 +191,13 @@ def check_save_path(path: Path, inputs: Sequence[PathLike]) -> None:
 
 def _try_out(predictor: Predictor) -> None:
     """Predict for one made-up row, so that damage is found here and not halfway through a table."""
+    names = [
+        *predictor.schema.names,
+        predictor.origin.identifier or "",
+        *predictor.origin.outcome.names,
+    ]
+    if not all(isinstance(name, str) for name in names):
+        raise ValueError
     row: dict[str, object] = dict.fromkeys(predictor.schema.numbers, 0.0)
     row |= {own.name: own.levels[own.commonest] for own in predictor.schema.categories}
     with np.errstate(all="ignore"):

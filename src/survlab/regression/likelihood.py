@@ -22,12 +22,17 @@ class RiskSets:
         self.event, self.efron = event.astype(float), ties == "efron"
         self.order = np.argsort(-time, kind="stable")
         self.bounds = np.flatnonzero(np.diff(time[self.order], prepend=np.inf, append=-np.inf))
+        self._unweighted = np.ones(len(time))
 
     def at(self, log_risk: Floats) -> "Likelihood":
         shifted = np.maximum(log_risk - log_risk.max(), _SMALLEST_EXPONENT)
         risk, exposure = np.exp(shifted), np.empty(len(shifted))
-        log_denominators = _expose(risk, self.event, self.order, self.bounds, self.efron, exposure)
+        log_denominators = self.expose(risk, self._unweighted, exposure)
         return Likelihood(self, float(shifted @ self.event) - log_denominators, risk, exposure)
+
+    def expose(self, risk: Floats, weight: Floats, expected: Floats) -> float:
+        """Fill in `expected`, with each time counted by its subjects' `weight`; give Σ log D_i."""
+        return _expose(risk, self.event, weight, self.order, self.bounds, self.efron, expected)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +49,30 @@ class Likelihood:
         """The gradient by each subject's log risk, (n,): its martingale residual."""
         return self.risk_sets.event - self.expected
 
-    def information(self, x: Floats) -> Floats:
-        """Minus the Hessian by the coefficients of `x`, (p, p)."""
-        means = self._risk_set_means(x)
-        return (x.T * self.expected) @ x - means.T @ means
+    def weighted_expected(self, weight: Floats) -> Floats:
+        """`expected`, with each event time counted by `weight` (n,), a function of the time."""
+        expected = np.empty(len(weight))
+        self.risk_sets.expose(self.risk, np.ascontiguousarray(weight), expected)
+        return expected
+
+    def information(self, x: Floats, weight: Floats | None = None) -> Floats:
+        """Minus the Hessian by the coefficients of `x`, (p, p); `weight` as above."""
+        means, sets = self._risk_set_means(x), self.risk_sets
+        if weight is None:
+            return (x.T * self.expected) @ x - means.T @ means
+        of_events = weight[sets.order[sets.event[sets.order] > 0]]
+        return (x.T * self.weighted_expected(weight)) @ x - (means.T * of_events) @ means
+
+    def score_residuals(self, x: Floats) -> Floats:
+        """Each subject's share (n, p) of the gradient. Tied events share their risk sets' mean."""
+        sets = self.risk_sets
+        time = np.empty(len(x), np.intp)
+        time[sets.order] = np.arange(len(sets.bounds) - 1).repeat(np.diff(sets.bounds))
+        of_events, sums = np.sort(time[sets.event > 0]), np.zeros((len(sets.bounds), x.shape[1]))
+        np.add.at(sums, of_events, self._risk_set_means(x))
+        means = (sums / np.bincount(of_events, minlength=len(sums)).clip(1)[:, None])[time]
+        exposed = np.column_stack([self.weighted_expected(mean) for mean in means.T])
+        return self.residual[:, None] * x - sets.event[:, None] * means + exposed
 
     def information_diagonal(self, x: Floats) -> Floats:
         """The diagonal of `information`, (p,), without forming the rest."""
@@ -64,9 +89,15 @@ class Likelihood:
 
 @kernel
 def _expose(
-    risk: Floats, event: Floats, order: Ints, bounds: Ints, efron: bool, expected: Floats
+    risk: Floats,
+    event: Floats,
+    weight: Floats,
+    order: Ints,
+    bounds: Ints,
+    efron: bool,
+    expected: Floats,
 ) -> float:
-    """Fill in `expected`, and return Σ log D_i. `bounds` cuts `order` into runs of one time."""
+    """`bounds` cuts `order` into runs of one time."""
     groups = len(bounds) - 1
     jump, spared = np.zeros(groups), np.zeros(groups)
     at_risk = log_denominators = 0.0
@@ -80,8 +111,9 @@ def _expose(
             gone = k / deaths if efron else 0.0
             denominator = at_risk - gone * dying
             log_denominators += np.log(denominator)
-            jump[group] += 1 / denominator
-            spared[group] += gone / denominator
+            share = weight[order[bounds[group]]] / denominator
+            jump[group] += share
+            spared[group] += gone * share
     hazard = 0.0
     for group in range(groups - 1, -1, -1):
         hazard += jump[group]

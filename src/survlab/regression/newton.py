@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from survlab.arrays import Floats, Ints
-from survlab.regression.likelihood import RiskSets
+from survlab.regression.likelihood import Likelihood, RiskSets
 
 # Where a column separates the events, the likelihood has no maximum and the steps run out.
 _MOST_STEPS = 30
@@ -34,23 +34,35 @@ def fit_cox(x: Floats, risk_sets: RiskSets) -> CoxFit:
     return CoxFit(coefficients, errors, best.value, np.flatnonzero(np.isnan(errors)))
 
 
+def clustered_errors(x: Floats, fitted: Likelihood, cluster: Ints) -> Floats:
+    """Lin and Wei's sandwich standard errors (p,), for rows that are not independent."""
+    x = x - x.mean(axis=0)
+    scores = np.zeros((cluster.max() + 1, x.shape[1]))
+    np.add.at(scores, cluster, fitted.score_residuals(x))
+    return np.linalg.norm(scores @ np.linalg.pinv(fitted.information(x), hermitian=True), axis=0)
+
+
 def maximise(
-    x: Floats, risk_sets: RiskSets, ridge: float = 0.0, start: Floats | None = None
+    x: Floats,
+    risk_sets: RiskSets,
+    ridge: Floats | float = 0.0,
+    start: Floats | None = None,
+    steps: int = _MOST_STEPS,
 ) -> Floats:
-    """The b that maximises log likelihood - ridge·|b|²/2, halving any step that overshoots."""
+    """The b that maximises log likelihood - Σ ridge·b²/2, halving any step that overshoots."""
     coefficients = np.zeros(x.shape[1]) if start is None else start
     current = risk_sets.at(x @ coefficients)
     diagonal = (ridge + 1e-12) * np.eye(x.shape[1])
-    for _ in range(_MOST_STEPS):
+    for _ in range(steps):
         gradient = current.residual @ x - ridge * coefficients
         step = np.linalg.solve(current.information(x) + diagonal, gradient)
         if abs(gradient @ step) < _SETTLED:
             return coefficients + step
-        to_beat = current.value - ridge * (coefficients @ coefficients) / 2
+        to_beat = current.value - (ridge * coefficients) @ coefficients / 2
         for _ in range(_MOST_STEPS):
             moved = coefficients + step
             current = risk_sets.at(x @ moved)
-            if current.value - ridge * (moved @ moved) / 2 >= to_beat:
+            if current.value - (ridge * moved) @ moved / 2 >= to_beat:
                 break
             step = step / 2
         else:  # only rounding is left

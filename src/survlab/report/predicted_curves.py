@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -11,7 +10,7 @@ from survlab.data.description import cause_warning
 from survlab.disk import replacing
 from survlab.predictor.predictor import Predictor
 from survlab.predictor.schema import Features
-from survlab.report.style import SETTINGS
+from survlab.report.page import drawing
 
 _MOST_NAMED, _MOST_DRAWN = 10, 200
 
@@ -22,7 +21,7 @@ def plot_curves(
     """The first 200 rows' curves; up to ten are named."""
     times, count = np.linspace(0, predictor.follow_up, 500), min(len(features), _MOST_DRAWN)
     survival = predictor.survival(predictor.curves(features, slice(count)), times)
-    with matplotlib.rc_context(SETTINGS):
+    with drawing():
         figure = Figure(figsize=(7.5, 4.5), layout="constrained")
         panel = figure.subplots()
         if count <= _MOST_NAMED:

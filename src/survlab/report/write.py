@@ -1,63 +1,137 @@
 """`survlab report`: every table and figure that a folder's results allow."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
-from survlab.disk import PathLike
+from survlab.disk import PathLike, check_writable
 from survlab.report.curve_figures import datasets_figure, example_figure
+from survlab.report.explanations import hazard_ratios, importance_table
+from survlab.report.leaderboard import Leaderboard, leaderboard_tables, leaderboards, ranking
 from survlab.report.learners import learner_figures, learner_table
+from survlab.report.page import Picture, Section, drawing, write_page
 from survlab.report.protocols import Protocol, dataset_labels, protocols
-from survlab.report.style import METRIC_TITLES, SETTINGS, interpolator_looks
+from survlab.report.style import METRIC_TITLES, interpolator_looks
 from survlab.report.sweep_figure import sweep_figure
+from survlab.report.sweep_page import (
+    Extras,
+    answer,
+    board_sections,
+    failures_section,
+    ranking_section,
+    reproduction_section,
+)
+from survlab.report.tables import NO_VALUE, write_table
+from survlab.results.failures import failed_jobs
 from survlab.results.statistics import paired_differences, summarise
 from survlab.results.store import Store, job_table, load_results
-from survlab.tables.write import as_text
 
 _FIRST_FIGURE_NUMBER = {"anchors": 3, "censored_share": 6}  # as in the interpolation study
+_STALE = [
+    *(f"figure_[1-9]*_*.{suffix}" for suffix in ("png", "pdf")),
+    *(
+        f"{name}.{suffix}"
+        for name in (
+            "ranks",
+            "importance",
+            "hazard_ratios",
+            "learners",
+            "model_comparisons",
+            "interpolator_comparisons",
+        )
+        for suffix in ("csv", "tex")
+    ),
+]
 _EXAMPLE_DATASET, _EXAMPLE_ANCHORS = "tcga_brca", 5
 
 
-def write_report(out: PathLike) -> Iterator[Path]:
+def write_report(out: PathLike, metric: str | None = None) -> Iterator[Path]:
     """Write into `<out>/report/`, giving each file as it is done. A PNG has a PDF beside it."""
     results, store = load_results(out), Store(out)
     folder = store.folder.with_name("report")
-    folder.mkdir(exist_ok=True)
-    descriptions = _descriptions(results, store)
-    summary = summarise(results).query("splits > 0")
-    tables = {"results": results, "summary": summary, "datasets": _dataset_table(descriptions)}
-    if len(learners := learner_table(results)):
-        tables["learners"] = learners.drop(columns="model").round(4)
-        for label in ("dataset", "learner"):
-            tables["learners"][label] = learners[label].str.replace("\n", " ")
-    for name, table in tables.items():
-        no_value = "\N{EN DASH}" if name == "learners" else ""  # a hyphen would start a formula
-        as_text(table).to_csv(folder / f"{name}.csv", index=False, na_rep=no_value)
-        yield folder / f"{name}.csv"
-
-    for suffix in ("png", "pdf"):  # an earlier report's, which these results may not redraw
-        for stale in folder.glob(f"figure_[1-9]*_*.{suffix}"):
+    check_writable(folder, f"out={out}")
+    boards, jobs = leaderboards(results, metric), job_table(results)
+    ranked, extras = ranking(boards), {job: store.read_extras(job) for job in jobs.index}
+    for pattern in _STALE:  # an earlier report's, which these results may not give again
+        for stale in folder.glob(pattern):
             stale.unlink()
-    with matplotlib.rc_context(SETTINGS):
+
+    descriptions, summary = _descriptions(jobs, extras), summarise(results).query("splits > 0")
+    yield from write_table(results, folder / "results", latex=False)
+    yield from write_table(summary, folder / "summary", latex=False)
+    tables = [
+        ("datasets", _dataset_table(descriptions)),
+        *leaderboard_tables(boards),
+        *explanation_tables(boards, extras),
+    ]
+    if ranked:
+        tables.append(
+            ("ranks", ranked.mean_ranks.rename_axis("model").reset_index(name="mean_rank"))
+        )
+    for name, table in tables:
+        yield from write_table(table, folder / name)
+    if len(learners := learner_table(results)):
+        labels = {name: learners[name].str.replace("\n", " ") for name in ("dataset", "learner")}
+        yield from write_table(
+            learners.drop(columns="model").round(4).assign(**labels),
+            folder / "learners",
+            gap=NO_VALUE,
+        )
+
+    pictures = []
+    with drawing():
         of_learners = learner_figures(learners) if len(learners) else ()
-        for name, figure in chain(_figures(results, summary, descriptions, store), of_learners):
+        for name, figure in chain(_figures(results, summary, descriptions, extras), of_learners):
             figure.savefig(folder / f"figure_{name}.pdf")
-            figure.savefig(folder / f"figure_{name}.png", dpi=130)
-            yield folder / f"figure_{name}.png"
+            figure.savefig(path := folder / f"figure_{name}.png", dpi=130)
+            pictures.append(Picture(path.read_bytes(), path.name, is_wide=True))
+            yield path
+        is_study = jobs["censored_share"].nunique() > 1 or jobs["anchors"].nunique() > 1
+        sections = [
+            *([ranking_section(ranked)] if ranked else []),
+            *board_sections(boards, extras),
+            Section(
+                "Figures in the style of the published studies",
+                pictures=pictures,
+                is_folded=not is_study,
+            ),
+            failures_section(failed_jobs(store)),
+            reproduction_section(jobs, extras),
+        ]
+    names = jobs["dataset"].unique()
+    title = f"Survival models on {names[0] if len(names) == 1 else f'{len(names)} datasets'}"
+    yield write_page(folder / "index.html", title, answer(boards, ranked), sections)
+
+
+def explanation_tables(
+    boards: list[Leaderboard], extras: Extras
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Every explained job's importances and hazard ratios, by file name."""
+    tables: dict[str, dict[tuple[str, str], pd.DataFrame]] = defaultdict(dict)
+    for board in boards:
+        for job, label in board.jobs["label"].items():
+            if explanation := extras[job].get("explanation"):
+                tables["importance"][board.title, label] = importance_table(
+                    explanation, board.overlap
+                )
+            if effects := extras[job].get("effects"):
+                tables["hazard_ratios"][board.title, label] = hazard_ratios(effects)
+    for name, parts in tables.items():
+        yield name, pd.concat(parts, names=["dataset", "model"]).reset_index(["dataset", "model"])
 
 
 def _figures(
-    results: pd.DataFrame, summary: pd.DataFrame, descriptions: dict[str, Any], store: Store
+    results: pd.DataFrame, summary: pd.DataFrame, descriptions: dict[str, Any], extras: Extras
 ) -> Iterator[tuple[str, Figure]]:
     looks = interpolator_looks(results["interp"].unique())
     by_axis = {axis: protocols(results, axis) for axis in _FIRST_FIGURE_NUMBER}
     for first in [*by_axis["anchors"], *by_axis["censored_share"]][:1]:
-        dataset, examples = _examples(first, store)
+        dataset, examples = _examples(first, extras)
         if examples:
             yield "1_example_curves", example_figure(dataset, examples, first.caption, looks)
     if descriptions:
@@ -80,7 +154,7 @@ def _figures(
                     yield name, sweep_figure(protocol, axis, metric, own, paired, reference, looks)
 
 
-def _examples(protocol: Protocol, store: Store) -> tuple[str, dict[str, Any]]:
+def _examples(protocol: Protocol, extras: Extras) -> tuple[str, dict[str, Any]]:
     """Each model's example curves on one dataset, as near the study's figure as there are."""
     jobs = protocol.jobs.assign(
         other_dataset=protocol.jobs["dataset"] != _EXAMPLE_DATASET,
@@ -89,14 +163,13 @@ def _examples(protocol: Protocol, store: Store) -> tuple[str, dict[str, Any]]:
     ).sort_values(["other_dataset", "row", "column", "distance", "lopsided"])
     dataset = jobs["row"].iloc[0]
     columns = jobs.loc[jobs["row"] == dataset, "column"].drop_duplicates()
-    examples = {model: store.read_extras(job).get("example") for job, model in columns.items()}
+    examples = {model: extras[job].get("example") for job, model in columns.items()}
     return dataset, {model: example for model, example in examples.items() if example}
 
 
-def _descriptions(results: pd.DataFrame, store: Store) -> dict[str, Any]:
-    jobs = job_table(results)
+def _descriptions(jobs: pd.DataFrame, extras: Extras) -> dict[str, Any]:
     labels = pd.Series(dataset_labels(jobs), jobs.index).drop_duplicates().sort_values()
-    found = {label: store.read_extras(job).get("dataset") for job, label in labels.items()}
+    found = {label: extras[job].get("dataset") for job, label in labels.items()}
     return {label: description for label, description in found.items() if description}
 
 

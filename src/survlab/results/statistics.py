@@ -1,12 +1,18 @@
 """Means and intervals over splits that share rows."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
 from survlab.results.store import job_table, metric_columns
+
+
+def corrected_error(sd: Any, splits: Any, overlap: Any) -> Any:
+    """The standard error of a mean over overlapping splits: sd·√(1/splits + overlap)."""
+    return sd * np.sqrt(1 / np.maximum(splits, 1) + overlap)
 
 
 def corrected_means(rows: pd.DataFrame, by: Sequence[str], values: Sequence[str]) -> pd.DataFrame:
@@ -22,7 +28,7 @@ def corrected_means(rows: pd.DataFrame, by: Sequence[str], values: Sequence[str]
     mean, sd, splits = (
         groups[list(values)].agg(how).to_numpy() for how in ("mean", "std", "count")
     )
-    margin = stdtrit(splits - 1, 0.975) * sd * np.sqrt(1 / np.maximum(splits, 1) + overlap)
+    margin = stdtrit(splits - 1, 0.975) * corrected_error(sd, splits, overlap)
     table = sizes.index.repeat(len(values)).to_frame(index=False)
     return table.assign(
         metric=np.tile(values, len(sizes)),

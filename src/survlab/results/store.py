@@ -6,8 +6,9 @@ that name. Files are never changed, so any number of sweeps can share a folder.
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,14 +20,14 @@ import pyarrow.parquet as pq
 from survlab.disk import PathLike, replacing
 from survlab.errors import SurvlabError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 lacks `chosen`, `explained` and `times`
 # Raised by any release that changes a result. It is one of a job's settings, so earlier results
 # still open but are neither taken for finished jobs nor pooled with new ones.
 RESULTS_REVISION = 1
 
 JOB_COLUMNS = ["dataset", "model", "anchors", "censored_share"]
 ROW_COLUMNS = ["replica", "subset", "interp"]
-DETAIL_COLUMNS = ["note", "train_rows", "scored_rows"]
+DETAIL_COLUMNS = ["note", "train_rows", "scored_rows", "chosen"]
 Setting = str | float | bool | None
 
 
@@ -41,6 +42,8 @@ class Record:
     seeds: int  # replicas from 0 up to this; under k-fold, repeats times folds
     interps: list[str]
     metrics: list[str]
+    explained: bool = False
+    times: list[float] = field(default_factory=list)  # asked for, of the calibration plots
 
     @cached_property
     def job(self) -> str:
@@ -48,7 +51,14 @@ class Record:
 
     @cached_property
     def name(self) -> str:
-        return f"{self.job}-{_digest([self.seeds, sorted(self.interps), sorted(self.metrics)], 8)}"
+        selection = [
+            self.seeds,
+            sorted(self.interps),
+            sorted(self.metrics),
+            self.explained,
+            self.times,
+        ]
+        return f"{self.job}-{_digest(selection, 8)}"
 
     def covers(self, other: "Record") -> bool:
         """Whether this job's file has every row and column of `other`'s."""
@@ -57,6 +67,7 @@ class Record:
             and self.seeds >= other.seeds
             and set(self.interps) >= set(other.interps)
             and set(self.metrics) >= set(other.metrics)
+            and (not other.explained or (self.explained and other.times in ([], self.times)))
         )
 
 
@@ -72,9 +83,7 @@ class Store:
 
     def find(self, records: Iterable[Record]) -> dict[str, Path]:
         """By record name, a stored file that covers it; records with none are left out."""
-        by_job: dict[str, list[Path]] = {}
-        for path in self.files():
-            by_job.setdefault(path.name.partition("-")[0], []).append(path)
+        by_job = _by_job(self.files())
         return {
             record.name: path
             for record in records
@@ -94,10 +103,17 @@ class Store:
         return results[results["replica"].to_numpy() < seeds.to_numpy()].drop(columns=unasked)
 
     def read_extras(self, job: str) -> dict[str, Any]:
-        """What was stored beside a job's scores; of several files, the one with the most."""
-        paths = self.folder.glob(f"{job}-*.parquet")
-        texts = [_open(path)[0].metadata.metadata.get(b"survlab.extras", b"{}") for path in paths]
-        return json.loads(max(texts, key=len))
+        """What was stored beside a job's scores; of several files, the later one's counts."""
+        extras: dict[str, Any] = {}
+        for path in sorted(self._files_by_job[job], key=lambda path: path.stat().st_mtime):
+            own = json.loads(_open(path)[0].metadata.metadata.get(b"survlab.extras", b"{}"))
+            extras |= {name: value for name, value in own.items() if value}
+        return extras
+
+    @cached_property
+    def _files_by_job(self) -> dict[str, list[Path]]:
+        """As the folder was when first asked."""
+        return _by_job(self.files())
 
     def write(
         self, record: Record, scores: pd.DataFrame, extras: Mapping[str, Any] | None = None
@@ -107,7 +123,8 @@ class Store:
             "survlab": json.dumps({"format": FORMAT_VERSION, **asdict(record)}),
             "survlab.extras": json.dumps(extras or {}),
         }
-        table = pa.Table.from_pandas(scores.astype({"note": "string"}), preserve_index=False)
+        texts = dict.fromkeys({"note", "chosen"} & {*scores}, "string")
+        table = pa.Table.from_pandas(scores.astype(texts), preserve_index=False)
         with (
             replacing(self.path(record)) as file,
             pq.ParquetWriter(file, table.schema, store_schema=False) as writer,
@@ -120,13 +137,20 @@ def load_results(out: PathLike = "runs") -> pd.DataFrame:
     """All results under `out`: one row per job, split, subset and interpolator.
 
     The columns are `dataset`, `model`, `anchors`, `censored_share`, `replica`, `subset`, `interp`,
-    the metrics, `note` (why a metric is missing), `train_rows`, `scored_rows`, and then `job` and
-    every other setting that affects a result.
+    the metrics, `note` (why a metric is missing), `train_rows`, `scored_rows`, `chosen` (tuned
+    values and weights, as JSON), and then `job` and every other setting that affects a result.
     """
     files = Store(out).files()
     if not files:
         raise SurvlabError(f"No results in {out}. `survlab train out={out}` puts them there.")
     return _read(files)
+
+
+def _by_job(files: Iterable[Path]) -> dict[str, list[Path]]:
+    by_job = defaultdict(list)
+    for path in files:
+        by_job[path.name.partition("-")[0]].append(path)
+    return by_job
 
 
 def _read(files: Iterable[Path]) -> pd.DataFrame:
@@ -145,7 +169,7 @@ def _read(files: Iterable[Path]) -> pd.DataFrame:
     other_settings = jobs.columns.difference(JOB_COLUMNS, sort=False)
     columns = [*JOB_COLUMNS, *ROW_COLUMNS, *metrics, *DETAIL_COLUMNS, *other_settings]
     scores = scores.sort_values(["replica", "subset"], ascending=[True, False])
-    return jobs.merge(scores, on="job")[columns]
+    return jobs.merge(scores, on="job").reindex(columns=columns).astype({"chosen": "string"})
 
 
 def job_table(results: pd.DataFrame) -> pd.DataFrame:

@@ -1,16 +1,19 @@
 """Fitting any model to one stack, under a Trainer."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from pytorch_lightning import Callback
 from pytorch_lightning.loggers import Logger
 
+from survlab.arrays import Floats
 from survlab.data.datamodule import SurvivalDataModule
 from survlab.data.stack import Stack
 from survlab.models.base import DirectModel, SurvivalModel
+from survlab.models.composite import CompositeModel
 from survlab.models.neural import NeuralModel
-from survlab.training.modules import DirectModule, NeuralModule, SurvivalModule
+from survlab.training.modules import CandidatesModule, DirectModule, NeuralModule, SurvivalModule
 from survlab.training.stopping import ReplicaEarlyStopping
 from survlab.training.trainer import make_trainer, quiet_lightning
 
@@ -21,15 +24,15 @@ def fit_stack(
     arguments: Mapping[str, Any],
     callbacks: Sequence[Callback] = (),
     logger: Logger | None = None,
+    varied: Mapping[str, Floats] | None = None,
 ) -> SurvivalModule:
     """Fit `model` in place, then validate and test it on whichever rows `stack` scores."""
     module: SurvivalModule
     if isinstance(model, NeuralModel):
-        module = NeuralModule(model, stack)
+        module = CandidatesModule(model, stack, varied) if varied else NeuralModule(model, stack)
         callbacks = [ReplicaEarlyStopping(module), *callbacks]
     else:
-        assert isinstance(model, DirectModel)
-        module = DirectModule(model, stack)
+        module = DirectModule(model, stack, partial(_fit_inner, model, arguments=arguments))
     data = SurvivalDataModule(stack, model.batch_size)
     with quiet_lightning():
         trainer = make_trainer(arguments, callbacks, logger)
@@ -39,3 +42,23 @@ def fit_stack(
         if "test" in stack.scored:
             trainer.test(module, datamodule=data, verbose=False)
     return module
+
+
+def _fit_inner(
+    model: SurvivalModel,
+    stack: Stack,
+    varied: Mapping[str, Floats] | None = None,
+    *,
+    arguments: Mapping[str, Any],
+) -> None:
+    """Fit a model with no scoring, logs or checkpoints of its own."""
+    if isinstance(model, DirectModel):
+        model.fit(stack)
+    elif isinstance(model, CompositeModel):
+        model.fit(stack, partial(_fit_inner, arguments=arguments))
+    else:
+        unseen = {"enable_checkpointing": False, "enable_progress_bar": False, "callbacks": ()}
+        module = fit_stack(model, stack, {**arguments, **unseen}, varied=varied)
+        # A Trainer is a reference cycle, which would hold the stack until the next collection.
+        vars(module.trainer.datamodule).clear()  # type: ignore[attr-defined]
+        vars(module).clear()

@@ -1,5 +1,6 @@
 """The interpolation callback: one trained model, scored under every interpolator."""
 
+import json
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -63,7 +64,7 @@ class InterpolationCallback(Callback):
         )
 
     def _record(self, trainer: Trainer, module: SurvivalModule, subset: str) -> None:
-        scores, stack = self._score(module, subset), module.stack
+        scores, stack, chosen = self._score(module, subset), module.stack, module.model.chosen
         for r, replica in enumerate(stack.replicas):
             if own := module.model.notes.get(
                 replica
@@ -79,6 +80,7 @@ class InterpolationCallback(Callback):
                 subset=[subset] * len(stack.replicas),
                 train_rows=[split.training_size for split in stack.splits],
                 scored_rows=stack.truth[subset].sizes,
+                chosen=[json.dumps(chosen[r]) if r in chosen else None for r in stack.replicas],
             )
         )
         self._values[subset].append(scores.values)

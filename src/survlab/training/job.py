@@ -13,9 +13,11 @@ from pytorch_lightning.loggers import Logger
 
 from survlab.curves import Interpolator
 from survlab.data.cohort import Cohort, Source
+from survlab.data.encoding import Encoder
 from survlab.data.screening import Screen
 from survlab.data.splits import Split, Splitter, draw_splits
 from survlab.data.stack import Stack, group_into_stacks
+from survlab.data.training_rows import TrainingRows
 from survlab.errors import TooFewEventsError
 from survlab.metrics.scoring import Scores
 from survlab.models.base import SurvivalModel
@@ -47,6 +49,9 @@ class Job:
     screen: Screen | None = None
     score_val_every: int | None = None
     trainer: Mapping[str, Any] = field(default_factory=dict)
+    model_settings: Mapping[str, Any] = field(default_factory=dict)  # what `make_model` is made of
+    explain: bool = False
+    calibration_times: Sequence[float] = ()
 
     def run(self, logger: Logger | None = None, callbacks: Sequence[Callback] = ()) -> pd.DataFrame:
         """Train and score: a row per replica, subset and interpolator."""
@@ -70,8 +75,7 @@ class Job:
             self.score_val_every,
             self._chart_axes(cohort, model),
         )
-        rows, width = len(splits[0].rows), cohort.design.width
-        bytes_each = 4 * rows * (width + 1) + model.working_bytes(splits[0], width)
+        bytes_each = model.replica_bytes(splits, cohort.design.width)
         for position, stack in enumerate(group_into_stacks(splits, model.batch_size, bytes_each)):
             if position:
                 gc.collect()  # the last stack's Trainer is a reference cycle that holds its arrays
@@ -88,6 +92,15 @@ class Job:
         """Fit a new model to `splits`, then validate and test it with its best weights."""
         stack = _latest_stack(cohort, tuple(splits), self.screen)
         return fit_stack(self.make_model(), stack, self.trainer, callbacks, logger)
+
+    def effects(self, cohort: Cohort) -> dict[str, Any] | None:
+        """The model's hazard ratios on all rows, if it has any. No score uses them."""
+        model, rows = self.make_model(), np.arange(len(cohort))
+        if not hasattr(model, "effects") or self.censored_share is not None:
+            return None
+        return model.effects(
+            TrainingRows(cohort, rows, Encoder.fit(cohort.design, rows), self.screen, 0)
+        )
 
     def _chart_axes(self, cohort: Cohort, model: SurvivalModel) -> dict[str, float]:
         observed = 1 - cohort.event.mean()
@@ -107,4 +120,5 @@ class Job:
             subset=["test"] * count,
             train_rows=[0] * count,
             scored_rows=[0] * count,
+            chosen=[None] * count,
         )

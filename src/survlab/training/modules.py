@@ -1,5 +1,6 @@
 """A LightningModule for each family of models."""
 
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -7,9 +8,10 @@ import numpy as np
 import torch
 from pytorch_lightning import LightningModule
 
+from survlab.arrays import Floats
 from survlab.curves import Curves, Outcomes
 from survlab.data.stack import Stack
-from survlab.models.base import DirectModel, SurvivalModel
+from survlab.models.base import SurvivalModel
 from survlab.models.neural import NeuralModel
 
 # Only optimisers that treat each weight on its own: any other would couple the replicas.
@@ -50,10 +52,12 @@ class SurvivalModule(LightningModule):
 class DirectModule(SurvivalModule):
     """One step does the whole fit."""
 
-    model: DirectModel
+    def __init__(self, model: SurvivalModel, stack: Stack, fit: Callable[[Stack], None]) -> None:
+        super().__init__(model, stack)
+        self._fit = fit
 
     def training_step(self, *_: object) -> None:
-        self.model.fit(self.stack)
+        self._fit(self.stack)
         self.trainer.should_stop = True
 
     def configure_optimizers(self) -> None:
@@ -181,3 +185,40 @@ class NeuralModule(SurvivalModule):
     def _label_tensor(self, outcomes: Outcomes) -> torch.Tensor:
         """(C, R, n)."""
         return torch.from_numpy(np.stack(self.model.labels(outcomes), dtype=np.float32))
+
+
+class CandidatesModule(NeuralModule):
+    """Replicas that differ in `lr`, `weight_decay` or `dropout`, as tuning's candidates do.
+
+    An optimiser takes one rate for all. But each one's step is proportional to its rate, so a
+    step at the model's own is taken, and then scaled for each replica.
+    """
+
+    _settings: torch.Tensor
+
+    def __init__(self, model: NeuralModel, stack: Stack, varied: Mapping[str, Floats]) -> None:
+        super().__init__(model, stack)
+        usual = {name: np.full(len(stack.splits), getattr(model, name)) for name in model.STACKABLE}
+        columns = np.array([varied.get(name, values) for name, values in usual.items()], np.float32)
+        self._settings = torch.nn.Buffer(torch.from_numpy(columns)[:, :, None], persistent=False)
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return _OPTIMIZERS[self.model.optimizer]([self.weights], self.model.lr, weight_decay=0)
+
+    def dropout_mask(self, subjects: int) -> torch.Tensor | None:
+        _, _, rate = self._settings[:, self.active].cpu()
+        return self.model.network.dropout_mask(rate[:, :, None], subjects, self._random)
+
+    def configure_gradient_clipping(self, *arguments: Any, **options: Any) -> None:
+        """The last hook before a step: decay is added after clipping, as in torch."""
+        super().configure_gradient_clipping(*arguments, **options)
+        self._before, (_, decay, _) = self.weights.detach().clone(), self._settings[:, self.active]
+        if self.model.optimizer != "adamw" and self.weights.grad is not None:
+            self.weights.grad.addcmul_(self._before, decay)
+
+    def optimizer_step(self, *arguments: Any, **options: Any) -> None:
+        super().optimizer_step(*arguments, **options)
+        lr, decay, _ = self._settings[:, self.active]
+        self.weights.data.lerp_(self._before, 1 - lr / self.model.lr)
+        if self.model.optimizer == "adamw":
+            self.weights.data.addcmul_(self._before, -lr * decay)

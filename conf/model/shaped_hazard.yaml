@@ -1,0 +1,6 @@
+defaults:
+  - shared/network@_here_
+  - _self_
+
+_target_: survlab.models.shaped_hazard.ShapedHazard
+anchors: ${anchors}

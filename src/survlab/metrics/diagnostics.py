@@ -1,0 +1,167 @@
+"""What a report draws of one model's held-out predictions: aggregates, never a subject's own."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from survlab.arrays import Floats, Ints
+from survlab.curves import Curves, Interpolator, Outcomes
+from survlab.errors import SurvlabError
+from survlab.metrics.auc import auc_by_time
+from survlab.metrics.brier import brier
+from survlab.metrics.concordance import Pairs, curve_risk, harrell_c
+from survlab.metrics.logrank import logrank_test
+from survlab.metrics.truth import GRID_POINTS, Truth
+
+MOST_COLUMNS = 40  # whose importance is measured
+RISK_GROUPS = ("low", "middle", "high")
+_GRID = np.linspace(0, GRID_POINTS - 1, 13).round().astype(int)
+_FEWEST_IN_GROUP = 10
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """Some replicas' held-out rows, and a way to predict for them."""
+
+    predict: Callable[[np.ndarray], Curves]
+    features: np.ndarray  # (R, n, d)
+    column: Ints  # (R, d), the original column that each encoded one comes from, or -1
+    truth: Truth
+    subject: Ints  # (R, n), each row's number in the cohort
+
+
+class Diagnostics:
+    """Gathers any number of `HeldOut`, and sums them up as JSON."""
+
+    def __init__(
+        self, interpolator: Interpolator, columns: dict[int, str], times: Sequence[float] = ()
+    ) -> None:
+        """`columns` are those to permute. Calibration is at `times`, or at three of the grid's."""
+        self.interpolator, self.columns, self.times = interpolator, columns, np.array(times, float)
+        self._by_time: list[Floats] = []
+        self._losses: list[Floats] = []
+        self._subjects: list[pd.DataFrame] = []
+        self._logrank: list[float] = []
+
+    def add(self, rows: HeldOut) -> None:
+        truth, curves = _on_few_times(rows.truth), rows.predict(rows.features)
+        survival = curves.at(truth.grid, self.interpolator)
+        risk = curve_risk(survival)
+        sound = np.isfinite(risk).all(axis=1)
+        if not sound.any():
+            return
+        population = curves.population.at(truth.grid)[:, :, None].repeat(risk.shape[1], axis=2)
+        by_time = [
+            truth.grid,
+            brier(survival, truth),
+            brier(population, truth),
+            auc_by_time(survival, truth),
+        ]
+        self._by_time.append(np.stack(by_time, axis=1)[sound])
+        concordance = harrell_c(Pairs.count(risk, truth))
+        losses = [concordance - self._permuted(rows, truth, column) for column in self.columns]
+        self._losses.append(np.reshape(losses, (len(losses), len(risk))).T[sound])
+
+        if not len(self.times):
+            self.times = np.array([float(f"{time:.2g}") for time in truth.grid[0, ::6]])
+        times = np.minimum(self.times, curves.anchors[:, -1:])
+        predicted = curves.at(times, self.interpolator)
+        for r in np.flatnonzero(sound):
+            own = {
+                "subject": rows.subject[r],
+                "time": truth.time[r],
+                "event": truth.event[r],
+                "risk": risk[r],
+            }
+            table = pd.DataFrame(own | dict(enumerate(predicted[r])))[truth.time[r] > 0]
+            table["risk"] = (table["risk"].rank() - 0.5) / len(table)  # comparable between splits
+            self._subjects.append(table)
+            with suppress(SurvlabError):  # one group only
+                self._logrank.append(
+                    logrank_test(table["time"], table["event"], _group(table["risk"])).p_value
+                )
+
+    def summary(self) -> dict[str, Any] | None:
+        if not self._subjects:
+            return None
+        subjects, losses = pd.concat(self._subjects), pd.DataFrame(np.concatenate(self._losses))
+        by_time = [
+            pd.DataFrame(own).mean().round(6).tolist()
+            for own in np.concatenate(self._by_time).transpose(1, 0, 2)
+        ]
+        importance = {"mean": losses.mean(), "sd": losses.std(), "splits": losses.count()}
+        return {
+            "by_time": dict(
+                zip(["time", "brier", "population_brier", "auc"], by_time, strict=True)
+            ),
+            "importance": {"column": [*self.columns.values()]}
+            | {k: v.tolist() for k, v in importance.items()},
+            "calibration": [
+                _calibration(subjects, k, time)
+                for k, time in enumerate(self.times)
+                if time <= subjects["time"].max()
+            ],
+            "risk_groups": self._risk_groups(subjects),
+        }
+
+    def _permuted(self, rows: HeldOut, truth: Truth, column: int) -> Floats:
+        """Harrell's C (R,) once the subjects have swapped their values of one original column."""
+        features = rows.features.copy()
+        for r, (own, size) in enumerate(zip(features, truth.sizes, strict=True)):
+            encoded = np.flatnonzero(rows.column[r] == column)
+            order = np.random.default_rng([column, rows.subject[r, 0], 9]).permutation(size)
+            own[:size, encoded] = own[order[:, None], encoded]
+        survival = rows.predict(features).at(truth.grid, self.interpolator)
+        return harrell_c(Pairs.count(curve_risk(survival), truth))
+
+    def _risk_groups(self, subjects: pd.DataFrame) -> dict[str, Any]:
+        """Each subject counts once, in the third that its mean held-out rank puts it in.
+
+        Those groups come from models that saw each other's outcomes, so a test of them would be
+        too sure. Each split is tested alone, and twice their median p-value is itself a p-value.
+        """
+        each = subjects.groupby("subject").agg({"time": "first", "event": "first", "risk": "mean"})
+        times, groups = np.linspace(0, each["time"].quantile(0.95), 101), {}
+        for number, own in each.groupby(_group((each["risk"].rank() - 0.5) / len(each))):
+            if len(own) >= _FEWEST_IN_GROUP:
+                at_risk = [int((own["time"] >= time).sum()) for time in times[::25]]
+                curve = _kaplan_meier(own, times[times <= own["time"].max()])
+                groups[RISK_GROUPS[number]] = {
+                    "survival": curve.round(4).tolist(),
+                    "at_risk": at_risk,
+                }
+        p = min(1, np.median(self._logrank) * min(2, len(self._logrank))) if self._logrank else None
+        return {"until": times[-1], "groups": groups, "logrank_p": p}
+
+
+def _on_few_times(truth: Truth) -> Truth:
+    grid, weight, fallen = (
+        np.ascontiguousarray(own[:, _GRID])
+        for own in (truth.grid, truth.survivor_weight, truth.km_drop.cumsum(axis=1))
+    )
+    return replace(truth, grid=grid, survivor_weight=weight, km_drop=np.diff(fallen, prepend=0))
+
+
+def _group(rank: pd.Series, count: int = len(RISK_GROUPS)) -> Ints:
+    return (rank.to_numpy() * count).astype(int)
+
+
+def _calibration(subjects: pd.DataFrame, column: int, time: float) -> dict[str, Any]:
+    """Mean predicted and Kaplan-Meier survival at `time`, in up to ten groups by prediction."""
+    count = int(np.clip(subjects["subject"].nunique() // (3 * _FEWEST_IN_GROUP), 2, 10))
+    groups = subjects.groupby(_group((subjects[column].rank() - 0.5) / len(subjects), count))
+    points = [
+        (round(own[column].mean(), 4), round(_kaplan_meier(own, np.array([time]))[0], 4))
+        for _, own in groups
+        if own["subject"].nunique() >= _FEWEST_IN_GROUP
+    ]
+    return {"time": time, "points": points}
+
+
+def _kaplan_meier(subjects: pd.DataFrame, times: Floats) -> Floats:
+    outcomes = Outcomes(subjects["time"].to_numpy()[None], subjects["event"].to_numpy(bool)[None])
+    return outcomes.kaplan_meier.at(times[None])[0]

@@ -1,0 +1,171 @@
+"""The page's small figures, each narrow enough for a phone."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+from survlab.results.comparisons import Ranking
+
+COLOURS = ["#0072B2", "#D55E00", "#009E73"]  # Okabe and Ito's
+_MARKERS = "os^"
+_GREY: dict[str, Any] = {"color": "0.55", "linewidth": 1, "linestyle": "--"}
+_WIDTH = 4.6
+Explanations = Mapping[str, Mapping[str, Any]]  # by model
+
+
+def intervals(
+    names: Sequence[str],
+    value: Sequence[float],
+    low: Sequence[float],
+    high: Sequence[float],
+    label: str,
+) -> Axes:
+    """A row for each name, with a point and a line."""
+    panel, rows = _panel(0.9 + 0.24 * len(names)), range(len(names))
+    panel.hlines(rows, low, high, color=COLOURS[0], linewidth=1.4)
+    panel.plot(value, rows, "o", color=COLOURS[0], markersize=4.5)
+    panel.set_yticks(rows, [_short(name) for name in names])
+    panel.set(ylim=(len(names) - 0.4, -0.6), xlabel=label)
+    panel.tick_params(axis="y", length=0)
+    panel.xaxis.set_major_locator(MaxNLocator(4))
+    return panel
+
+
+def importance(table: pd.DataFrame) -> Axes:
+    """`table` has `column`, `mean` and `margin`."""
+    mean, margin = table["mean"], table["margin"]
+    panel = intervals([*table["column"]], mean, mean - margin, mean + margin, "loss of Harrell's C")
+    panel.axvline(0, **_GREY)
+    return panel
+
+
+def forest(effects: pd.DataFrame) -> Axes:
+    """Of `hazard_ratios`, with numbers per standard deviation so that they share a scale."""
+    per = effects["sd"].fillna(1)
+    names = effects["term"] + np.where(effects["sd"].notna(), ", per sd", "")
+    ratios = (effects[name] ** per for name in ("hazard_ratio", "low", "high"))
+    panel = intervals([*names], *ratios, label="hazard ratio")  # type: ignore[misc]
+    panel.set_xscale("log")
+    is_wide = np.ptp(np.log10(panel.get_xlim())) > 2
+    panel.xaxis.set_major_locator(LogLocator(subs=(1,) if is_wide else (1, 2, 5), numticks=6))
+    panel.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    panel.xaxis.set_minor_formatter(NullFormatter())
+    panel.axvline(1, **_GREY)
+    return panel
+
+
+def over_time(explanations: Explanations, name: str, label: str) -> Axes:
+    panel = _panel()
+    for (model, own), colour in zip(explanations.items(), COLOURS, strict=False):
+        panel.plot(own["by_time"]["time"], own["by_time"][name], color=colour, label=_short(model))
+    if population := own["by_time"].get(f"population_{name}"):
+        panel.plot(own["by_time"]["time"], population, label="Kaplan-Meier", **_GREY)
+    panel.set(xlabel="time", ylabel=label)
+    return _with_legend(panel)
+
+
+def calibration(explanations: Explanations, time: float, survival: str) -> Axes:
+    panel, seen = _panel(), [0.0]
+    for (model, own), colour, marker in zip(explanations.items(), COLOURS, _MARKERS, strict=False):
+        for points in (
+            c["points"] for c in own["calibration"] if c["time"] == time and c["points"]
+        ):
+            panel.plot(
+                *np.transpose(points),
+                marker=marker,
+                markersize=4,
+                color=colour,
+                linewidth=1,
+                label=_short(model),
+            )
+            seen += [1 - value for point in points for value in point]
+    low = max(0, 1 - 1.1 * max(*seen, 0.01))
+    panel.axline((0, 0), (1, 1), label="perfect", **_GREY)
+    panel.set(xlabel=f"predicted {survival} at {time:g}", ylabel="observed (Kaplan-Meier)")
+    panel.set(
+        xlim=(low - 0.02 * (1 - low), 1 + 0.02 * (1 - low)),
+        ylim=(low - 0.02 * (1 - low), 1 + 0.02 * (1 - low)),
+    )
+    return _with_legend(panel)
+
+
+def risk_groups(own: Mapping[str, Any], survival: str) -> Axes:
+    figure = Figure(figsize=(_WIDTH, 3.7), layout="constrained")
+    panel, counts = figure.subplots(2, sharex=True, height_ratios=[4, 1])
+    times, groups = np.linspace(0, own["until"], 101), own["groups"]
+    colours = {"low": COLOURS[2], "middle": COLOURS[0], "high": COLOURS[1]}
+    for row, (name, group) in enumerate(groups.items()):
+        curve = group["survival"]
+        panel.step(
+            times[: len(curve)], curve, where="post", color=colours[name], label=f"{name} risk"
+        )
+        for time, count in zip(times[::25], group["at_risk"], strict=True):
+            counts.text(time, row, f"{count:,}", ha="center", va="center", color=colours[name])
+    panel.set(
+        ylabel=survival, ylim=(0, 1.03), xlim=(-0.07 * times[-1], 1.07 * times[-1]), xlabel="time"
+    )
+    panel.set_xticks(
+        times[::25], [f"{time:.0f}" if times[-1] > 100 else f"{time:.3g}" for time in times[::25]]
+    )
+    panel.tick_params(labelbottom=True)
+    counts.set_yticks(range(len(groups)), list(groups))
+    counts.set(ylim=(len(groups) - 0.5, -0.5), frame_on=False)
+    counts.set_title("number at risk", loc="left", size=9)
+    counts.tick_params(length=0, labelbottom=False)
+    counts.grid(visible=False)
+    panel.legend(frameon=False)
+    return panel
+
+
+def critical_difference(ranking: Ranking) -> Axes:
+    """Mean ranks, and a bar beside each longest run of models that do not differ."""
+    ranks = ranking.mean_ranks.to_numpy()
+    panel = intervals([*ranking.mean_ranks.index], ranks, ranks, ranks, "mean rank (1 is best)")
+    reach = np.searchsorted(ranks, ranks + ranking.critical_difference, side="right") - 1
+    runs = [
+        (first, last) for first, last in enumerate(reach) if last > max(first, *reach[:first], 0)
+    ]
+    for number, (first, last) in enumerate(runs):
+        panel.vlines(
+            len(ranks) * (1.06 + 0.025 * number),
+            first - 0.2,
+            last + 0.2,
+            color="0.15",
+            linewidth=2.5,
+        )
+    panel.axvspan(
+        ranks[0],
+        min(ranks[0] + ranking.critical_difference, len(ranks)),
+        color=COLOURS[0],
+        alpha=0.08,
+        lw=0,
+    )
+    panel.set_xlim(1 - 0.04 * len(ranks), len(ranks) * (1.09 + 0.025 * len(runs)))
+    panel.set_xticks(np.unique(np.linspace(1, len(ranks), 5).round()))
+    return panel
+
+
+def _panel(height: float = 3.3) -> Axes:
+    return Figure(figsize=(_WIDTH, height), layout="constrained").subplots()
+
+
+def _with_legend(panel: Axes) -> Axes:
+    lines, labels = panel.get_legend_handles_labels()
+    columns = 2 if max(map(len, labels)) > 14 else 3
+    panel.figure.legend(
+        lines, labels, loc="outside upper center", ncols=columns, frameon=False, fontsize=8
+    )
+    return panel
+
+
+def _short(name: str) -> str:
+    """Matplotlib leaves a label that starts with an underscore out of the legend."""
+    text = " ".join(name.split())
+    return (text if len(text) <= 32 else f"{text[:14]}…{text[-17:]}").replace(
+        "_", " _", text[:1] == "_"
+    )

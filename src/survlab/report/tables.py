@@ -1,0 +1,83 @@
+"""Tables as files, in CSV and LaTeX, and numbers as text."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from survlab.disk import replacing
+from survlab.tables.write import as_text
+
+NO_VALUE = "\N{EN DASH}"  # a hyphen would start a formula
+_LATEX = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # after a row's end it would be read as an option
+    "*": "{*}",
+    "\n": " ",
+}
+
+
+def write_table(
+    table: pd.DataFrame, stem: Path, *, latex: bool = True, gap: str = ""
+) -> Iterator[Path]:
+    """Write `<stem>.csv`, and `<stem>.tex` for the booktabs package."""
+    with replacing(path := stem.with_name(f"{stem.name}.csv")) as file:
+        as_text(table).to_csv(file, index=False, na_rep=gap)
+    yield path
+    if latex:
+        with replacing(path := path.with_suffix(".tex")) as file:
+            file.write(_as_latex(table).encode())
+        yield path
+
+
+def number(value: float) -> str:
+    if pd.isna(value):
+        return NO_VALUE
+    return (
+        f"{value:.3f}"
+        if abs(value) < 10
+        else f"{value:,.1f}"
+        if abs(value) < 1e6
+        else f"{value:.3g}"
+    )
+
+
+def with_margin(value: float, margin: float) -> str:
+    return number(value) + f" ± {number(margin)}" * bool(pd.notna(margin))
+
+
+def p_value(p: float | None) -> str:
+    return NO_VALUE if p is None or pd.isna(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def evaluation_cells(table: pd.DataFrame) -> pd.DataFrame:
+    """`survlab.evaluate`'s table as text: a row per metric, a column per model."""
+    cells = [
+        number(row.value)
+        + f" ({number(row.low)} to {number(row.high)})" * pd.notna(row.low)
+        + f", p: {p_value(getattr(row, 'p', None))}" * (row.model == "difference")
+        for row in table.itertuples()
+    ]
+    wide = table.assign(cell=cells).pivot(index="metric", columns="model", values="cell")
+    return wide.loc[table["metric"].unique(), table["model"].unique()].fillna("").reset_index()
+
+
+def _as_latex(table: pd.DataFrame) -> str:
+    # pandas' own writer renders every cell through a template, and leaves [ and < as they are.
+    def cell(value: object) -> str:
+        if pd.isna(value):
+            return "--"
+        return f"{value:.4g}" if isinstance(value, float) else str(value).translate(escapes)
+
+    escapes = str.maketrans(_LATEX)
+    header, *rows = (
+        " & ".join(map(cell, row)) + r" \\" for row in [table.columns, *table.to_numpy(object)]
+    )
+    columns = "".join("r" if dtype.kind in "iuf" else "l" for dtype in table.dtypes)
+    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows]
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])

@@ -1,0 +1,108 @@
+"""What the report's page says. `make test-page` checks how it behaves in a browser."""
+
+import html
+import re
+
+import pandas as pd
+import pytest
+from helpers import patients
+
+import survlab
+from survlab.data.synthetic import Synthetic
+from survlab.report.leaderboard import leaderboards, ranking
+from survlab.report.tables import write_table
+
+QUICK = {"time": "time", "event": "event", "interp": "km", "explain": False, "seeds": 8}
+
+
+def words(path):
+    page = re.sub(r"<style>.*</style>|<[^>]*>", " ", path.read_text("utf-8"), flags=re.DOTALL)
+    return " ".join(html.unescape(page).split())
+
+
+def test_the_page_answers_first_and_holds_no_patient(shell, tmp_path):
+    patients(400).rename(columns={"âge": "<script>&"}).to_csv("c.csv", index=False)
+    train = [
+        "train",
+        "data=file",
+        "data.path=c.csv",
+        "data.time=days",
+        "data.event=died",
+        "seeds=20",
+        "logger=none",
+    ]
+    shell(*train, "model=cox,cox_ridge,kaplan_meier")
+    with pytest.raises(SystemExit):
+        shell(*train, "anchors=900")
+    shell("report")
+    source, text = (
+        (tmp_path / "runs/report/index.html").read_text("utf-8"),
+        words(tmp_path / "runs/report/index.html"),
+    )
+    in_order = [
+        r"cox\w* scores best .*, but cox\w* cannot be told from it\.",
+        "The other one is clearly worse",
+        "best of many scores is optimistic",
+        "Leaderboard",
+        "Does the interpolator matter",
+        "Log-rank p: < 0.001",
+        "Which features matter.* <script>&",
+        "Hazard ratios",
+        "Failed jobs.* c deephit anchors=900 anchors=900 needs more distinct times",
+        rf"To reproduce survlab 0.* survlab {' '.join(train)} model=cox,",
+        "Settings.* data.event died",
+    ]
+    assert re.search(".*".join(in_order), text)
+    assert not re.search(r"<script|P00\d\d\b|https?:", re.sub(r'"data:[^"]*"', "", source))
+    assert set(pd.read_csv("runs/report/model_comparisons.csv")["splits"]) == {20}
+    assert pd.read_csv("runs/report/importance.csv")["column"][0] == "<script>&"
+    shell("report", "metric=c_harrell")
+    assert "Ranked by Harrell's C" in words(tmp_path / "runs/report/index.html")
+
+
+def test_other_rows_data_or_splits_are_never_paired_or_pooled(tmp_path):
+    frame = Synthetic(200).frame()
+    for model, rows, more in [
+        ("cox", frame, {}),
+        ("coxboost", frame, {"seeds": 3, "screen": "top"}),
+        ("cox_ridge", frame[:-1], {}),
+        ("mtlr", frame, {"split": {"test": 0.3}}),
+        ("gbm", frame, {"censored_share": 0.5, "seeds": 2}),
+    ]:
+        survlab.train(rows, **QUICK | more, model=model, out=tmp_path)
+    boards = leaderboards(survlab.load_results(tmp_path))
+    assert sorted(sorted(board.jobs["label"]) for board in boards) == [
+        ["cox", "coxboost"],
+        ["cox_ridge"],
+        ["gbm"],
+        ["mtlr"],
+    ]
+    assert len({board.title for board in boards}) == 4
+    assert pd.concat(board.models for board in boards)["splits"].tolist() == [3]
+    assert ranking(boards) is None
+
+
+def test_models_are_ranked_across_datasets(shell, tmp_path):
+    for seed in range(5):
+        frame = Synthetic(300, seed=seed).frame()
+        survlab.train(
+            frame, **QUICK, model=["cox", "coxboost", "kaplan_meier"], name=f"d{seed}", out="runs"
+        )
+    shell("report")
+    assert pd.read_csv("runs/report/ranks.csv").to_numpy().tolist()[-1] == ["kaplan_meier", 3]
+    assert re.search(
+        r"Over 5 datasets, cox\w* ranks best.*Friedman.*critical difference of 1.48",
+        words(tmp_path / "runs/report/index.html"),
+    )
+
+
+def test_latex_shows_names_as_they_are(tmp_path):
+    list(
+        write_table(pd.DataFrame({"a_b": [r"\input{x} 5% & [$"], "n": [0.123456]}), tmp_path / "t")
+    )
+    lines = (tmp_path / "t.tex").read_text().splitlines()
+    assert lines[2:5] == [
+        r"a\_b & n \\",
+        r"\midrule",
+        r"\textbackslash{}input\{x\} 5\% \& {[}\$ & 0.1235 \\",
+    ]
