@@ -13,7 +13,6 @@ import os
 os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 import argparse
-import tempfile
 import time
 import warnings
 from dataclasses import replace
@@ -22,15 +21,8 @@ import numpy as np
 import pandas as pd
 import peer
 import torch
-import torchtuples
-from pycox.models import CoxPH
-from sklearn.model_selection import StratifiedKFold, train_test_split
-from sklearn.preprocessing import StandardScaler
-from sksurv import metrics
-from sksurv.ensemble import ComponentwiseGradientBoostingSurvivalAnalysis, RandomSurvivalForest
-from sksurv.linear_model import CoxnetSurvivalAnalysis, CoxPHSurvivalAnalysis
-from sksurv.svm import FastSurvivalSVM
-from sksurv.util import Surv
+from peer_models import PEERS, four_metrics
+from sklearn.model_selection import train_test_split
 
 from survlab.data.splits import draw_splits
 from survlab.jobs.build import build_job
@@ -41,91 +33,18 @@ DATA = {name: [f"data={name}"] for name in ("veteran", "lung", "gbsg2")}
 DATA |= {name: ["data=survset", f"data.name={name}"] for name in ("gse1992", "vdv", "chop")}
 
 
-def coxnet_search(x, y, l1_ratio):
-    """One default path per inner fold, scored by C: a strong form of the plain search."""
-    whole = CoxnetSurvivalAnalysis(l1_ratio=l1_ratio, alpha_min_ratio=0.01).fit(x, y)
-    merit = np.zeros(len(whole.alphas_))
-    for fit, held in StratifiedKFold(5, shuffle=True, random_state=0).split(x, y["event"]):
-        path = CoxnetSurvivalAnalysis(l1_ratio=l1_ratio, alphas=whole.alphas_).fit(x[fit], y[fit])
-        risks = (x[held] @ path.coef_).T
-        merit = merit[: len(risks)]
-        outcomes = y["event"][held], y["time"][held]
-        merit += [metrics.concordance_index_censored(*outcomes, r)[0] for r in risks[: len(merit)]]
-    alphas = whole.alphas_[: merit.argmax() + 1]
-    return CoxnetSurvivalAnalysis(l1_ratio=l1_ratio, alphas=alphas, fit_baseline_model=True)
-
-
-def estimator(model, settings, x, y):
-    """scikit-survival's nearest learner, or None where it has none that can run."""
-    rows, is_wide = len(x), x.shape[1] >= len(x)
-    if model in ("cox", "cox_ridge"):  # both build a p-by-p matrix; alpha stands in for dropping
-        return (
-            None if is_wide else CoxPHSurvivalAnalysis(0.01 if model == "cox" else 1, ties="efron")
-        )
-    if model in ("cox_lasso", "cox_elastic_net"):
-        if settings["summed_penalty"] is None:
-            return coxnet_search(x, y, settings["l1_ratio"])
-        alphas = [settings["summed_penalty"] / rows]
-        return CoxnetSurvivalAnalysis(
-            l1_ratio=settings["l1_ratio"], alphas=alphas, fit_baseline_model=True
-        )
-    if model == "rsf":
-        return RandomSurvivalForest(
-            settings["trees"],
-            max_features=min(settings["candidates"] or int(x.shape[1] ** 0.5), x.shape[1]),
-            min_samples_leaf=settings["min_leaf"],
-            random_state=0,
-        )
-    if model == "svm":
-        return FastSurvivalSVM(1 / rows / x.shape[1], max_iter=100, random_state=0)
-    return ComponentwiseGradientBoostingSurvivalAnalysis(n_estimators=10, learning_rate=0.5)
-
-
-def deepsurv(x, y, new, grid):
-    labels, x = (y["time"].astype("float32"), y["event"].astype("float32")), x.astype("float32")
-    fit, val = train_test_split(
-        np.arange(len(x)), test_size=0.3, stratify=y["event"], random_state=0
-    )
-    torch.manual_seed(0)
-    network = torchtuples.practical.MLPVanilla(x.shape[1], [4, 8, 4, 2], 1, False, 0.1)
-    model, parts = (
-        CoxPH(network, torchtuples.optim.Adam(0.01)),
-        [(x[p], tuple(v[p] for v in labels)) for p in (fit, val)],
-    )
-    with tempfile.TemporaryDirectory() as folder:
-        stopping = torchtuples.cb.EarlyStopping(patience=10, file_path=f"{folder}/best.pt")
-        model.fit(*parts[0], 32, 100, [stopping], False, val_data=parts[1])
-    model.compute_baseline_hazards()
-    curves = model.predict_surv_df(new.astype("float32"))
-    return curves.reindex(grid, method="ffill").fillna(1).to_numpy(float).T
-
-
 def peer_fold(model, settings, frame, split):
     """Harrell's C on one fold, after computing all four metrics; None if it cannot run."""
     train, test = frame.iloc[split.train], frame.iloc[split.test]
-    encoder = peer.fit_encoder(train)
-    encoded = encoder.transform(frame)
-    scaled = StandardScaler().fit(encoded[split.train]).transform(encoded)
-    x, new = scaled[split.train], scaled[split.test]
-    y, scored = (Surv.from_arrays(part.event, part.time) for part in (train, test))
-    grid = np.linspace(*np.percentile(frame.time, [20, 80]), 250)
-    grid = grid[(grid >= test.time.min()) & (grid < min(test.time.max(), train.time.max()))]
-    if model == "deepsurv":
-        survival = deepsurv(x, y, new, grid)
-    elif (fitted := estimator(model, settings, x, y)) is None:
-        return None
-    elif model == "svm":  # it has no curves, and so no Brier score
-        survival = None
-        fitted.fit(x, y)
-    else:
-        survival = np.array([f(grid) for f in fitted.fit(x, y).predict_survival_function(new)])
-    risk = fitted.predict(new) if survival is None else -np.log(survival.clip(1e-12)).sum(axis=1)
-    everyone = peer.censoring_reference(frame)
-    metrics.concordance_index_ipcw(everyone, scored, risk, tau=grid[-1])
-    metrics.cumulative_dynamic_auc(everyone, scored, risk, grid)
-    if survival is not None:
-        metrics.integrated_brier_score(everyone, scored, survival, grid)
-    return metrics.concordance_index_censored(scored["event"], scored["time"], risk)[0]
+    if model in ("cox", "cox_ridge") and frame.shape[1] > len(train):
+        return None  # it would build a matrix of columns by columns
+    val = train[:1]
+    if "patience" in settings:
+        train, val = train_test_split(train, test_size=0.3, stratify=train.event, random_state=0)
+    encoder, fit = peer.fit_encoder(train), [*PEERS[model].values()][-1]
+    torch.manual_seed(0)
+    predict = fit(settings, peer.encoded(encoder, train), peer.encoded(encoder, val))
+    return four_metrics(predict, peer.encoded(encoder, test), frame)
 
 
 def compare(dataset, model, overrides, peer_folds):

@@ -11,36 +11,16 @@ import argparse
 import multiprocessing
 import resource
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
-from survlab.data.cohort import Cohort
+from survlab.data.synthetic import Synthetic
 from survlab.jobs.build import build_job
 from survlab.jobs.configs import compose_job
 from survlab.paths import CONF
 
 NOISE_DRAWS = 20
-
-
-@dataclass(frozen=True)
-class Simulated:
-    """Normal features, the first of which has the log hazard ratio `effect`; a third censored."""
-
-    rows: int
-    columns: int
-    effect: float
-    seed: int = 0
-    name: str = "simulated"
-
-    def load(self):
-        random = np.random.default_rng(self.seed)
-        x = random.normal(size=(self.rows, self.columns))
-        death = random.exponential(np.exp(-self.effect * x[:, 0]))
-        loss = random.exponential(2, self.rows)
-        outcomes = pd.DataFrame({"time": np.minimum(death, loss), "event": death <= loss})
-        return Cohort.from_frame(pd.concat([pd.DataFrame(x), outcomes], axis=1))
 
 
 def mean_c(sources, *overrides):
@@ -50,7 +30,7 @@ def mean_c(sources, *overrides):
 
 
 def noise(model):
-    draws = [Simulated(200, 30, 0, seed) for seed in range(NOISE_DRAWS)]
+    draws = [Synthetic(200, 30, effect=0, seed=seed) for seed in range(NOISE_DRAWS)]
     folds = [f"model={model}", "split=kfold", "seeds=1"]
     screened = mean_c(draws, *folds, "screen=top", "screen.k=5")
     return f"C {mean_c(draws, *folds):.3f}, screened {screened:.3f}"
@@ -64,12 +44,12 @@ def measured(source, *overrides):
 
 
 def wide(model):
-    return measured(Simulated(200, 20_000, 1), f"model={model}", "split=kfold", "seeds=20")
+    return measured(Synthetic(200, 20_000), f"model={model}", "split=kfold", "seeds=20")
 
 
 def long(model):
     # 64% of the rows train.
-    return measured(Simulated(78_125, 20, 1), f"model={model}", "model.trees=100", "seeds=1")
+    return measured(Synthetic(78_125, 20), f"model={model}", "model.trees=100", "seeds=1")
 
 
 if __name__ == "__main__":

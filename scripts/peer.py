@@ -30,7 +30,7 @@ from sksurv.nonparametric import kaplan_meier_estimator
 from sksurv.util import Surv
 
 from survlab.data.splits import subsample
-from survlab.jobs.configs import CONF
+from survlab.paths import CONF
 
 DATASETS = ["whas500", "gbsg2", "tcga_brca", "metabric", "aids", "support_full"]
 DISCRETE = {
@@ -77,15 +77,13 @@ def split(frame, seed):
     rest, test = train_test_split(frame, test_size=0.2, stratify=frame.event, random_state=seed)
     train, val = train_test_split(rest, test_size=0.2, stratify=rest.event, random_state=seed)
     encoder = fit_encoder(train)
+    return [encoded(encoder, part) for part in (train, val, test)]
+
+
+def encoded(encoder, frame):
     # pycox compares dtypes by identity, which an unpickled column fails without the view.
-    return [
-        Rows(
-            encoder.transform(p).astype("float32"),
-            p.time.to_numpy().view(float),
-            p.event.to_numpy(),
-        )
-        for p in (train, val, test)
-    ]
+    time = frame.time.to_numpy().view(float)
+    return Rows(encoder.transform(frame).astype("float32"), time, frame.event.to_numpy())
 
 
 def fit(name, anchors, train, val, hidden, epochs):

@@ -102,19 +102,19 @@ def test_on_crossing_hazards_auto_gains_from_rows_and_halves_coxs_error():
 @pytest.fixture
 def inner_stacks(monkeypatch):
     """Each inner model's class name and stack."""
-    seen, real = [], fitting._fit_inner
+    seen, real = [], fitting.fit_alone
 
     def watch(model, stack, *more, **options):
         seen.append((type(model).__name__, stack))
         real(model, stack, *more, **options)
 
-    monkeypatch.setattr(fitting, "_fit_inner", watch)
+    monkeypatch.setattr(fitting, "fit_alone", watch)
     return seen
 
 
 def test_a_bag_is_one_stack_in_which_every_row_stops_one_member_and_trains_the_others(inner_stacks):
     survlab.fit(simulate(100), **OUTCOME, model="nmtlr", bag=4, trainer={"max_epochs": 2})
-    (_, _), (name, stack) = inner_stacks
+    ((name, stack),) = inner_stacks
     assert name == "NeuralMtlr"
     assert_array_equal(np.bincount(np.concatenate([s.train for s in stack.splits])), [3] * 100)
     assert_array_equal(np.bincount(np.concatenate([s.val for s in stack.splits])), [1] * 100)

@@ -175,7 +175,9 @@ def test_an_epoch_has_every_row_once_and_the_padding_last():
     held_out = np.arange(10, 20)
     splits = [Split(r, np.arange(size), held_out, held_out) for r, size in enumerate([10, 10, 9])]
     stack = Stack(Cohort.from_frame(simulate(20)), splits)
-    first, second = (np.hstack(list(ShuffledBatches(stack, 4, lambda e=e: e))) for e in (0, 1))
+    first, second = (
+        np.hstack([b for (b,) in ShuffledBatches(stack, 4, lambda e=e: e)]) for e in (0, 1)
+    )
     assert_array_equal(np.sort(first, axis=None), np.arange(30))
     assert first[2, -1] == 29
     assert not np.array_equal(first, second)

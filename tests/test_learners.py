@@ -13,12 +13,13 @@ from sksurv.compare import compare_survival
 from sksurv.ensemble import RandomSurvivalForest
 from sksurv.linear_model import CoxnetSurvivalAnalysis, CoxPHSurvivalAnalysis
 from sksurv.nonparametric import kaplan_meier_estimator
+from sksurv.svm import FastSurvivalSVM
 from sksurv.util import Surv
 
 from survlab.data.screening import Screen, score_statistics
 from survlab.metrics import logrank_test
 from survlab.models.dnnsurv import pseudo_values
-from survlab.regression import paths
+from survlab.regression import margins, paths
 from survlab.regression.likelihood import RiskSets
 from survlab.regression.oscar import oscar_path
 from survlab.regression.scaling import Standardiser
@@ -166,6 +167,28 @@ def test_a_kernel_svm_learns_what_a_linear_one_cannot(model):
     )
     assert linear["c_harrell"].mean() < 0.56
     assert rbf["c_harrell"].mean() > 0.68
+
+
+@pytest.mark.parametrize("ranks", [True, False])
+def test_the_linear_svm_finds_scikit_survivals_weights(ranks):
+    x, time, event = table(150, 4)
+    time = time + np.arange(150) / 1000  # it orders tied times at random
+    theirs = FastSurvivalSVM(
+        0.05, rank_ratio=float(ranks), fit_intercept=not ranks, max_iter=500, tol=1e-10
+    )
+    loss = (margins.ranking_loss if ranks else margins.regression_loss)(time, event)
+    ours = margins.fit_margins(x, loss, 0.05, intercept=not ranks)
+    assert_allclose(ours, theirs.fit(x, Surv.from_arrays(event, time)).coef_, atol=1e-5)
+
+
+def test_the_ranking_loss_pairs_a_tied_event_with_a_censoring_only():
+    loss = margins.ranking_loss(np.array([1.0, 1, 1]), np.array([True, True, False]))
+    assert loss(np.array([0.0, 0.5, 0.25]))[0] == 0.75**2 + 1.25**2
+
+
+def test_a_kernel_svm_refuses_a_long_table_before_it_starts():
+    results = scores(simulate(8000), "model=svm", "model.kernel=rbf", "seeds=1")
+    assert set(results["note"]) == {"cannot run: a kernel SVM takes at most 5,000 training rows"}
 
 
 def test_an_svm_that_ranks_its_training_rows_perfectly_is_not_too_sure():

@@ -89,7 +89,7 @@ def test_the_interval_takes_the_nadeau_bengio_correction(tmp_path):
     assert row.margin == pytest.approx(stats.t.ppf(0.975, 4) * sd * np.sqrt(1 / 5 + 20 / 64))
 
 
-@pytest.mark.parametrize(("version", "models"), [(1, 21), (2, 3)])
+@pytest.mark.parametrize(("version", "models"), [(1, 21), (2, 5)])
 def test_results_of_every_format_open_whole(version, models):
     results = survlab.load_results(STORED / f"results_format_{version}")
     assert results.groupby("model").size().tolist() == [20] * models
@@ -99,14 +99,18 @@ def test_results_of_every_format_open_whole(version, models):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_results_change_only_with_the_revision(model):
-    """If this fails on purpose, raise RESULTS_REVISION and store new results beside the old.
+    """If this fails on purpose, raise a revision and store new results beside the old.
 
     survlab train data=veteran model=... seeds=2 trainer.max_epochs=3 logger=none out=<the latest>
     """
     stored = pd.concat(map(survlab.load_results, STORED.glob("results_format_*"))).query(
         f"model == @model and revision == {RESULTS_REVISION}"
     )
-    fresh = job("data=veteran", f"model={model}", "seeds=2", "trainer.max_epochs=3").run()
+    own = job("data=veteran", f"model={model}", "seeds=2", "trainer.max_epochs=3")
+    stored, fresh = (
+        stored[stored["model.revision"].fillna(0) == (own.make_model().revision or 0)],
+        own.run(),
+    )
     tidy = [
         t.set_index(["replica", "subset", "interp"])["ibs"].sort_index() for t in (stored, fresh)
     ]

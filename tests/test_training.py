@@ -75,6 +75,24 @@ def test_without_patience_training_runs_to_the_end_and_keeps_the_last_weights():
     assert torch.equal(model.weights[0], watch.epochs[0][-1][1])
 
 
+def test_lightning_sees_every_batch_only_when_asked_to_and_the_result_is_the_same():
+    usual, watched = (
+        fit(simulate(), "trainer.max_epochs=3", *o) for o in ([], ["trainer.max_steps=99"])
+    )
+    assert (usual.trainer.global_step, watched.trainer.global_step) == (3, 6)
+    assert torch.equal(usual.weights, watched.weights)
+
+
+def test_a_diverging_replica_does_not_touch_its_neighbours():
+    class Wreck(Callback):
+        def on_train_start(self, trainer, module):
+            module.weights.data[0] = torch.nan
+
+    sound, wrecked = (predicted(fit(simulate(), callbacks=own)) for own in ([], [Wreck()]))
+    assert np.isnan(wrecked[0]).all()
+    np.testing.assert_allclose(wrecked[1], sound[1], atol=1e-4)
+
+
 def test_min_epochs_holds_for_every_replica():
     watch = ValidationLosses()
     fit(simulate(), "patience=1", "trainer.min_epochs=30", callbacks=[watch])

@@ -48,8 +48,7 @@ def fit(
     source = _source(frame, {"time": time, "event": event, **settings})
     config = _config(model, source, settings, config_dir)
     job, cohort = build_job(config), source.load()
-    with fit_progress() as progress:
-        return fit_predictor(job, cohort, job_settings(config, job, cohort), [progress])
+    return fit_predictor(job, cohort, job_settings(config, job, cohort), fit_progress)
 
 
 def train(

@@ -48,8 +48,7 @@ def run(arguments: Sequence[str]) -> None:
     load_cohort.cache_clear()
     cohort = load_cohort(job.source)
     print(summary(cohort), end="\n\n", flush=True)
-    with fit_progress() as progress:
-        predictor = fit_predictor(job, cohort, job_settings(config, job, cohort), [progress])
+    predictor = fit_predictor(job, cohort, job_settings(config, job, cohort), fit_progress)
     predictor.save(save)
     if note := predictor.about["note"]:
         print(f"{note}.")

@@ -8,13 +8,14 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from survlab import limits
 from survlab.arrays import Floats
 from survlab.tables.dates import looks_like_dates, parse_dates
 from survlab.tables.numbers import checked, parse_numbers
 from survlab.tables.spelling import words
-from survlab.tables.table import Table
+from survlab.tables.table import Table, is_text
 
 Kind = Literal["number", "category", "identifier", "free text", "date", "empty", "unnamed"]
 
@@ -75,6 +76,8 @@ def understand(table: Table, column: int, *, wanted: bool, categorical: bool) ->
         return Column(name, "category", labels)
     if not wanted and _is_named_as_identifier(name):
         return Column(name, "identifier", table.labels(column))
+    if is_text(cells) and not pc.any(pc.match_substring_regex(cells, r"\d")).as_py():
+        return _of_text(table, column)
     if looks_like_dates(table, column):
         readings = (parse_dates(table, column, order) for order in ("dmy", "mdy"))
         return Column(name, "date", min(readings, key=lambda reading: reading[1].sum())[0])

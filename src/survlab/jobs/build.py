@@ -111,7 +111,9 @@ def job_settings(config: JobConfig, job: Job, cohort: Cohort | None) -> dict[str
     settings |= _flatten(getattr(job.splitter, "settings", values["split"]), "split.")
     settings |= _flatten({**values.get("screen", {}), "method": None}, "screen.")
     settings |= _flatten({**getattr(job.source, "recorded", values["data"]), "name": None}, "data.")
-    if isinstance(job.make_model(), NeuralModel | CompositeModel):
+    model = job.make_model()
+    settings["model.revision"] = model.revision
+    if isinstance(model, NeuralModel | CompositeModel):
         arguments = {k: v for k, v in values["trainer"].items() if k not in _NOT_AFFECTING_RESULTS}
         settings |= _flatten(arguments, "trainer.")
     settings |= {"data_hash": cohort and cohort.fingerprint, "revision": RESULTS_REVISION}

@@ -25,7 +25,7 @@ class SweepProgress(Callback):
         self, jobs: int, measure: Callable[[], tuple[int, float]], layout: str = _LAYOUT
     ) -> None:
         self.jobs, self.measure, self.layout = jobs, measure, layout
-        self._model: object = None
+        self.model: object = None
         self._closing = threading.Event()
         self._watcher = threading.Thread(target=self._watch, daemon=True)
 
@@ -47,21 +47,26 @@ class SweepProgress(Callback):
         self.bar.close()
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._model = pl_module.model
+        self.model = pl_module.model
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._model = None
+        self.model = None
 
     def _watch(self) -> None:
         pause = _SECONDS_BETWEEN_LINES if self.bar.disable else _SECONDS_BETWEEN_REDRAWS
         while not self._closing.wait(pause):
             ended, self.bar.n = self.measure()
-            self.bar.set_postfix_str(getattr(self._model, "status", ""), refresh=False)
+            status = getattr(self.model, "status", "")
+            self.bar.set_postfix_str(status, refresh=False)
             self.bar.set_description_str(f"{ended}/{self.jobs} jobs")
             if self.bar.disable:
-                log.info("%d of %d jobs have ended.", ended, self.jobs)
+                log.info(
+                    "%d of %d jobs have ended. %s", ended, self.jobs, status and f"At {status}."
+                )
 
 
-def fit_progress() -> SweepProgress:
-    """For a single fit, whose end cannot be foreseen: the time so far, and what is being fitted."""
-    return SweepProgress(1, lambda: (0, 0), "fitting: {elapsed}{postfix}")
+def fit_progress(model: object = None) -> SweepProgress:
+    """For a single fit, whose end cannot be foreseen: the time so far, and the model's status."""
+    progress = SweepProgress(1, lambda: (0, 0), "fitting: {elapsed}{postfix}")
+    progress.model = model
+    return progress

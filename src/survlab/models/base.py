@@ -22,6 +22,7 @@ class SurvivalModel(Savable, ABC):
     batch_size: int | None = None  # None: all training rows in one step
     stops_early = False  # whether it needs validation rows
     interp = "km"  # the interpolator that its predictions use unless another is asked for
+    revision: int | None = None  # raised by a release that changes this model's results alone
     status = ""  # how far the fit is, for the progress bar
 
     def __init__(self) -> None:

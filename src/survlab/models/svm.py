@@ -1,12 +1,10 @@
-"""Survival support vector machines, from scikit-survival (Pölsterl et al., 2015 and 2016)."""
+"""Survival support vector machines (Pölsterl et al., 2015 and 2016)."""
 
 import warnings
 from typing import Literal
 
 import numpy as np
 from pydantic import validate_call
-from sksurv.svm import FastKernelSurvivalSVM, FastSurvivalSVM
-from sksurv.util import Surv
 
 from survlab.arrays import Floats
 from survlab.data.training_rows import TrainingRows
@@ -14,6 +12,7 @@ from survlab.errors import CannotFitError, SurvlabError
 from survlab.models.per_replica import ScoreModel
 from survlab.models.ranges import Positive
 from survlab.models.scorers import Linear, Scorer
+from survlab.regression.margins import fit_margins, ranking_loss, regression_loss
 from survlab.regression.scaling import RowSpan, Standardiser
 
 _MOST_KERNEL_ROWS = 5000
@@ -26,6 +25,8 @@ class SurvivalSvm(ScoreModel):
     loss is the squared error of log time, in which a censored subject counts only if predicted
     too early. Either way the score is higher for an earlier event.
     """
+
+    revision = 2
 
     @validate_call
     def __init__(
@@ -44,32 +45,40 @@ class SurvivalSvm(ScoreModel):
                 "patient's row, so it cannot be saved. model.kernel=linear can."
             )
 
+    def fit_log_risk(self, train: TrainingRows) -> tuple[Scorer, Floats]:
+        if self.kernel != "linear" and len(train.rows) > _MOST_KERNEL_ROWS:  # before any inner fold
+            raise CannotFitError(f"a kernel SVM takes at most {_MOST_KERNEL_ROWS:,} training rows")
+        return super().fit_log_risk(train)
+
     def fit_scorer(self, train: TrainingRows) -> Scorer:
-        rows, columns = train.x.shape
-        if self.kernel != "linear" and rows > _MOST_KERNEL_ROWS:
-            raise CannotFitError(f"a kernel SVM takes at most {_MOST_KERNEL_ROWS} training rows")
-        standardise = Standardiser.fit(train.x)
+        standardise, (rows, columns) = Standardiser.fit(train.x), train.x.shape
+        cost = self.cost / rows if self.ranks else self.cost
 
         def scaled(x: Floats) -> Floats:
             return standardise(x) / np.sqrt(columns)
 
         if self.kernel == "linear":
             span = RowSpan(scaled(train.x))
-            later = span.expand(self._fit(FastSurvivalSVM(), span.reduced, train).coef_)
+            loss = (ranking_loss if self.ranks else regression_loss)(train.time, train.event)
+            later = span.expand(fit_margins(span.reduced, loss, cost, intercept=not self.ranks))
             return Linear.of_standardised(standardise, -later / np.sqrt(columns))
-        machine = FastKernelSurvivalSVM(kernel=self.kernel, gamma=1)
-        self._fit(machine, scaled(train.x), train)
-        if self.ranks:
-            return lambda x: machine.predict(scaled(x))
-        return lambda x: -np.log(machine.predict(scaled(x)))  # a regression predicts the time
 
-    def _fit(self, machine: FastSurvivalSVM, x: Floats, train: TrainingRows) -> FastSurvivalSVM:
-        machine.set_params(
-            alpha=self.cost / len(x) if self.ranks else self.cost,
+        # Imported here, so that a saved model loads a second sooner.
+        from sksurv.svm import FastKernelSurvivalSVM
+        from sksurv.util import Surv
+
+        machine = FastKernelSurvivalSVM(
+            cost,
             rank_ratio=float(self.ranks),
             fit_intercept=not self.ranks,
+            kernel=self.kernel,
+            gamma=1,
             max_iter=100,
             random_state=train.seed,
         )
+        outcomes = Surv.from_arrays(train.event, train.time / np.median(train.time))
         with warnings.catch_warnings(action="ignore"):  # lost precision, at the optimum
-            return machine.fit(x, Surv.from_arrays(train.event, train.time / np.median(train.time)))
+            machine.fit(scaled(train.x), outcomes)
+        if self.ranks:
+            return lambda x: machine.predict(scaled(x))
+        return lambda x: -np.log(machine.predict(scaled(x)))  # a regression predicts the time

@@ -87,6 +87,7 @@ class Tuned(CompositeModel):
         super().__init__()
         self._make, self._space, self._usual = make, space, make()
         self.trials, self.folds, self.metric = trials, folds, metric
+        self.revision = self._usual.revision
         self.stops_early, self.interp = self._usual.stops_early, self._usual.interp
         for name, span in space.items():  # so that a bad space is refused before any training
             if not span.is_valid:

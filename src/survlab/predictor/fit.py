@@ -1,10 +1,10 @@
 """Fitting one model to all of a cohort's rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
-from pytorch_lightning import Callback
 
 from survlab.curves.interpolators import BUILT_IN
 from survlab.data.cohort import Cohort
@@ -14,23 +14,31 @@ from survlab.data.stack import Stack
 from survlab.errors import SurvlabError
 from survlab.metrics import scoring_grid
 from survlab.metrics.scoring import DIVERGED, has_diverged
+from survlab.models.base import SurvivalModel
 from survlab.predictor.predictor import Predictor
 from survlab.predictor.schema import Schema
-from survlab.training.fitting import fit_stack
+from survlab.training.fitting import fit_alone
 from survlab.training.job import Job
 from survlab.versions import versions
 
 
 def fit_predictor(
-    job: Job, cohort: Cohort, settings: Mapping[str, Any], callbacks: Sequence[Callback] = ()
+    job: Job,
+    cohort: Cohort,
+    settings: Mapping[str, Any],
+    showing: Callable[[SurvivalModel], AbstractContextManager],
 ) -> Predictor:
-    """`job` gives the model, the screen, the trainer, and the interpolator if it has just one."""
+    """`job` gives the model, the screen, the trainer, and the interpolator if it has just one.
+
+    The fit runs inside `showing(model)`, which can display its progress.
+    """
     model, chosen = job.make_model(), list(job.interpolators)
     interp = chosen[0] if len(chosen) == 1 else model.interp
     if interp not in BUILT_IN:
         raise SurvlabError(f"A predictor's interp must be one of {', '.join(BUILT_IN)}.")
     stack = Stack(cohort, [all_rows(cohort, model.stops_early)], job.screen)
-    fit_stack(model, stack, job.trainer, callbacks)
+    with showing(model):
+        fit_alone(model, stack, arguments=job.trainer)
 
     curves = model.predict(stack.train.features[:, :1])
     if has_diverged(curves).any():

@@ -86,8 +86,9 @@ class Table:
         codes, distinct = distinct_cells(self.columns[column])
         texts = [plain(value) for value in distinct.to_pylist()]
         levels = sorted(set(texts) - MISSING - self.missing)
-        level_of = pd.Index(levels, dtype=object).get_indexer(texts)
-        return pd.Categorical.from_codes(np.append(level_of, -1)[codes], levels)
+        position = {level: k for k, level in enumerate(levels)}
+        level_of = np.array([*(position.get(text, -1) for text in texts), -1])
+        return pd.Categorical.from_codes(level_of[codes], pd.Index(levels, object), validate=False)
 
     def as_written(self, column: int) -> pd.Series:
         """For an id: 007 stays 007, and a workbook's 7.0 is 7."""

@@ -17,6 +17,8 @@ from survlab.training.modules import CandidatesModule, DirectModule, NeuralModul
 from survlab.training.stopping import ReplicaEarlyStopping
 from survlab.training.trainer import make_trainer, quiet_lightning
 
+_WATCHING = {"callbacks", "enable_checkpointing", "enable_progress_bar"}
+
 
 def fit_stack(
     model: SurvivalModel,
@@ -32,8 +34,8 @@ def fit_stack(
         module = CandidatesModule(model, stack, varied) if varied else NeuralModule(model, stack)
         callbacks = [ReplicaEarlyStopping(module), *callbacks]
     else:
-        module = DirectModule(model, stack, partial(_fit_inner, model, arguments=arguments))
-    data = SurvivalDataModule(stack, model.batch_size)
+        module = DirectModule(model, stack, partial(fit_alone, model, arguments=arguments))
+    data = SurvivalDataModule(stack, model.batch_size, module.batches_per_step(arguments))
     with quiet_lightning():
         trainer = make_trainer(arguments, callbacks, logger)
         trainer.fit(module, datamodule=data)
@@ -44,7 +46,7 @@ def fit_stack(
     return module
 
 
-def _fit_inner(
+def fit_alone(
     model: SurvivalModel,
     stack: Stack,
     varied: Mapping[str, Floats] | None = None,
@@ -55,10 +57,10 @@ def _fit_inner(
     if isinstance(model, DirectModel):
         model.fit(stack)
     elif isinstance(model, CompositeModel):
-        model.fit(stack, partial(_fit_inner, arguments=arguments))
+        model.fit(stack, partial(fit_alone, arguments=arguments))
     else:
-        unseen = {"enable_checkpointing": False, "enable_progress_bar": False, "callbacks": ()}
-        module = fit_stack(model, stack, {**arguments, **unseen}, varied=varied)
+        unseen = {name: value for name, value in arguments.items() if name not in _WATCHING}
+        module = fit_stack(model, stack, unseen, varied=varied)
         # A Trainer is a reference cycle, which would hold the stack until the next collection.
         vars(module.trainer.datamodule).clear()  # type: ignore[attr-defined]
         vars(module).clear()

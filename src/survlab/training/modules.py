@@ -22,6 +22,9 @@ _OPTIMIZERS: dict[str, Any] = {
     "sgd": partial(torch.optim.SGD, momentum=0.9),
 }
 
+_MOST_BATCHES_PER_STEP = 256
+_BLIND_TO_STEPS = {"accelerator", "devices", "max_epochs", "min_epochs"}
+
 
 class SurvivalModule(LightningModule):
     """Fits `model` to `stack`."""
@@ -29,6 +32,9 @@ class SurvivalModule(LightningModule):
     def __init__(self, model: SurvivalModel, stack: Stack) -> None:
         super().__init__()
         self.model, self.stack = model, stack
+
+    def batches_per_step(self, arguments: Mapping[str, Any]) -> int:
+        return 1
 
     def predict(self, features: torch.Tensor) -> Curves:
         return self.model.predict(features)
@@ -86,6 +92,7 @@ class NeuralModule(SurvivalModule):
         self.active = torch.nn.Buffer(torch.arange(len(self.weights)))
         self.kept_weights = torch.nn.Buffer(torch.full_like(model.weights, torch.nan))
         self._random, self._steps = torch.Generator(), 0
+        self._batch_losses: list[torch.Tensor] = []
 
         # Buffers follow the module to its device. These are patients, so no checkpoint has them.
         rows = partial(torch.nn.Buffer, persistent=False)
@@ -93,6 +100,14 @@ class NeuralModule(SurvivalModule):
         self._train_labels = rows(self._label_tensor(stack.train.outcomes).flatten(1))
         self._val_features = rows(stack.val.features)
         self._val_labels = rows(self._label_tensor(stack.val.outcomes).transpose(0, 1))
+
+    def batches_per_step(self, arguments: Mapping[str, Any]) -> int:
+        """Lightning's bookkeeping for a step takes as long as a small network's own work.
+
+        So one step of its loop covers many batches, unless a Trainer argument could count on
+        seeing each of them.
+        """
+        return _MOST_BATCHES_PER_STEP if arguments.keys() <= _BLIND_TO_STEPS else 1
 
     def on_train_epoch_start(self) -> None:
         self.model.status = f"epoch {self.current_epoch + 1}"
@@ -103,7 +118,25 @@ class NeuralModule(SurvivalModule):
             [self.weights], model.lr, weight_decay=model.weight_decay
         )
 
-    def training_step(self, batch: torch.Tensor, _: int) -> dict[str, torch.Tensor]:
+    def on_train_batch_start(self, batches: list[torch.Tensor], _: int) -> None:
+        """Step through all but the last of the batches that `batches_per_step` has put together."""
+        (optimizer,) = self.trainer.optimizers
+        for batch in batches[:-1]:
+            self.weights.grad = None
+            self._losses(batch).sum().backward()
+            self.configure_gradient_clipping(optimizer)
+            optimizer.step()
+
+    def training_step(self, batches: list[torch.Tensor], _: int) -> torch.Tensor:
+        # A sum, not a mean: each replica gets the gradient that it would get alone.
+        return self._losses(batches[-1]).sum()
+
+    def mean_training_losses(self) -> torch.Tensor:
+        """Each active replica's, over the batches since this was last asked."""
+        losses, self._batch_losses = self._batch_losses, []
+        return torch.stack(losses).mean(dim=0)
+
+    def _losses(self, batch: torch.Tensor) -> torch.Tensor:
         rows = batch.index_select(0, self.active).view(-1)
         shape = (len(self.active), batch.shape[1])
         features = self._train_features.index_select(0, rows).view(*shape, -1)
@@ -116,8 +149,8 @@ class NeuralModule(SurvivalModule):
             self.weights, features, None if dropout is None else dropout.to(features)
         )
         losses = self.model.loss(outputs, labels)
-        # A sum, not a mean: each replica gets the gradient that it would get alone.
-        return {"loss": losses.sum(), "losses": losses.detach()}
+        self._batch_losses.append(losses.detach())
+        return losses
 
     def dropout_mask(self, subjects: int) -> torch.Tensor | None:
         rate = self.model.dropout
@@ -203,7 +236,9 @@ class CandidatesModule(NeuralModule):
         self._settings = torch.nn.Buffer(torch.from_numpy(columns)[:, :, None], persistent=False)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return _OPTIMIZERS[self.model.optimizer]([self.weights], self.model.lr, weight_decay=0)
+        optimizer = _OPTIMIZERS[self.model.optimizer]([self.weights], self.model.lr, weight_decay=0)
+        optimizer.register_step_post_hook(self._scale_step)
+        return optimizer
 
     def dropout_mask(self, subjects: int) -> torch.Tensor | None:
         _, _, rate = self._settings[:, self.active].cpu()
@@ -216,8 +251,7 @@ class CandidatesModule(NeuralModule):
         if self.model.optimizer != "adamw" and self.weights.grad is not None:
             self.weights.grad.addcmul_(self._before, decay)
 
-    def optimizer_step(self, *arguments: Any, **options: Any) -> None:
-        super().optimizer_step(*arguments, **options)
+    def _scale_step(self, *hook_arguments: object) -> None:
         lr, decay, _ = self._settings[:, self.active]
         self.weights.data.lerp_(self._before, 1 - lr / self.model.lr)
         if self.model.optimizer == "adamw":

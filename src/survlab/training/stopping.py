@@ -27,19 +27,14 @@ class ReplicaEarlyStopping(Callback):
         self.best = np.full(replicas, np.inf)
         self.waited = np.zeros(replicas, int)
         self.latest = np.full((2, replicas), np.nan)
-        self.batch_losses: list[torch.Tensor] = []
         self.has_best = False
-
-    def on_train_batch_end(self, trainer: Trainer, module: Any, outputs: Any, *_: Any) -> None:
-        self.batch_losses.append(outputs["losses"])
 
     def on_validation_batch_end(self, trainer: Trainer, module: Any, outputs: Any, *_: Any) -> None:
         if outputs is None or trainer.sanity_checking:
             return
         active = self.module.active.cpu().numpy()
-        losses = torch.stack([torch.stack(self.batch_losses).mean(dim=0), outputs])
+        losses = torch.stack([self.module.mean_training_losses(), outputs])
         self.latest[:, active] = losses.float().cpu().numpy()
-        self.batch_losses.clear()
         self._log(trainer, len(active))
         if self.patience is None:
             return
