@@ -161,6 +161,8 @@ def peer_seconds(model, frame, times):
             seconds["predict", "shell", library] = timed(
                 lambda predict=predict: peer_predict(predict, times)
             )[1]
+            if scale > 1:  # fewer trees are not the same prediction
+                del seconds["predict", "python", library], seconds["predict", "shell", library]
             if model == "cox":
                 value = timed(lambda predict=predict: peer_evaluate(predict, frame))[1]
                 seconds["evaluate", "python", "torchsurv"] = value

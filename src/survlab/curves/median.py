@@ -32,10 +32,12 @@ def median_survival(curves: Curves, interpolator: Interpolator, subjects: int) -
 
     early, late = pick(curves.anchors, above), pick(curves.anchors, below)
     brackets = curves.own_bracket(early)
-    for _ in range(_HALVINGS):
+    is_a_step = interpolator(replace(brackets, times=late - (late - early) / 2**_HALVINGS)) > _HALF
+    for _ in range(0 if is_a_step.all() else _HALVINGS):
         time = (early + late) / 2
         later = interpolator(replace(brackets, times=time))[:, :, 0] > _HALF
         early, late = np.where(later, time, early), np.where(later, late, time)
     jumps = curves.population.times
     jump = pick(jumps, np.minimum(count_up_to(jumps, early), jumps.shape[1] - 1))
-    return np.where(is_reached, np.where((early < jump) & (jump < late), jump, late), np.nan)
+    is_a_jump = (early < jump) & (jump < late) & ~is_a_step[:, :, 0]
+    return np.where(is_reached, np.where(is_a_jump, jump, late), np.nan)

@@ -35,7 +35,11 @@ _IDENTIFYING = {
 _PERSON = {"patient", "pat", "pt", "subject", "subj", "participant", "person", "mrn"}
 _OF_A_PERSON = {"case", "record", "sample"}
 _SERIAL = {"no", "nr", "num", "number", "code", "name", "#"}
-_ROW_NAMES = {"index", "row", "rownames", "unnamed", "obs"}
+_WHOLE_NAMES = {
+    whose + ending for whose in _PERSON | _OF_A_PERSON for ending in ("", "id", *_SERIAL)
+}
+_WHOLE_NAMES |= {"index", "row", "rownames", "unnamed", "obs"}
+_WHOLE_NAMES -= {"pt", "case"}  # a pT stage; case or control
 _MEASUREMENT = re.compile(r"[<>≤≥~] ?[\d.,]+|[\d.,]+( ?%| [^\W\d][\w/]*)")
 _FEWEST_ROWS_PER_LEVEL = 4  # on average, in a category of many levels
 
@@ -112,11 +116,7 @@ def _is_named_as_identifier(name: str) -> bool:
     own = words(name)
     if not own or (name[-1].isdigit() and own != ["unnamed"]):  # ID1 is a gene
         return False
-    joined = {
-        person + ending for person in _PERSON | _OF_A_PERSON for ending in ("", "id", *_SERIAL)
-    }
-    is_of_a_person = "".join(own) in joined - {"pt", "case"}  # a pT stage; case or control
-    return is_of_a_person or bool(_IDENTIFYING & {own[0], own[-1]}) or "".join(own) in _ROW_NAMES
+    return "".join(own) in _WHOLE_NAMES or bool(_IDENTIFYING & {own[0], own[-1]})
 
 
 def _is_serial_number(values: Floats) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaln
 
-from survlab.arrays import Bools, Floats
+from survlab.arrays import Bools, Floats, Ints
 from survlab.errors import SurvlabError
 
 _ROWS_LOOKED_AT = 2000  # of those with an event, and again of those without
@@ -44,22 +44,47 @@ def find_leaks(columns: Mapping[str, Any], time: Floats, event: Bools) -> Iterat
         pd.Series(time).rank().to_numpy(),
         _LOG_CHANCE - np.log(max(1, len(columns) / 20)),
     )
-    sound = {}
-    for name, column in columns.items():
-        is_number = not isinstance(column, pd.Categorical)
-        values = column[rows] if is_number else np.where(column.isna(), np.nan, column.codes)[rows]
+    names, are_numbers = (
+        list(columns),
+        [not isinstance(c, pd.Categorical) for c in columns.values()],
+    )
+    table = np.empty((len(names), len(rows)))
+    for values, column, is_number in zip(table, columns.values(), are_numbers, strict=True):
+        values[:] = (
+            column[rows] if is_number else np.where(column.isna(), np.nan, column.codes)[rows]
+        )
+
+    sound = np.array(are_numbers, bool) & (np.isnan(table).mean(axis=1) <= 0.1)
+    for j in np.flatnonzero(_could_leak(table, time, event, order)).tolist():
+        values, is_number = table[j], are_numbers[j]
         if _is_missing_by_event(np.isnan(values), event, chance):
-            yield name, "is filled in or empty according to the event"
+            yield names[j], "is filled in or empty according to the event"
         elif _gives_event(values, event, chance) or (is_number and _keeps_order(values, event)):
-            yield name, "tells who had the event"
+            yield names[j], "tells who had the event"
         elif is_number and (_keeps_order(values, order) or _often_equals(values, time)):
-            yield name, "repeats the follow-up time"
+            yield names[j], "repeats the follow-up time"
         elif not is_number and _keeps_order(_by_mean(values, order), order):
-            yield name, "groups the follow-up time"
-        elif is_number and not np.isnan(values).mean() > 0.1:
-            sound[name] = values
-    for name in _adding_up_to(time, sound):
-        yield name, "gives the follow-up time, together with another column"
+            yield names[j], "groups the follow-up time"
+        else:
+            continue
+        sound[j] = False
+    for j in _adding_up_to(time, table, np.flatnonzero(sound)):
+        yield names[j], "gives the follow-up time, together with another column"
+
+
+def _could_leak(table: Floats, time: Floats, event: Bools, order: Floats) -> Bools:
+    """Rules out, all at once, the columns of many distinct values that are far from the outcome."""
+    centred = table - table.mean(axis=1, keepdims=True)
+    targets = np.array([own - own.mean() for own in (order, event)]).T
+    scale = np.outer(np.linalg.norm(centred, axis=1), np.linalg.norm(targets, axis=0))
+    is_unrelated = (np.abs(centred @ targets) <= _least_correlation(len(time)) * scale).all(axis=1)
+    repeats = (np.diff(np.sort(table, axis=1)) == 0).sum(axis=1)
+    rarer = min(event.sum(), (~event).sum())
+    return ~is_unrelated | (repeats >= 0.8 * rarer) | ((table == time).sum(axis=1) >= 10)
+
+
+def _least_correlation(rows: int) -> float:
+    return max(0.3, min(0.85, 5 / np.sqrt(rows)))
 
 
 def _is_missing_by_event(is_missing: Bools, event: Bools, chance: float) -> bool:
@@ -111,7 +136,7 @@ def _keeps_order(values: Floats, target: np.ndarray) -> bool:
         return False
     x, y = values[known] - values[known].mean(), target[known] - target[known].mean()
     spread = np.sqrt((x @ x) * (y @ y))
-    if not spread or abs(x @ y) / spread < max(0.3, min(0.85, 5 / np.sqrt(len(x)))):
+    if not spread or abs(x @ y) / spread < _least_correlation(len(x)):
         return False
     x, y = x[:_ROWS_PAIRED], y[:_ROWS_PAIRED]
     agreement = np.sign(np.subtract.outer(x, x)) * np.sign(np.subtract.outer(y, y))
@@ -138,11 +163,11 @@ def _often_equals(values: Floats, time: Floats) -> bool:
     return bool(equal.sum() > 5 * np.mean([(values == np.roll(time, k)).sum() for k in (1, 2, 3)]))
 
 
-def _adding_up_to(time: Floats, columns: Mapping[str, Floats]) -> list[str]:
+def _adding_up_to(time: Floats, table: Floats, columns: Ints) -> list[int]:
     """The larger part of a sum that is the time, as age at death is with age at entry."""
     if not 1 < len(columns) <= min(_MOST_COLUMNS_COMBINED, len(time) / 5) or not np.ptp(time):
         return []
-    x = np.column_stack(list(columns.values()))
+    x = table[columns].T
     complete = ~np.isnan(x).any(axis=1)
     if complete.sum() < 5 * len(columns) + 10:
         return []
@@ -151,4 +176,4 @@ def _adding_up_to(time: Floats, columns: Mapping[str, Floats]) -> list[str]:
     weights = np.linalg.lstsq(x, y)[0]
     if np.square(y - x @ weights).sum() >= 0.03 * (y @ y):
         return []
-    return [list(columns)[weights.argmax()]]
+    return [columns[weights.argmax()]]

@@ -50,7 +50,8 @@ def checked(table: Table, column: int, numbers: Numbers, fix: str = "") -> NDArr
 def parse_numbers(table: Table, column: int) -> Numbers:
     cells = table.columns[column]
     if is_number(cells):
-        return _without_own_gaps(table, cells.cast(pa.float64(), safe=False))
+        is_ready = pa.types.is_float64(cells.type)
+        return _without_own_gaps(table, cells if is_ready else cells.cast(pa.float64(), safe=False))
     if is_text(cells) and _has_plain_points(table, cells):
         with suppress(pa.ArrowInvalid):
             return _without_own_gaps(table, cells.cast(pa.float64()))

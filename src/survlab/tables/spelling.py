@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 # A gap in any column, once `plain`.
 MISSING = frozenset(
@@ -17,7 +18,12 @@ _INVISIBLE = dict.fromkeys(map(ord, "\0\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREA
 
 def plain(value: object) -> str:
     """Lower case, single spaces, composed accents, no quotes or final full stop, and 1.0 as 1."""
-    text = unicodedata.normalize("NFKC", str(value)).translate(_INVISIBLE).casefold()
+    return _plain(str(value))
+
+
+@lru_cache(maxsize=2**16)  # a wide table's names are asked for several times
+def _plain(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text).translate(_INVISIBLE).casefold()
     text = " ".join(text.split()).strip('"')
     if _NUMBER.fullmatch(text):
         return text.rstrip("0")[:-1]

@@ -31,7 +31,14 @@ class Table:
     @classmethod
     def of_frame(cls, frame: pd.DataFrame) -> Self:
         limits.check_table("The table", *frame.shape)
-        columns = [_of_series(column) for _, column in frame.items()]
+        # Floats come out in one piece, since pandas is slow to hand over thousands of columns.
+        floats = np.flatnonzero(frame.dtypes.to_numpy() == np.dtype(float))
+        block = frame.iloc[:, floats].to_numpy().T
+        ready = dict(zip(floats, block, strict=True))
+        columns = [
+            pa.array(ready[j], from_pandas=True) if j in ready else _of_series(frame.iloc[:, j])
+            for j in range(frame.shape[1])
+        ]
         return cls([str(name).strip() for name in frame], columns, np.arange(1, len(frame) + 1))
 
     def __len__(self) -> int:
@@ -139,7 +146,8 @@ def _of_series(column: pd.Series) -> Cells:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return pa.array(column.astype("string")).dictionary_encode()
     if column.dtype.kind in "iufbM" or isinstance(column.dtype, pd.StringDtype):
-        return pa.array(column.sparse.to_dense() if hasattr(column, "sparse") else column)
+        is_sparse = isinstance(column.dtype, pd.SparseDtype)
+        return pa.array(column.sparse.to_dense() if is_sparse else column)
     if column.dtype.kind == "m":
         return pa.array(column / pd.Timedelta(days=1))
     return of_objects([cell if pd.api.types.is_scalar(cell) else str(cell) for cell in column])
