@@ -48,7 +48,7 @@ class TestMultirun:
         assert done.stderr == ""
         lines = done.stdout.splitlines()
         assert lines[2].split() == ["dataset", "model", "anchors", "interp", *METRICS]
-        assert sum(line.count("±") == len(METRICS) for line in lines) == 3 * 5
+        assert sum(line.count("±") == len(METRICS) - 1 for line in lines) == 3 * 5
         assert "wandb sync runs/wandb/offline-run-*" in lines[-1]
         assert list(out.parent.iterdir()) == [out]
 

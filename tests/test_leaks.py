@@ -25,6 +25,13 @@ LEAKS = {
     "cause": pd.Series(RANDOM.choice(["heart", "cancer"], 300)).where(DIED),
     "cause if known": pd.Series(RANDOM.choice(["heart", None], 300)).where(DIED),
     "cause or none": pd.Series(RANDOM.choice(["heart", "cancer"], 300)).where(DIED, "none"),
+    "cause or none, some unknown": pd.Series(RANDOM.choice(["heart", "cancer", "none"], 300)).where(
+        DIED, "none"
+    ),
+    "died in 50 days": (DIED & (DAYS < 50)) * 1,
+    "weeks to relapse": (DAYS.where(RANDOM.random(300) < 0.6, DAYS * RANDOM.random(300)) / 7).round(
+        1
+    ),
     "copy": DIED * 1,
     "copy with slips": np.where(DIED ^ (FRAME.index < 3), "dead", "alive"),
     "reversed copy": 2 - DIED,
@@ -42,6 +49,30 @@ def test_a_leak_stops_the_run_by_name_until_dropped_or_allowed(name):
         cohort(frame)
     assert name not in cohort(frame, drop=name).features
     assert (name in cohort(frame, allow=name).features) == (name != "date of death")
+
+
+def test_whole_years_give_the_time_away_too():
+    year = 2000 + 10 * RANDOM.random(300)
+    with pytest.raises(SurvlabError, match="'last' gives the follow-up time"):
+        cohort(FRAME.assign(first=year // 1, last=(year + DAYS / 60) // 1))
+
+
+def test_the_year_of_entry_and_the_cut_off_date_pass():
+    entry, death = 3650 * RANDOM.random(3000), RANDOM.exponential(200_000, 3000)
+    start = pd.Timestamp("2000-01-01") + pd.to_timedelta(entry // 1, "D")
+    end = start + pd.to_timedelta(np.minimum(death, 4000 - entry) // 1, "D")
+    frame = pd.DataFrame(
+        {
+            "start": start,
+            "end": end,
+            "died": death < 4000 - entry,
+            "year": start.year,
+            "cut_off": "2011-01-01",
+        }
+    )
+    assert list(Selection(start="start", end="end", event="died").cohort(frame).features) == [
+        "year"
+    ]
 
 
 def test_a_second_date_of_the_last_contact_is_a_leak():

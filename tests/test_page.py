@@ -96,6 +96,42 @@ def test_models_are_ranked_across_datasets(shell, tmp_path):
     )
 
 
+def test_models_with_different_seeds_are_ordered_by_the_splits_that_they_share():
+    results = survlab.train(Synthetic(200).frame(), **QUICK, model=["cox", "mtlr"], metrics="ibs")
+    is_cox = results["model"] == "cox"
+    results["ibs"] = (results["replica"] < 3) * (
+        0.2 + 0.05 * is_cox + 0.001 * results["replica"] * is_cox
+    )
+    (board,) = leaderboards(results[is_cox | (results["replica"] < 3)])
+    assert board.means["ibs"].is_monotonic_decreasing
+    assert (board.jobs["label"].tolist(), board.rivals) == (["mtlr", "cox"], [])
+
+
+def test_the_ranking_names_what_it_leaves_out(tmp_path):
+    for seed in range(3):
+        frame, common = (
+            Synthetic(100, seed=seed).frame(),
+            {**QUICK, "seeds": 2, "name": f"d{seed}", "out": tmp_path},
+        )
+        survlab.train(frame, **common, model=["cox", "kaplan_meier", "mtlr"][: 3 - (seed == 0)])
+        survlab.train(frame, **common, model="coxboost", steps=seed + 1)
+    ranked = ranking(leaderboards(survlab.load_results(tmp_path)))
+    assert (len(ranked.mean_ranks), sorted(ranked.left_out)) == (2, ["coxboost", "mtlr"])
+
+
+def test_ensembles_of_other_members_are_other_jobs_with_short_labels(tmp_path):
+    common = {**QUICK, "seeds": 1, "out": tmp_path, "model": "auto", "trainer": {"max_epochs": 1}}
+    for more in [
+        {},
+        {"hidden": 8},
+        *({"+model@model.members.net": m} for m in ("nmtlr", "logistic_hazard")),
+    ]:
+        survlab.train(Synthetic(60).frame(), **common, **more)
+    (board,) = leaderboards(survlab.load_results(tmp_path))
+    assert board.jobs["label"].nunique() == 4
+    assert board.jobs["label"].str.len().max() < 90
+
+
 def test_latex_shows_names_as_they_are(tmp_path):
     list(
         write_table(pd.DataFrame({"a_b": [r"\input{x} 5% & [$"], "n": [0.123456]}), tmp_path / "t")

@@ -210,6 +210,10 @@ def test_every_output_of_a_chosen_cause_says_so(shell, files):
         (["predict", "load=cox.survlab", "input=none.csv"], "Cannot read none.csv"),
         (["predict", "load=new.csv", "input=new.csv"], "not a survlab model"),
         (["predict", "load=none", "input=new.csv"], "Cannot read none"),
+        (
+            ["predict", "load=cox.survlab", "input=new.csv", "output=cohort.csv"],
+            "is not predictions",
+        ),
         (["predict", "input=new.csv"], "load needs a value"),
         (["evaluate", "load=cox.survlab", "input=new.csv", "data.time=dayz"], "Did you mean days"),
     ],
@@ -220,6 +224,22 @@ def test_bad_input_gets_one_line_and_nothing_is_lost(shell, files, tmp_path, arg
         shell(*arguments)
     assert "\n" not in stopped.value.code
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_saved_model_reads_new_tables_as_it_read_its_own(tmp_path):
+    coded = TRAIN.assign(
+        marker=TRAIN.marker.fillna(-999), died=1 - TRAIN.died, old=TRAIN["âge"] > 70
+    )
+    survlab.fit(coded, **OUTCOME, model="cox", missing=-999, event_value=0).save(tmp_path / "m")
+    model = survlab.load(tmp_path / "m")
+    assert_array_equal(
+        model.predict_risk(coded), model.predict_risk(TRAIN.assign(old=coded.old * 1))
+    )
+    assert survlab.evaluate(model, coded, event="DIED").value[0] > 0.7
+    with pytest.raises(SurvlabError, match="which value of 'dead'"):
+        survlab.evaluate(model, coded.rename(columns={"died": "dead"}), event="dead")
+    with pytest.raises(SurvlabError, match="different outcomes"):
+        survlab.evaluate([model, survlab.fit(TRAIN, **OUTCOME, model="cox")], coded)
 
 
 def test_a_missing_column_is_named(cox):

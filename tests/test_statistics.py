@@ -129,6 +129,24 @@ def test_true_curves_pass_the_calibration_tests_and_distorted_ones_fail(hazards)
         assert ici > 0.05
 
 
+def test_d_calibration_passes_true_curves_on_times_in_whole_months():
+    p = []
+    for seed in range(10):
+        curve, truth = true_curves(Synthetic(1000, censored=0, resolution=60, seed=seed))
+        p.append(score(curve, truth, {"": INTERPOLATORS["step"]}, ["d_calibration"]).values.item())
+    assert sum(value < 0.05 for value in p) <= 1
+
+
+def test_risk_groups_count_a_patient_with_several_rows_once(tmp_path):
+    frame = pd.concat([Synthetic(150, effect=0).frame().rename_axis("id")] * 8)
+    (name,) = survlab.train(frame, **OUTCOME, model="cox", split="kfold", seeds=1, out=tmp_path)[
+        "job"
+    ].unique()
+    groups = Store(tmp_path).read_extras(name)["explanation"]["risk_groups"]
+    assert sum(group["at_risk"][0] for group in groups["groups"].values()) == 150
+    assert groups["logrank_p"] > 0.05
+
+
 def test_the_gain_is_over_the_training_rows_kaplan_meier():
     results = survlab.train(
         simulate(), **OUTCOME, model=["cox", "kaplan_meier"], seeds=2, interp="step"

@@ -64,6 +64,10 @@ SAVED = {
     "one other case": text().replace("late", "Late.", 1),
     "separate accents": text().replace("é", "e\u0301", 3),
     "trailing separator": text().replace("\n", ",\n"),
+    "R's row names": CLEAN.to_csv(sep="\t", index_label=False),
+    "data rows end in a separator": text().replace("\n", ",\n").replace(",\n", "\n", 1),
+    "dates as eight digits": text(date_format="%Y%m%d"),
+    "thousands points among quoted commas": text(grouped("."), decimal=",", quoting=1),
     "row names": CLEAN.to_csv(),
     "columns reversed": text(CLEAN.iloc[:, ::-1]),
     "thousands commas": text(grouped(",")),
@@ -155,6 +159,9 @@ def test_the_summary_says_what_was_understood():
         (text() + "Total,1,2,3,,,4,5\n", r"row 62 is a 'Total' row"),
         (text() + "Source: registry\n", r"row 62 has 1 cells"),
         (text(CLEAN.iloc[:, ::-1]).replace("P0050", '"P0050'), r"quotation mark"),
+        (text(CLEAN.assign(codes=["1", "1,2", "2"] * 20)), "'codes' has a comma"),
+        (text(CLEAN.assign(gene=["AA", "Aa", "aa"] * 20)), "letter case does not count"),
+        (text() + "Source: the registry,,,,,,,\n", "row 62 is a note"),
         (text(CLEAN[:0]), "no rows"),
         ("", "is empty"),
         (bytes(range(256)), "is not text"),
@@ -182,7 +189,7 @@ def test_settings_settle_what_is_unclear(tmp_path):
     assert_array_equal(load(tmp_path, points, decimal=",").features.platelets, CLEAN.platelets)
 
 
-@pytest.mark.parametrize("name", ["censored", "Alive", "cnsr"])
+@pytest.mark.parametrize("name", ["censored", "Alive", "OSCNSR", "relapse_free", "survival"])
 def test_a_flag_whose_name_could_mean_either_is_not_guessed(name):
     frame = CLEAN.assign(died=1 - CLEAN.died).rename(columns={"died": name})
     with pytest.raises(SurvlabError, match="event_value"):
@@ -211,6 +218,7 @@ DATES = {"time": None, "start": "entered", "end": "left"}
         "%d %b %Y",
         "%B %d, %Y",
         "%d%b%Y",
+        "%d%b%Y:%H:%M:%S",
         "%Y%m%d",
         "%Y/%m/%d 00:00",
     ],
@@ -231,12 +239,30 @@ def test_dates_that_read_both_ways_need_their_order():
             of(frame.assign(left=["2021-01-01", left]), **DATES, dates="dmy")
 
 
+def test_dates_that_a_spreadsheet_half_converted_are_refused():
+    frame = pd.DataFrame(
+        {"entered": [pd.Timestamp("2020-01-02"), "25/01/2020"], "left": "2022-01-01", "died": 1}
+    )
+    with pytest.raises(SurvlabError, match="swapped day and month"):
+        of(frame, **DATES)
+
+
+def test_patients_are_found_in_a_named_index_and_in_repeated_long_numbers():
+    twice = pd.concat([CLEAN.drop(columns="patient")] * 2)
+    for frame in (twice.rename_axis("studyid"), twice.assign(k=1_000_000 + 977 * twice.index)):
+        assert_array_equal(of(frame).patient, twice.index)
+
+
 def test_identifiers_are_not_features_and_keep_a_patient_together():
     frame = CLEAN.assign(
-        patient=CLEAN.index // 2, MRN=7, code=np.arange(60)[::-1], ID1=CLEAN.marker
+        patient=CLEAN.index // 2,
+        MRN=CLEAN.platelets,
+        IDS=CLEAN.index % 2,
+        code=np.arange(60)[::-1],
+        ID1=CLEAN.marker,
     )
     cohort = of(frame)
-    assert list(cohort.features) == ["ID1", "marker", "platelets", "stage", "âge"]
+    assert list(cohort.features) == ["ID1", "IDS", "marker", "platelets", "stage", "âge"]
     assert_array_equal(cohort.patient, CLEAN.index // 2)
     assert_array_equal(of(frame, id="stage").patient, pd.factorize(CLEAN.stage)[0])
     assert list(of(frame, features=["CODE", "stage"]).features) == ["code", "stage"]

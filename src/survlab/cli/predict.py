@@ -16,6 +16,7 @@ For a model class of your own: import=my_models.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from survlab.cli.options import READING, as_list, data_settings, import_own_modules, read_options
@@ -35,6 +36,7 @@ def run(arguments: Sequence[str]) -> None:
     inputs, output = [options["load"], options["input"]], Path(options["output"]).expanduser()
     check_output("output", output, inputs)
     check_suffix("output", output)
+    _check_holds_no_cohort(output)
     if plot := options["plot"] and Path(options["plot"]).expanduser():
         check_output("plot", plot, inputs)
         if plot.suffix.lower() not in (".png", ".pdf", ".svg"):
@@ -54,3 +56,17 @@ def run(arguments: Sequence[str]) -> None:
         print(f"The curves are in {plot}.")
     if predictor.cause:
         print(cause_warning(predictor.cause))
+
+
+def _check_holds_no_cohort(output: Path) -> None:
+    """Earlier predictions may be replaced, but a slip of the hand must not cost another table."""
+    from survlab.tables.read import Reader
+
+    if not output.exists() or not output.stat().st_size:
+        return
+    is_spare = False
+    with suppress(SurvlabError):
+        table = Reader().read(output, ["risk", "horizon"])
+        is_spare = table.has("risk") and table.has("horizon")
+    if not is_spare:
+        raise SurvlabError(f"output={output} exists and is not predictions. Choose another name.")

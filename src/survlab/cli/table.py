@@ -50,7 +50,7 @@ def evaluation_table(table: pd.DataFrame) -> str:
 def _cell(mean: float, margin: float, defined: int, splits: int) -> str:
     if not defined:
         return "-"
-    text = f"{mean:.3f}" if defined == 1 else f"{mean:.3f} ± {margin:.3f}"
+    text = f"{mean:.3f}" if pd.isna(margin) else f"{mean:.3f} ± {margin:.3f}"
     return text if defined == splits else f"{text} (n={defined})"
 
 

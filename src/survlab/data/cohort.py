@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,9 @@ class Origin(Savable):
     identifier: str | None = None
     cause: str | None = None  # like "status=2", if other kinds of event were counted as censored
     left_out: dict[str, str] = field(default_factory=dict)  # by column, why
+    reading: dict[str, Any] = field(
+        default_factory=dict
+    )  # settings that new tables are read by too
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,7 @@ from survlab.errors import SurvlabError
 _ROWS_LOOKED_AT = 2000  # of those with an event, and again of those without
 _ROWS_PAIRED = 600
 _LOG_CHANCE = np.log(1e-5)
+_UNIT_FACTORS = [1, *(days**power for days in (7, 12, 30.44, 365.25) for power in (1, -1))]
 _MOST_LEVELS = 30
 _MOST_COLUMNS_COMBINED = 200
 
@@ -61,9 +62,9 @@ def find_leaks(columns: Mapping[str, Any], time: Floats, event: Bools) -> Iterat
             yield names[j], "is filled in or empty according to the event"
         elif _gives_event(values, event, chance) or (is_number and _keeps_order(values, event)):
             yield names[j], "tells who had the event"
-        elif is_number and (_keeps_order(values, order) or _often_equals(values, time)):
+        elif is_number and (_follows(values, order, event) or _often_equals(values, time)):
             yield names[j], "repeats the follow-up time"
-        elif not is_number and _keeps_order(_by_mean(values, order), order):
+        elif not is_number and _follows(_by_mean(values, order), order, event):
             yield names[j], "groups the follow-up time"
         else:
             continue
@@ -80,7 +81,11 @@ def _could_leak(table: Floats, time: Floats, event: Bools, order: Floats) -> Boo
     is_unrelated = (np.abs(centred @ targets) <= _least_correlation(len(time)) * scale).all(axis=1)
     repeats = (np.diff(np.sort(table, axis=1)) == 0).sum(axis=1)
     rarer = min(event.sum(), (~event).sum())
-    return ~is_unrelated | (repeats >= 0.8 * rarer) | ((table == time).sum(axis=1) >= 10)
+    return (
+        ~is_unrelated
+        | (repeats >= 0.8 * rarer)
+        | (np.abs(centred @ targets[:, 0]) > 0.15 * scale[:, 0]) & (table.min(axis=1) >= 0)
+    )
 
 
 def _least_correlation(rows: int) -> float:
@@ -109,6 +114,12 @@ def _gives_event(values: Floats, event: Bools, chance: float) -> bool:
     if len(counts) <= min(_MOST_LEVELS, len(values) / 10):
         guesses.append((2 * events > counts)[level])
     rarer, is_telling = min(event.sum(), (~event).sum()), _marks(event, event, 1, chance)
+    if (
+        len(np.unique(level[guesses[1]])) > 1
+        and _marks(guesses[1], event, 0.5, chance)
+        and guesses[1][~event].mean() <= 0.01
+    ):
+        return True  # causes of death, where survivors and unknown causes have "none"
     return any(
         (is_telling and np.count_nonzero(guess != event) <= 0.05 * rarer)
         or (_marks(guess, event, 0.9, chance) and guess[~event].mean() <= 0.01)
@@ -146,6 +157,20 @@ def _keeps_order(values: Floats, target: np.ndarray) -> bool:
     return bool(abs(agreement.sum()) > (0.998 if has_two_values else 0.97) * abs(agreement).sum())
 
 
+def _follows(values: Floats, order: Floats, event: Bools) -> bool:
+    """Whether it keeps the order of the times: the events' own, or everyone's.
+
+    Where nearly all are censored at the study's end, the year of entry does the latter too. It
+    passes because it does not order the events.
+    """
+    if event.sum() >= 30 and _keeps_order(values[event], order[event]):
+        return True
+    if not _keeps_order(values, order):
+        return False
+    pairs = pd.DataFrame([values[event], order[event]]).T.dropna()
+    return len(pairs) < 5 or pairs[0].nunique() < 4 or abs(pairs.corr("spearman").iloc[0, 1]) > 0.9
+
+
 def _by_mean(codes: Floats, target: Floats) -> Floats:
     """A category of a few levels as numbers, in the order of their mean `target`."""
     _, level, counts = np.unique(codes, return_inverse=True, return_counts=True)
@@ -154,13 +179,20 @@ def _by_mean(codes: Floats, target: Floats) -> Floats:
 
 
 def _often_equals(values: Floats, time: Floats) -> bool:
-    """Equal to the time in a tenth of the rows, and five times as often as in unrelated rows."""
+    """Equal to the time in a tenth of the rows, and five times as often as in unrelated rows.
+
+    It may be in days, weeks, months or years, whichever the time is in.
+    """
     is_ordinary = time < time.max()  # a study's last day is shared by many, related or not
     values, time = values[is_ordinary], time[is_ordinary]
-    equal = values == time
-    if equal.sum() < max(10, len(time) / 10) or len(set(time[equal])) < 5:
-        return False
-    return bool(equal.sum() > 5 * np.mean([(values == np.roll(time, k)).sum() for k in (1, 2, 3)]))
+    for scaled in (time * factor for factor in _UNIT_FACTORS):
+        gap = np.minimum(0.051, 0.02 * scaled)  # rounding to one decimal; a month of 30 days
+        equal = np.abs(values - scaled) <= gap
+        if equal.sum() >= max(10, len(time) / 10) and len(set(values[equal])) >= 5:
+            by_chance = [(np.abs(np.roll(values, k) - scaled) <= gap).sum() for k in (1, 2, 3)]
+            if equal.sum() > 5 * np.mean(by_chance):
+                return True
+    return False
 
 
 def _adding_up_to(time: Floats, table: Floats, columns: Ints) -> list[int]:
@@ -174,6 +206,15 @@ def _adding_up_to(time: Floats, table: Floats, columns: Ints) -> list[int]:
     x, y = x[complete] - x[complete].mean(axis=0), time[complete] - time[complete].mean()
     x /= np.maximum(x.std(axis=0), 1e-300)
     weights = np.linalg.lstsq(x, y)[0]
-    if np.square(y - x @ weights).sum() >= 0.03 * (y @ y):
-        return []
-    return [columns[weights.argmax()]]
+    later, earlier = columns[weights.argmax()], columns[weights.argmin()]
+    is_exact = np.square(y - x @ weights).sum() < 0.03 * (y @ y)
+    years = (table[later] - table[earlier])[complete]
+    return [later] if is_exact or _is_rounded(years, time[complete]) else []
+
+
+def _is_rounded(years: Floats, time: Floats) -> bool:
+    """Whether whole numbers are the time in some unit, give or take the one that rounding costs."""
+    if (years % 1).any() or years.min() < 0 or years.max() < 2 or len(time) < 50:
+        return False
+    gaps = np.abs(years - time * (years @ time) / (time @ time))
+    return bool(np.quantile(gaps, 0.99) < 1.1 and np.corrcoef(years, time)[0, 1] > 0.7)

@@ -1,6 +1,7 @@
 """Which columns of a user's table hold the outcome, and what their values mean."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,24 +10,13 @@ from survlab.errors import SurvlabError, in_rows
 from survlab.savable import Savable
 from survlab.tables.dates import read_dates
 from survlab.tables.numbers import read_numbers
-from survlab.tables.spelling import plain, words
+from survlab.tables.spelling import NO, YES, plain
 from survlab.tables.table import Table
 
-_YES, _NO = {"1", "true", "t", "yes", "y"}, {"0", "false", "f", "no", "n"}
 _DEAD = {"dead", "died", "deceased", "death", "event", "1:deceased"}
 _ALIVE = {"alive", "living", "censored", "lost", "lost to follow-up", "no event", "0:living"}
 # Under these names, yes can as well mean that there was no event.
-_EITHER_WAY = {
-    "alive",
-    "living",
-    "survived",
-    "survivor",
-    "cens",
-    "censor",
-    "censored",
-    "censoring",
-    "cnsr",
-}
+_EITHER_WAY = re.compile(r"(surviv|alive|living|cens|cnsr|free)(?!.*(event|death|died|dead)$)")
 _MOST_VALUES_LISTED = 6
 
 
@@ -57,7 +47,8 @@ class OutcomeColumns(Savable):
         """Each row's follow-up, and its start date if there is one."""
         if self.time:
             column = table.find(self.time)
-            time = read_numbers(table, column, ". For dates, use data.start and data.end")
+            as_written = replace(table, missing=frozenset())  # 99 may be a gap elsewhere
+            time = read_numbers(as_written, column, ". For dates, use data.start and data.end")
             if not (is_sound := time >= 0).all():
                 table.refuse(column, ~is_sound, "a negative, empty or infinite time")
             return time, None
@@ -89,13 +80,13 @@ class OutcomeColumns(Savable):
             raise SurvlabError(f"{found}, but not data.event_value={min(absent)}.")
         if not chosen:
             is_worded = values <= _DEAD | _ALIVE
-            is_flag = values <= _YES | _NO and not _EITHER_WAY & set(words(name))
-            chosen = values & (_DEAD | _YES)
+            is_flag = values <= YES | NO and not _EITHER_WAY.search(plain(name))
+            chosen = values & (_DEAD | YES)
             if not (is_worded or is_flag) or len(chosen) > 1 or len(values) > 2:
                 others = " The others then count as censored." * (len(values) > 2)
                 raise SurvlabError(
                     f"{found}. Say which means the event, with data.event_value=...{others}"
                 )
         rest = values - chosen
-        competes = len(rest) > 1 and not rest <= _NO | _ALIVE
+        competes = len(rest) > 1 and not rest <= NO | _ALIVE
         return labels.isin(chosen), f"{name}={'/'.join(sorted(chosen))}" if competes else None

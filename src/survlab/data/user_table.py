@@ -68,18 +68,23 @@ class Selection(TableSettings):
         suspects = {c.name: c.values for c in columns if c.is_feature}
         for date in (c for c in columns if c.kind == "date"):
             # Dates are never features, and one of entry rightly tells how long follow-up can be.
-            suspects[date.name] = date.values * 0 if start is None else date.values - start
+            suspects[date.name] = (
+                date.values * 0
+                if start is None or pd.Series(date.values).nunique() < 2
+                else date.values - start
+            )
         refuse_leaks({n: v for n, v in suspects.items() if n not in allowed}, time, event)
 
         identifier = self.id or patient_column(columns)
         left_out |= {c.name: c.kind for c in columns if not c.is_feature}
+        reading = {"missing": self.missing, "decimal": self.decimal, "dates": self.dates}
         features = {c.name: c.values for c in columns if c.is_feature}
         return Cohort.of(
             pd.DataFrame(features, index=range(len(table))),
             time,
             event,
             table.labels(table.find(identifier)).codes if identifier else None,
-            Origin(outcome, identifier, cause, left_out),
+            Origin(outcome, identifier, cause, left_out, reading),
         )
 
     def _columns(self, table: Table, own: set[int]) -> tuple[list[Column], dict[str, str]]:

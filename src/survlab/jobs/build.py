@@ -127,6 +127,8 @@ def _flatten(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
             yield from _flatten(value, f"{prefix}{name}.")
         elif not (name == "_target_" and value.startswith("survlab.")):  # ours may move
             yield prefix + name, value
+        elif prefix.startswith("members."):  # nothing else says which model a member is
+            yield f"{prefix}class", value.rpartition(".")[2]
 
 
 def _canonical(value: Any) -> Setting:

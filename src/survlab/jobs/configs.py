@@ -132,9 +132,14 @@ def _resolve(config: DictConfig, choices: dict[str, str], overrides: Sequence[st
     resolved = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     job = JobConfig(cast(dict[str, Any], resolved), choices, list(overrides))
     # `hidden=8` also beats a value that the model's file, or an experiment, has fixed.
-    for name in job.values["model"].keys() & job.values.keys():
-        if job.is_overridden(name) and not job.is_overridden(f"model.{name}"):
-            job.values["model"][name] = job.values[name]
+    model = job.values["model"]
+    for prefix, section in [
+        ("model", model),
+        *((f"model.members.{k}", v) for k, v in model.get("members", {}).items()),
+    ]:
+        for name in (section or {}).keys() & job.values.keys():
+            if job.is_overridden(name) and not job.is_overridden(f"{prefix}.{name}"):
+                section[name] = job.values[name]
     return job
 
 

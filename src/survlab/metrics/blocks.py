@@ -29,7 +29,7 @@ def score_rows(
         return score(predict(np.indices(truth.time.shape)[1]), truth, interpolators, metrics)
 
     chosen = [METRICS[name] for name in metrics]
-    names: set[str] = {metric.per_subject for metric in chosen if metric.per_subject}
+    names = {name for metric in chosen for name in metric.per_subject}
     gathered = {i: {name: np.empty(truth.time.shape) for name in names} for i in interpolators}
     sums, weights = np.zeros((2, replicas, len(interpolators), len(metrics)))
     diverged, count = np.zeros(replicas, bool), -(-subjects // BLOCK_ROWS)

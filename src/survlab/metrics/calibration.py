@@ -14,21 +14,35 @@ _BINS = 10
 _NEVER_SURE = 1e-10  # keeps log(-log S) finite; as in SurvivalEVAL
 
 
-def d_calibration(at_own_time: Floats, truth: Truth) -> Floats:
+def d_calibration(at_own_time: Floats, before_own_time: Floats, truth: Truth) -> Floats:
     """The p-value (R,) of Haider et al.'s (2020) test that S_i(t_i), (R, n), is uniform.
 
-    An event counts in its own tenth of [0, 1], the upper one on an edge. A censored subject is
-    spread evenly over all values below its own. Pearson's statistic has 9 degrees of freedom.
+    An event counts in its own tenth of [0, 1], the upper one on an edge; or evenly up to survival
+    at `earliest_times`, where those differ. A censored subject is spread evenly over all values
+    below its own. Pearson's statistic has 9 degrees of freedom.
     """
-    survival = np.clip(at_own_time, SMALLEST_SURVIVAL, 1)
-    is_censored = ~truth.event & (truth.time > 0)
+    low = at_own_time * truth.event
+    width = np.maximum(before_own_time - low, SMALLEST_SURVIVAL)
     below = [
-        (truth.event & (survival < edge)).sum(axis=1)
-        + (is_censored * np.minimum(edge / survival, 1)).sum(axis=1)
+        ((truth.time > 0) * np.clip((edge - low) / width, 0, 1)).sum(axis=1)
         for edge in np.arange(1, _BINS) / _BINS
     ]
     counts, expected = np.diff([0 * truth.sizes, *below, truth.sizes], axis=0), truth.sizes / _BINS
     return chdtrc(_BINS - 1, np.square(counts - expected).sum(axis=0) / expected)
+
+
+def earliest_times(truth: Truth) -> Floats:
+    """Each subject's own time (R, n), but for events that pile up on one: then the time before it.
+
+    Times recorded in whole months say only that the event fell within the month. Taken as exact,
+    they would fail even the true curves. A pile is 5 events or more, and 1% of the rows.
+    """
+    earliest = truth.time.copy()
+    for own, event, size in zip(earliest, truth.event, truth.sizes, strict=True):
+        times, position = np.unique(np.append(own, 0), return_inverse=True)
+        is_pile = np.bincount(position[:-1], event, len(times)) >= max(5, size / 100)
+        own[:] = times[position[:-1] - (event & is_pile[position[:-1]])]
+    return earliest
 
 
 def integrated_calibration_index(at_horizon: Floats, truth: Truth) -> Floats:

@@ -31,7 +31,7 @@ class HeldOut:
     features: np.ndarray  # (R, n, d)
     column: Ints  # (R, d), the original column that each encoded one comes from, or -1
     truth: Truth
-    subject: Ints  # (R, n), each row's number in the cohort
+    subject: Ints  # (R, n), each row's patient
 
 
 class Diagnostics:
@@ -78,6 +78,8 @@ class Diagnostics:
                 "risk": risk[r],
             }
             table = pd.DataFrame(own | dict(enumerate(predicted[r])))[truth.time[r] > 0]
+            # One row of each patient, at random: the tests and counts below take rows as patients.
+            table = table.sample(frac=1, random_state=0).drop_duplicates("subject")
             table["risk"] = (table["risk"].rank() - 0.5) / len(table)  # comparable between splits
             self._subjects.append(table)
             with suppress(SurvlabError):  # one group only

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from survlab.curves import Brackets, Curves, Interpolator
 from survlab.curves.brackets import read_by
 from survlab.metrics.auc import mean_auc
 from survlab.metrics.brier import integrated_brier
-from survlab.metrics.calibration import d_calibration, integrated_calibration_index
+from survlab.metrics.calibration import d_calibration, earliest_times, integrated_calibration_index
 from survlab.metrics.concordance import Pairs, antolini_c, curve_risk, harrell_c, uno_c
 from survlab.metrics.mae import mean_absolute_error, restricted_mean_times
 from survlab.metrics.royston import royston_d
@@ -41,6 +41,13 @@ class _Shared:
     @cached_property
     def at_own_time(self) -> Brackets:
         return self.curves.own_bracket(self.truth.time)
+
+    @cached_property
+    def before_own_time(self) -> Brackets:
+        times = earliest_times(self.truth)
+        return (
+            self.at_own_time if (times == self.truth.time).all() else self.curves.own_bracket(times)
+        )
 
     @cached_property
     def antolini(self) -> dict[str, Floats]:
@@ -91,6 +98,10 @@ class Reading:
         return self._interpolate(self.shared.at_own_time)[:, :, 0]
 
     @cached_property
+    def before_own_time(self) -> Floats:
+        return self._interpolate(self.shared.before_own_time)[:, :, 0]
+
+    @cached_property
     def ibs(self) -> Floats:
         return integrated_brier(self.survival, self.truth)
 
@@ -114,20 +125,20 @@ class Metric:
     why_undefined: str
     title: str
     lower_is_better: bool = False
-    # For `score_rows`: the one part of a reading that it needs, if that is a number per subject.
-    per_subject: Literal["risk", "at_horizon", "at_own_time"] | None = None
+    # For `score_rows`: the parts of a reading that it needs, if each is a number per subject.
+    per_subject: tuple[str, ...] = ()
     is_sampled_in_blocks: bool = False  # its mean over blocks is not exactly the whole's value
 
 
 METRICS = {
     "c_harrell": Metric(
-        lambda r: harrell_c(r.pairs), "no comparable pair", "Harrell's C", per_subject="risk"
+        lambda r: harrell_c(r.pairs), "no comparable pair", "Harrell's C", per_subject=("risk",)
     ),
     "c_uno": Metric(
         lambda r: uno_c(r.pairs, r.truth),
         "no comparable pair before the grid's end",
         "Uno's C",
-        per_subject="risk",
+        per_subject=("risk",),
     ),
     "c_antolini": Metric(
         lambda r: r.shared.antolini[r.interp],
@@ -148,7 +159,7 @@ METRICS = {
         lambda r: royston_d(r.risk, r.truth),
         "the risks are all equal or perfectly ordered",
         "Royston's D",
-        per_subject="risk",
+        per_subject=("risk",),
     ),
     "mae": Metric(
         lambda r: mean_absolute_error(r.from_zero, r.truth),
@@ -167,13 +178,13 @@ METRICS = {
         "no event by the grid's end",
         "Integrated calibration index",
         lower_is_better=True,
-        per_subject="at_horizon",
+        per_subject=("at_horizon",),
     ),
     "d_calibration": Metric(
-        lambda r: d_calibration(r.at_own_time, r.truth),
+        lambda r: d_calibration(r.at_own_time, r.before_own_time, r.truth),
         "no rows",
         "D-calibration p",
-        per_subject="at_own_time",
+        per_subject=("at_own_time", "before_own_time"),
     ),
 }
 

@@ -66,6 +66,7 @@ class Ensemble(CompositeModel):
         super().__init__()
         self._members = {name: model for name, model in members.items() if model is not None}
         self._rules, self.folds, self.shrinkage = rules or {}, folds, shrinkage
+        self.revision = sum(model.revision or 0 for model in self._members.values()) or None
         for name in self._rules.keys() - members.keys():
             raise unknown_name("member", name, members)
         if not self._members:

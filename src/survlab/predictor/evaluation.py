@@ -15,7 +15,7 @@ from survlab.curves.interpolators import step
 from survlab.data.cohort import Cohort
 from survlab.data.outcome import OutcomeColumns
 from survlab.data.user_table import TableSettings
-from survlab.errors import SurvlabError, blaming
+from survlab.errors import SurvlabError
 from survlab.metrics import METRICS, Truth, score, scoring_grid
 from survlab.metrics.blocks import score_rows
 from survlab.metrics.diagnostics import MOST_COLUMNS, Diagnostics, HeldOut
@@ -23,6 +23,7 @@ from survlab.metrics.scoring import Scores
 from survlab.predictor.predictor import Predictor
 from survlab.predictor.schema import Features
 from survlab.tables.read import Rows
+from survlab.tables.spelling import plain
 
 WITH_INTERVALS = ["c_harrell", "c_uno", "ibs", "auc"]
 _RESAMPLES = 400
@@ -52,13 +53,21 @@ class Evaluation:
     ) -> "Evaluation":
         if not 1 <= len(predictors) <= 2:
             raise SurvlabError("Evaluate one model, or two to compare them.")
-        if len({predictor.cause for predictor in predictors}) > 1:
-            raise SurvlabError("These models predict different events, and cannot be compared.")
-        with blaming("data."):
-            settings = TableSettings(**reading)
-        origin = predictors[0].origin
+        origin, settings = predictors[0].origin, predictors[0].table_settings(reading)
         outcome = _outcome(origin.outcome, settings)
+        for other in predictors[1:]:
+            if other.cause != origin.cause or plain(
+                _outcome(other.origin.outcome, settings)
+            ) != plain(outcome):
+                raise SurvlabError(
+                    "These models were fitted to different outcomes. If only the columns' names "
+                    "differ, give data.time and data.event."
+                )
         table = settings.read(rows, outcome.names).without_empty_rows()
+        if outcome.event_value and not settings.event_value:  # not every kind need occur here
+            present = table.labels(table.find(outcome.event)).categories
+            values = tuple(value for value in outcome.event_value if plain(value) in present)
+            outcome = replace(outcome, event_value=values or outcome.event_value)
         features = [predictor.schema.read(table) for predictor in predictors]
         time, _ = outcome.read_time(table, settings.dates)
         event, cause = outcome.read_event(table)
@@ -134,7 +143,11 @@ class Evaluation:
             encoded = schema.encode(features, rows[0])[None]
             diagnostics.add(
                 HeldOut(
-                    predictor.encoded_curves, encoded, column[None], self.truth.only(rows), rows
+                    predictor.encoded_curves,
+                    encoded,
+                    column[None],
+                    self.truth.only(rows),
+                    self.cohort.patient[rows],
                 )
             )
             found[label] = diagnostics.summary()
@@ -185,10 +198,13 @@ class Evaluation:
 def _outcome(trained: OutcomeColumns, given: TableSettings) -> OutcomeColumns:
     """The training table's outcome columns, but for those that the user names anew."""
     follow_up = given if given.time or given.start or given.end else trained
-    event_value = given.event_value or (() if given.event else trained.event_value)
-    return OutcomeColumns(
-        given.event or trained.event, follow_up.time, follow_up.start, follow_up.end, event_value
-    )
+    event = given.event or trained.event
+    if trained.event_value and not given.event_value and plain(event) != plain(trained.event):
+        raise SurvlabError(
+            f"Say which value of '{event}' means the event, with data.event_value=..."
+        )
+    event_value = given.event_value or trained.event_value
+    return OutcomeColumns(event, follow_up.time, follow_up.start, follow_up.end, event_value)
 
 
 def _with_interval(value: pd.Series, error: pd.Series) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """A model fitted to all rows, with all that it needs to predict for a new table."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -125,14 +125,21 @@ class Predictor(Savable):
 
     def read(self, rows: Rows, reading: dict[str, Any]) -> tuple[Features, pd.Series | None]:
         """The model's columns of `rows`, and their ids if they have any."""
-        with blaming("data."):
-            settings = TableSettings(**reading)
+        settings = self.table_settings(reading)
         table = settings.read(
             rows, [*self.schema.names[:200], *filter(None, [self.origin.identifier])]
         )
         if not len(table):
             raise SurvlabError("The table has no rows.")
         return self.schema.read(table), self._ids(table, settings.id)
+
+    def table_settings(self, reading: dict[str, Any]) -> TableSettings:
+        """A code for a gap, or a decimal mark, that training was told of holds until changed."""
+        with blaming("data."):
+            settings = TableSettings(**{**self.origin.reading, **reading})
+        return replace(
+            settings, missing=(*settings.missing, *self.origin.reading.get("missing", ()))
+        )
 
     def curves(self, features: Features, rows: slice | Ints) -> Curves:
         return self.encoded_curves(self.schema.encode(features, rows)[None])

@@ -13,10 +13,12 @@ from survlab.data.encoding import Design, Encoder
 from survlab.errors import SurvlabError, nearest_name
 from survlab.savable import Savable
 from survlab.tables.numbers import read_numbers
-from survlab.tables.spelling import MISSING, plain
+from survlab.tables.spelling import MISSING, NO, YES, plain
 from survlab.tables.table import Table
 
 log = logging.getLogger(__name__)
+
+_FAR = 50  # standard deviations: a code for a gap, or another unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,10 @@ class Category(Savable):
         """Each row's position in `levels`, or -1."""
         labels = table.labels(table.find(self.name))
         position = {level: k for k, level in reversed(list(enumerate(self.levels)))}
+        if position.keys() <= YES | NO | {""}:  # trained on True, and given 1
+            for synonyms in (YES, NO):
+                known = min(synonyms & position.keys(), default=None)
+                position = (dict.fromkeys(synonyms, position[known]) if known else {}) | position
         return np.array([position.get(level, -1) for level in [*labels.categories, ""]])[
             labels.codes
         ]
@@ -91,6 +97,11 @@ class Schema(Savable):
             codes < 0, self.names[len(numbers) :], "a level that training never had", "commonest"
         )
         self._warn(np.isnan(numbers), self.numbers, "no number", "training median")
+        mean, reach = self.encoder.mean, _FAR * self.encoder.deviation
+        is_far = (numbers < mean - reach) | (numbers > mean + reach)
+        self._warn(
+            is_far, self.numbers, f"a value over {_FAR} deviations from training's mean", "value"
+        )
         commonest = np.array([category.commonest for category in self.categories], np.int32)
         return Features(numbers, np.where(codes < 0, commonest[:, None], codes))
 

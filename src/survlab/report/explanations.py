@@ -118,7 +118,8 @@ def effects_section(effects: Mapping[str, Any], is_cause_specific: bool) -> Sect
         else "no sign that the ratios change over time"
     )
     text = (
-        "From a Cox model of all training rows. The overall test of proportional hazards has p "
+        "From a Cox model of the whole cohort that it was given. The overall test of proportional "
+        "hazards has p "
         f"{'= ' * (effects['ph_p'] >= 0.001)}{p_value(effects['ph_p'])}: {verdict}."
     )
     notes = [

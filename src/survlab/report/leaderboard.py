@@ -1,17 +1,19 @@
 """The jobs that had the same rows, ranked and tested against each other."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from survlab.errors import unknown_name
 from survlab.metrics import METRICS
-from survlab.report.protocols import dataset_labels, panel_labels
+from survlab.report.protocols import dataset_labels
 from survlab.results.comparisons import LEVEL, Ranking, paired_tests, same_rows
 from survlab.results.statistics import corrected_means
-from survlab.results.store import job_table, metric_columns
+from survlab.results.store import job_table, metric_columns, setting_text, telling_columns
 
+_OF_SPLITS = "^(?:split|censored_share|revision)"
 _PREFERRED = ["ibs", "c_harrell", "c_uno", "auc"]
 
 
@@ -35,9 +37,9 @@ class Leaderboard:
 
     @property
     def rivals(self) -> list[str]:
-        """The models that cannot be told from the best."""
+        """The models that are not clearly worse than the best."""
         others = self.scored.iloc[1:]
-        return others.loc[~(others["p_holm"] < LEVEL), "label"].tolist()
+        return others.loc[~((others["p_holm"] < LEVEL) & others["is_behind"]), "label"].tolist()
 
 
 def leaderboards(results: pd.DataFrame, metric: str | None = None) -> list[Leaderboard]:
@@ -49,9 +51,7 @@ def leaderboards(results: pd.DataFrame, metric: str | None = None) -> list[Leade
     jobs = job_table(results)
     jobs = jobs.assign(rows=same_rows(jobs))
     titles = dataset_labels(jobs, also=("censored_share", "split", "revision"))
-    settings = [name for name in jobs if name not in ("dataset", "model", "rows")]
-    labels = panel_labels(jobs, "model", settings, within=["rows"])
-    jobs = jobs.assign(title=titles, label=_one_line(labels)).sort_values("title", kind="stable")
+    jobs = jobs.assign(title=titles, label=_labels(jobs)).sort_values("title", kind="stable")
 
     test = results.loc[
         results["subset"] == "test",
@@ -87,23 +87,31 @@ def _leaderboard(
         .pivot(index="job", columns="metric")
         .reindex(jobs.index)
     )
-    order = (
-        wide["mean", metric]
-        .sort_values(ascending=METRICS[metric].lower_is_better, kind="stable")
-        .index
+    scores = rows.pivot(index="replica", columns=["job", "interp"], values=metric)
+    compared, sign = (
+        scores.xs(interp, axis=1, level="interp"),
+        1 if METRICS[metric].lower_is_better else -1,
     )
+    # Means over different splits cannot be compared, so the order is by the splits that all have.
+    shared = compared.dropna(axis=1, how="all").dropna()
+    loss = sign * (shared if len(shared) else compared).mean().reindex(jobs.index)
+    order = loss.sort_values(kind="stable").index
     wide, jobs = wide.loc[order], jobs.loc[order]
     overlap = rows["scored_rows"].sum() / max(1, rows["train_rows"].sum())
-    scores = rows.pivot(index="replica", columns=["job", "interp"], values=metric)
-    models = paired_tests(scores.xs(interp, axis=1, level="interp").reindex(columns=order), overlap)
+    models = paired_tests(compared.reindex(columns=order), overlap)
+    against_best = models[models["first"] == order[0]].set_index("second")
     interpolators = pd.concat(
         {job: paired_tests(scores[job], overlap) for job in order}, names=["job", None]
     )
     jobs = jobs.assign(
         splits=wide["splits", metric].fillna(0).astype(int),
-        p_holm=models[models["first"] == order[0]].set_index("second")["p_holm"],
+        loss=loss,
+        p_holm=against_best["p_holm"],
+        is_behind=(sign * against_best["difference"] < 0).reindex(order, fill_value=False),
         note=_notes(rows),
     )
+    unasked = f"not scored on {metric} under interp={interp}"
+    jobs["note"] = jobs["note"].mask(jobs["note"].isna() & (jobs["splits"] == 0), unasked)
     shown = [name for name in summary["metric"].unique() if name == metric or name in coverage]
     title = str(jobs["title"].iloc[0]).replace("\n", " ")
     means, margins = (wide[part][shown].astype(float) for part in ("mean", "margin"))
@@ -121,26 +129,28 @@ def _leaderboard(
 
 
 def ranking(boards: list[Leaderboard]) -> Ranking | None:
-    """Across datasets, for the largest set that was split and scored alike, with the same models.
+    """Across datasets, for the largest set that was split and scored alike.
 
-    A dataset counts once, since its variants and subsamples are not independent of it.
+    A dataset counts once, since its variants and subsamples are not independent of it. A model
+    counts only if it has a score on all of them, with the same settings.
     """
-    alike: dict[str, dict[str, pd.Series]] = {}
-    for board in boards:
-        first, sign = board.jobs.iloc[0], 1 if METRICS[board.metric].lower_is_better else -1
-        protocol = first.filter(regex=r"^(split|censored_share|revision)").drop(
-            "split.hash", errors="ignore"
-        )
-        losses = (sign * board.means[board.metric]).set_axis(board.jobs["label"]).dropna()
-        if len(losses) > 1:
-            alike.setdefault(f"{board.metric} {board.interp} {[*protocol]}", {}).setdefault(
-                first["dataset"], losses
-            )
-    tables = [pd.DataFrame(datasets).dropna().T for datasets in alike.values()]
-    largest = max(
-        (table for table in tables if min(table.shape) > 1), key=lambda t: t.size, default=None
-    )
-    return None if largest is None else Ranking.of(largest)
+    alike: dict[str, dict[str, pd.Series]] = defaultdict(dict)
+    labels: dict[str, str] = {}
+    for board in (board for board in boards if len(board.scored) > 1):
+        jobs, first = board.scored, board.jobs.iloc[0]
+        protocol = first.filter(regex=_OF_SPLITS).drop("split.hash", errors="ignore")
+        settings = jobs.loc[:, :"rows"].iloc[:, :-1].filter(regex=f"^(?!data|{_OF_SPLITS})")
+        models = [str([*own]) for own in settings.to_numpy(object)]
+        labels = dict(zip(models, jobs["label"], strict=True)) | labels
+        key = f"{board.metric} {board.interp} {[*protocol]}"
+        alike[key].setdefault(first["dataset"], jobs["loss"].set_axis(models))
+    tables = (pd.DataFrame(datasets) for datasets in alike.values())
+    usable = [table for table in tables if min(table.dropna().shape) > 1]
+    if not usable:
+        return None
+    largest = max(usable, key=lambda table: table.dropna().size).rename(index=labels)
+    left_out = largest.index[largest.isna().any(axis=1)].unique()
+    return replace(Ranking.of(largest.dropna().T), left_out=[*left_out])
 
 
 def leaderboard_tables(boards: list[Leaderboard]) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -172,8 +182,15 @@ def leaderboard_tables(boards: list[Leaderboard]) -> Iterator[tuple[str, pd.Data
             yield name, table
 
 
-def _one_line(labels: pd.Categorical) -> list[str]:
-    return [label.replace("\n", " ") for label in labels]
+def _labels(jobs: pd.DataFrame) -> pd.Series:
+    """The model, and the fewest settings that tell it from its namesakes on the same rows."""
+    labels, namesakes = jobs["model"].astype(str), ["rows", "model"]
+    repeated = jobs[jobs.duplicated(namesakes, keep=False)]
+    for name in telling_columns(repeated, namesakes):
+        varies = repeated.groupby(namesakes)[name].transform("nunique", dropna=False) > 1
+        own = repeated.loc[varies, name].dropna().map(setting_text)
+        labels[own.index] += f" {name.removeprefix('model.')}=" + own.astype(str)
+    return labels
 
 
 def _notes(rows: pd.DataFrame) -> pd.Series:

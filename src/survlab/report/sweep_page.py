@@ -35,6 +35,10 @@ _METHOD = (
 def answer(boards: Sequence[Leaderboard], ranking: Ranking | None) -> list[str]:
     """The opening paragraphs, in plain words."""
     lines = [_ranking_verdict(ranking)] if ranking else []
+    if ranking and ranking.left_out:
+        lines[0] += (
+            f" That leaves out {_listed(ranking.left_out)}, not scored alike on all of them."
+        )
     if len(boards) <= _MOST_NAMED:
         lines += [f"On {board.title}, {verdict(board)}" for board in boards]
     else:
@@ -53,6 +57,13 @@ def answer(boards: Sequence[Leaderboard], ranking: Ranking | None) -> list[str]:
 
 
 def verdict(board: Leaderboard) -> str:
+    unscored = [*board.jobs["label"].drop(board.scored.index)]
+    return _verdict_on_scored(board) + f" No such score is stored for {_listed(unscored)}." * bool(
+        unscored and len(board.scored)
+    )
+
+
+def _verdict_on_scored(board: Leaderboard) -> str:
     if board.scored.empty:
         return "no model has a score."
     job, best = board.scored.index[0], board.scored["label"].iloc[0]
@@ -123,6 +134,10 @@ def describe_board(
     notes = [_METHOD] * is_drawn + [
         f"{labels[job]}: {note}." for job, note in board.jobs["note"].dropna().items()
     ]
+    if board.scored["splits"].nunique() > 1:
+        notes.append(
+            "The order is by the splits that all have; each test uses those that both have."
+        )
     pictures = [_differences(board)] if is_drawn and board.scored["p_holm"].notna().any() else []
     text = (
         f"Ranked by {METRICS[board.metric].title}, with every model read by interp={board.interp}."

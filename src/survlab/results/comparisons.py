@@ -1,5 +1,6 @@
 """Which of several models, or interpolators, is better, and whether that could be noise."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,6 +64,7 @@ class Ranking:
     datasets: int
     p: float  # Friedman's, that all models are alike
     critical_difference: float  # Nemenyi's: mean ranks farther apart than this differ
+    left_out: Sequence[str] = ()  # models that some of the datasets lack
 
     @classmethod
     def of(cls, losses: pd.DataFrame) -> "Ranking":

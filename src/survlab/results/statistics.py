@@ -9,6 +9,8 @@ from scipy.special import stdtrit
 
 from survlab.results.store import job_table, metric_columns
 
+_P_VALUES = ["d_calibration"]  # an interval around their mean would mean nothing
+
 
 def corrected_error(sd: Any, splits: Any, overlap: Any) -> Any:
     """The standard error of a mean over overlapping splits: sd·√(1/splits + overlap)."""
@@ -29,6 +31,7 @@ def corrected_means(rows: pd.DataFrame, by: Sequence[str], values: Sequence[str]
         groups[list(values)].agg(how).to_numpy() for how in ("mean", "std", "count")
     )
     margin = stdtrit(splits - 1, 0.975) * corrected_error(sd, splits, overlap)
+    margin[:, np.isin(values, _P_VALUES)] = np.nan
     table = sizes.index.repeat(len(values)).to_frame(index=False)
     return table.assign(
         metric=np.tile(values, len(sizes)),

@@ -95,19 +95,27 @@ class Store:
         """`load_results`, cut to the rows and columns that these stored records ask for."""
         results = _read(dict.fromkeys(self.find(records).values()))
         wanted = pd.DataFrame([(r.job, i, r.seeds) for r in records for i in r.interps])
-        seeds = (
-            wanted.groupby([0, 1])[2].max().reindex(results[["job", "interp"]].itertuples(False))
-        )
+        seeds = wanted.groupby([0, 1])[2].max()
+        seeds = seeds.reindex(pd.MultiIndex.from_frame(results[["job", "interp"]]))
         metrics = {metric for record in records for metric in record.metrics}
         unasked = [metric for metric in metric_columns(results) if metric not in metrics]
         return results[results["replica"].to_numpy() < seeds.to_numpy()].drop(columns=unasked)
 
     def read_extras(self, job: str) -> dict[str, Any]:
-        """What was stored beside a job's scores; of several files, the later one's counts."""
+        """What was stored beside a job's scores.
+
+        Of several files, that with the most splits counts, and the others add calibration times.
+        """
         extras: dict[str, Any] = {}
-        for path in sorted(self._files_by_job[job], key=lambda path: path.stat().st_mtime):
-            own = json.loads(_open(path)[0].metadata.metadata.get(b"survlab.extras", b"{}"))
+        plots: dict[float, Any] = {}
+        for file, _ in sorted(
+            map(_open, self._files_by_job[job]), key=lambda opened: opened[1].seeds
+        ):
+            own = json.loads(file.metadata.metadata.get(b"survlab.extras", b"{}"))
             extras |= {name: value for name, value in own.items() if value}
+            plots |= {p["time"]: p for p in (own.get("explanation") or {}).get("calibration", ())}
+        if plots:
+            extras["explanation"]["calibration"] = [plots[time] for time in sorted(plots)]
         return extras
 
     @cached_property
@@ -180,11 +188,20 @@ def job_table(results: pd.DataFrame) -> pd.DataFrame:
 
 def telling_settings(results: pd.DataFrame, known: Sequence[str]) -> list[str]:
     """The settings that, beside those `known`, are needed to tell the jobs apart."""
-    jobs, telling = job_table(results), list(known)
+    return telling_columns(job_table(results), known)
+
+
+def telling_columns(jobs: pd.DataFrame, known: Sequence[str]) -> list[str]:
+    telling = list(known)
     for name in jobs:
         with_it = jobs.duplicated(list({*telling, name})).sum()
         if with_it < jobs.duplicated(telling).sum():
             telling.append(name)
+    for name in telling[len(known) :]:  # a later one may have made it needless
+        others = [other for other in telling if other != name]
+        telling = (
+            others if jobs.duplicated(others).sum() == jobs.duplicated(telling).sum() else telling
+        )
     return telling[len(known) :]
 
 

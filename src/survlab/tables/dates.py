@@ -10,9 +10,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from survlab.tables.spelling import MISSING_NUMBER, plain
-from survlab.tables.table import Table, distinct_cells, is_text
+from survlab.tables.table import Table, distinct_cells, is_number, is_text
 
-_CLOCK = r"([ t]\d{1,2}:\d\d.*)?"
+_CLOCK = r"([ t:]\d{1,2}:\d\d.*)?"
 _YEAR_LAST = re.compile(rf"(\d{{1,2}})[-/. ]+(\d{{1,2}})[-/. ]+(\d{{4}}|\d\d){_CLOCK}")
 _SELF_EVIDENT = re.compile(
     rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ]*[a-z]{{3,9}}[-/., ]*(\d{{4}}|\d\d)"
@@ -27,10 +27,13 @@ _CELLS_LOOKED_AT = 50
 def looks_like_dates(table: Table, column: int) -> bool:
     cells = table.columns[column]
     if not is_text(cells):
-        return pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
+        is_compact = is_number(cells) and 19e6 < (cells[0].as_py() or 2e7) < 21e6
+        if not is_compact:
+            return pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
     first = {plain(cell) for cell in cells.drop_null()[:_CELLS_LOOKED_AT].to_pylist()}
     first -= MISSING_NUMBER | table.missing
-    texts = [text for text in first if _YEAR_LAST.fullmatch(text) or _SELF_EVIDENT.fullmatch(text)]
+    spellings = (_YEAR_LAST, _SELF_EVIDENT, _COMPACT)
+    texts = [text for text in first if any(own.fullmatch(text) for own in spellings)]
     if not texts:
         return False
     is_date = ~np.isnan(_days(texts, "dmy")) | ~np.isnan(_days(texts, "mdy"))
@@ -41,6 +44,8 @@ def read_dates(
     table: Table, columns: Sequence[int], order: str | None
 ) -> list[NDArray[np.float64]]:
     """The columns as days, with NaN for gaps. They share one `order`: dmy, mdy, or as they show."""
+    for column in columns:
+        _check_not_half_converted(table, column)
     orders = [order] if order else ["dmy", "mdy"]
     readings = {own: [parse_dates(table, j, own) for j in columns] for own in orders}
     faults = {own: sum(is_bad.sum() for _, is_bad in read) for own, read in readings.items()}
@@ -55,6 +60,17 @@ def read_dates(
                 what = f"a date such as {table.quote(column, differs)} that reads both ways"
                 table.refuse(column, differs, what, "Set data.dates=dmy or data.dates=mdy.")
     return [days for days, _ in best]
+
+
+def _check_not_half_converted(table: Table, column: int) -> None:
+    """A spreadsheet that expects the other order swaps what it can, and leaves the rest."""
+    codes, distinct = distinct_cells(table.columns[column])
+    texts = [plain(value) for value in distinct.to_pylist()]
+    is_left = np.array([*(bool(_YEAR_LAST.fullmatch(text)) for text in texts), False])
+    days = [int(text[8:10]) for text in texts if re.match(r"\d{4}-\d\d-\d\d", text)]
+    if is_left.any() and days and max(days) <= 12:
+        fix = "The spreadsheet may have swapped day and month in the others: export it again."
+        table.refuse(column, is_left[codes], "text among its dates", fix)
 
 
 def parse_dates(
@@ -86,4 +102,5 @@ def _year_first(text: str, order: str) -> str | None:
         day, month = (parts[1], parts[2]) if order == "dmy" else (parts[2], parts[1])
         year = parts[3] if len(parts[3]) == 4 else ("19" if parts[3] >= "69" else "20") + parts[3]
         return f"{year}-{month:0>2}-{day:0>2}{parts[4] or ''}".upper() if int(month) <= 12 else None
+    text = re.sub(r"(?<=\d{4}):", " ", text)  # SAS's 19aug2016:00:00:00
     return text.upper() if _SELF_EVIDENT.fullmatch(text) or _COMPACT.fullmatch(text) else None

@@ -116,6 +116,12 @@ def _layout(lines: list[str], expected: Collection[str]) -> tuple[str, list[str]
             continue
         header, matches = find_header(rows, expected)
         names = [name.strip(' \t\ufeff"') for name in rows[header]]
+        body = [row for row in rows[header + 1 :] if row]
+        if body and all(len(row) == len(names) + 1 for row in body):
+            if not any(row[-1].strip() for row in body):
+                names.append("")
+            elif separator != ",":  # R's row names; among commas it could be a decimal comma
+                names.insert(0, "")
         alike = sum(len(row) == len(names) for row in rows) * (matches > 0 or len(names) > 1)
         layouts.append(((matches, alike, len(names)), (separator, names, ends[header], header + 1)))
     if not layouts:

@@ -41,6 +41,7 @@ def checked(table: Table, column: int, numbers: Numbers, fix: str = "") -> NDArr
     if numbers.is_word.any():
         word = table.quote(column, numbers.is_word)
         fix = f"Correct it, or list it in data.missing if it means a gap{fix}."
+        fix += f" It was read with data.decimal={table.decimal}" * bool(table.decimal)
         table.refuse(column, numbers.is_word, f"text such as {word} among its numbers", fix)
     if (is_infinite := np.abs(numbers.values) > 1e150).any():  # its square would be
         table.refuse(column, is_infinite, "an infinite value")
@@ -87,10 +88,10 @@ def _without_own_gaps(table: Table, floats: Cells) -> Numbers:
 
 
 def _has_plain_points(table: Table, cells: Cells) -> bool:
-    """Whether a point in this column can only be a decimal point."""
-    if table.decimal or table.separator == ",":
-        return table.decimal != ","
-    return "." in _sure_marks(cells)
+    """Whether a point in this column, if it has any, can only be a decimal point."""
+    if table.decimal:
+        return table.decimal == "."
+    return "." in _sure_marks(cells[:20]) or not pc.any(pc.match_substring(cells, ".")).as_py()
 
 
 def _decimal_mark(
@@ -105,9 +106,18 @@ def _decimal_mark(
         return table.decimal
     points, commas = (fits["."] & ~fits[","]).sum(), (fits[","] & ~fits["."]).sum()
     is_open = fits["."] & fits[","] & _matches(texts, "[.,]")
-    if points or commas or not is_open.any():
-        return "," if commas > points else "."
+    if points >= commas and (points or not is_open.any()):
+        return "."
     marks = set().union(*(_sure_marks(cells) for cells in table.columns[:200] if is_text(cells)))
+    if commas and "." in marks and not points:
+        is_bad = np.append(fits[","] & ~fits["."], False)[codes]
+        what = (
+            f"a comma, as in {table.quote(column, is_bad)}, where other columns have decimal "
+            "points,"
+        )
+        table.refuse(column, is_bad, what, "Correct it, or list the column in data.categorical.")
+    if commas:
+        return ","
     if len(marks) == 1:
         return marks.pop()
     if not marks and table.separator != ";" and not _matches(texts.filter(is_open), ",").any():

@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -79,13 +78,16 @@ def _read_parquet(path: Path) -> Table:
     with pq.ParquetFile(path) as file:
         limits.check_table(str(path), file.metadata.num_rows, file.metadata.num_columns)
         frame = file.read().to_pandas()
-    return Table.of_frame(frame.reset_index() if any(frame.index.names) else frame)
+    return Table.of_frame(frame)
 
 
 def _check_no_summary_row(table: Table, path: Path) -> None:
-    last = ((cells, cells[-1].as_py()) for cells in table.columns)
-    cells, label = next(((cells, cell) for cells, cell in last if cell is not None), (None, ""))
-    if cells and plain(label).rstrip(":") in _SUMMARY_LABELS:
-        is_unique = np.count_nonzero(cells.to_numpy(zero_copy_only=False) == label) == 1
-        if is_unique and len(table) > 2:  # or it is a level, as in a total gastrectomy
-            raise SurvlabError(f"{path}: row {table.rows[-1]} is a {label!r} row. Delete it.")
+    filled = [(cells, cell) for cells in table.columns if (cell := cells[-1].as_py()) is not None]
+    if not filled or len(table) < 3 or not isinstance(label := filled[0][1], str):
+        return
+    is_note = len(filled) == 1 and len(table.columns) > 2 and " " in label.strip()
+    is_label = plain(label).rstrip(":") in _SUMMARY_LABELS
+    # One that other rows have too is a level, as in a total gastrectomy.
+    if (is_note or is_label) and label not in filled[0][0][:-1].to_pylist():
+        kind = "a note below the table" if is_note else f"a {label!r} row"
+        raise SurvlabError(f"{path}: row {table.rows[-1]} is {kind}. Delete it.")

@@ -12,6 +12,8 @@ MISSING = frozenset(
 # A gap among numbers or dates. In a category these can be levels: treatment "none", receptor "-".
 MISSING_NUMBER = MISSING | {"-", "--", "\N{EN DASH}", "\N{EM DASH}", "none", "unknown", "unk", "nd"}
 
+YES, NO = frozenset({"1", "true", "t", "yes", "y"}), frozenset({"0", "false", "f", "no", "n"})
+
 _NUMBER = re.compile(r"-?\d+[.,]0+")
 _INVISIBLE = dict.fromkeys(map(ord, "\0\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"))
 

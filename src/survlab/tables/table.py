@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from survlab import limits
 from survlab.errors import SurvlabError, in_rows, unknown_name
-from survlab.tables.spelling import MISSING, MISSING_NUMBER, plain
+from survlab.tables.spelling import MISSING, plain
 
 Cells: TypeAlias = pa.Array | pa.ChunkedArray
 
@@ -31,6 +31,8 @@ class Table:
     @classmethod
     def of_frame(cls, frame: pd.DataFrame) -> Self:
         limits.check_table("The table", *frame.shape)
+        if named := [name for name in frame.index.names if name and name not in frame]:
+            frame = frame.reset_index(named)
         # Floats come out in one piece, since pandas is slow to hand over thousands of columns.
         floats = np.flatnonzero(frame.dtypes.to_numpy() == np.dtype(float))
         block = frame.iloc[:, floats].to_numpy().T
@@ -135,7 +137,7 @@ def of_objects(cells: Sequence[object]) -> pa.Array:
     """Python values as one column: numbers if all but the gaps are, and otherwise text."""
     gaps = [cell is None or cell is pd.NA or cell != cell or cell == "" for cell in cells]
     filled = [None if is_gap else cell for cell, is_gap in zip(cells, gaps, strict=True)]
-    numbers = [None if isinstance(c, str) and plain(c) in MISSING_NUMBER else c for c in filled]
+    numbers = [None if isinstance(c, str) and plain(c) in MISSING else c for c in filled]
     if {int, float} >= {type(cell) for cell in numbers if cell is not None} != set():
         return pa.array([None if cell is None else float(cell) for cell in numbers], pa.float64())  # type: ignore[arg-type]
     texts = [None if c is None else f"{c:.15g}" if type(c) is float else str(c) for c in filled]

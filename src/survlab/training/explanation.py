@@ -54,7 +54,7 @@ class Explanation(Callback):
                 stack.test.features_of(rows).numpy(),
                 column,
                 truth.only(rows),
-                pick(pad([split.test for split in stack.splits]), rows),
+                pick(pad([stack.cohort.patient[split.test] for split in stack.splits]), rows),
             )
         )
         self.rows_seen += rows.size
