@@ -55,6 +55,7 @@ def find_leaks(columns: Mapping[str, Any], time: Floats, event: Bools) -> Iterat
             column[rows] if is_number else np.where(column.isna(), np.nan, column.codes)[rows]
         )
 
+    table[np.isnan(table)] = np.nan  # R's NA is a kind of NaN that arithmetic warns of
     sound = np.array(are_numbers, bool) & (np.isnan(table).mean(axis=1) <= 0.1)
     for j in np.flatnonzero(_could_leak(table, time, event, order)).tolist():
         values, is_number = table[j], are_numbers[j]
