@@ -103,17 +103,15 @@ def peer_predict(predict, times):
             curves.mean(axis=1),
         ]
         predicted = np.column_stack([predicted[:, :2], *summaries])
-    pd.DataFrame(predicted).to_csv("predictions.csv", index=False)
+    pd.DataFrame(predicted).to_csv("theirs.csv", index=False)
 
 
 def peer_evaluate(predict, frame):
     grid = np.unique(np.linspace(*np.percentile(frame.time, [20, 80]), 25).astype("float32"))
     survival = torch.tensor(predict(frame, grid)).clamp(1e-12, 1)
-    event, times, grid = (
-        torch.tensor(frame.event.to_numpy() > 0),
-        torch.tensor(frame.time.to_numpy()).float(),
-        torch.tensor(grid),
-    )
+    event = torch.tensor(frame.event.to_numpy() > 0)
+    times = torch.tensor(frame.time.to_numpy()).float()
+    grid = torch.tensor(grid)
     weights = {"weight": get_ipcw(event, times), "weight_new_time": get_ipcw(event, times, grid)}
     for kind, estimate, more in [
         (ConcordanceIndex, -survival.log().sum(dim=1), {}),

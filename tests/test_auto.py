@@ -71,10 +71,8 @@ def test_the_shaped_hazards_loss_is_the_full_likelihood_under_breslows_baseline(
     )
     model.finish(stack.train)
     hazard = -np.log(model.predict(stack.train.features).at_anchors(every)[0])
-    own, rows = (
-        model.anchor_times[0].searchsorted(outcomes.time[0], "right") - 1,
-        np.arange(hazard.shape[1]),
-    )
+    own = model.anchor_times[0].searchsorted(outcomes.time[0], "right") - 1
+    rows = np.arange(hazard.shape[1])
     event = outcomes.event[0]
     full = (
         hazard[own, rows].sum() - np.log((hazard[own, rows] - hazard[own - 1, rows])[event]).sum()
@@ -205,10 +203,8 @@ def test_every_search_space_is_valid(model):
 
 
 def test_tuning_mends_a_bad_default_goes_on_past_failures_and_is_saved(tmp_path):
-    frame, space = (
-        simulate(),
-        {"+model.search_space.lr.choices": [1e-7, 0.05, 1e30], "optimizer": "sgd"},
-    )
+    frame = simulate()
+    space = {"+model.search_space.lr.choices": [1e-7, 0.05, 1e30], "optimizer": "sgd"}
     settings = {
         "model": "coxph",
         "tune": {"trials": 12},

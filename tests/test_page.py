@@ -35,10 +35,8 @@ def test_the_page_answers_first_and_holds_no_patient(shell, tmp_path):
     with pytest.raises(SystemExit):
         shell(*train, "anchors=900")
     shell("report")
-    source, text = (
-        (tmp_path / "runs/report/index.html").read_text("utf-8"),
-        words(tmp_path / "runs/report/index.html"),
-    )
+    source = (tmp_path / "runs/report/index.html").read_text("utf-8")
+    text = words(tmp_path / "runs/report/index.html")
     in_order = [
         r"cox\w* scores best .*, but cox\w* cannot be told from it\.",
         "The other one is clearly worse",
@@ -109,10 +107,8 @@ def test_models_with_different_seeds_are_ordered_by_the_splits_that_they_share()
 
 def test_the_ranking_names_what_it_leaves_out(tmp_path):
     for seed in range(3):
-        frame, common = (
-            Synthetic(100, seed=seed).frame(),
-            {**QUICK, "seeds": 2, "name": f"d{seed}", "out": tmp_path},
-        )
+        frame = Synthetic(100, seed=seed).frame()
+        common = {**QUICK, "seeds": 2, "name": f"d{seed}", "out": tmp_path}
         survlab.train(frame, **common, model=["cox", "kaplan_meier", "mtlr"][: 3 - (seed == 0)])
         survlab.train(frame, **common, model="coxboost", steps=seed + 1)
     ranked = ranking(leaderboards(survlab.load_results(tmp_path)))

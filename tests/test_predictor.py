@@ -283,10 +283,8 @@ def test_a_model_that_is_cut_short_or_too_large(tmp_path, monkeypatch):
 def with_one_value_changed(tree, random, value):
     holder, key = None, None
     while isinstance(tree, list | dict) and tree and (holder is None or random.random() < 0.93):
-        holder, key = (
-            tree,
-            random.choice(list(tree) if isinstance(tree, dict) else range(len(tree))),
-        )
+        holder = tree
+        key = random.choice(list(tree) if isinstance(tree, dict) else range(len(tree)))
         tree = holder[key]
     holder[key] = value
 
@@ -327,6 +325,14 @@ def test_evaluate_gives_scikit_survivals_c_and_tells_models_apart(cox):
     assert (table.p["difference"] < 1e-4).all()
     assert table.high["difference", "ibs"] < 0 < table.low["difference", "auc"]
     assert (survlab.evaluate([cox, cox], NEW).query("model == 'difference'").p == 1).all()
+
+
+def test_evaluating_on_the_training_rows_says_so(shell, files):
+    assert (
+        "rows that cox was fitted to"
+        in shell("evaluate", "load=cox.survlab", "input=cohort.csv").err
+    )
+    assert "fitted to" not in shell("evaluate", "load=cox.survlab", "input=new.csv").err
 
 
 def test_the_interval_of_c_has_the_standard_error_that_r_gives(reference):

@@ -107,10 +107,8 @@ def test_results_change_only_with_the_revision(model):
         f"model == @model and revision == {RESULTS_REVISION}"
     )
     own = job("data=veteran", f"model={model}", "seeds=2", "trainer.max_epochs=3")
-    stored, fresh = (
-        stored[stored["model.revision"].fillna(0) == (own.make_model().revision or 0)],
-        own.run(),
-    )
+    stored = stored[stored["model.revision"].fillna(0) == (own.make_model().revision or 0)]
+    fresh = own.run()
     tidy = [
         t.set_index(["replica", "subset", "interp"])["ibs"].sort_index() for t in (stored, fresh)
     ]

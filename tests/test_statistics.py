@@ -88,17 +88,13 @@ def true_curves(simulator, distort=lambda s: s):
 @pytest.mark.parametrize("interp", INTERPOLATORS)
 def test_calibration_agrees_with_survivaleval(interp):
     curve, truth = true_curves(Synthetic(300, hazards="crossing"), lambda s: s**1.3)
-    time, event, horizon, own = (
-        truth.time[0],
-        truth.event[0],
-        truth.grid[0, -1],
-        INTERPOLATORS[interp],
-    )
+    time = truth.time[0]
+    event = truth.event[0]
+    horizon = truth.grid[0, -1]
+    own = INTERPOLATORS[interp]
     ours = score(curve, truth, {interp: own}, ["d_calibration", "ici"]).values[0, 0]
-    at_own_time, at_horizon = (
-        curve.at(truth.time, own)[0].diagonal(),
-        curve.at(truth.grid, own)[0, -1],
-    )
+    at_own_time = curve.at(truth.time, own)[0].diagonal()
+    at_horizon = curve.at(truth.grid, own)[0, -1]
     theirs = integrated_calibration_index(
         1 - at_horizon, time.clip(max=horizon), event & (time <= horizon), horizon
     )
@@ -156,10 +152,8 @@ def test_the_gain_is_over_the_training_rows_kaplan_meier():
 
 
 def test_scores_in_blocks_are_exact_or_say_that_they_are_not(monkeypatch):
-    frame, settings = (
-        Synthetic(9000, hazards="crossing").frame(),
-        {"model": "shaped_hazard", "seeds": 2, "interp": "pwe"},
-    )
+    frame = Synthetic(9000, hazards="crossing").frame()
+    settings = {"model": "shaped_hazard", "seeds": 2, "interp": "pwe"}
     whole = survlab.train(frame, **OUTCOME, **settings, trainer={"max_epochs": 2})
     monkeypatch.setattr(blocks, "MOST_ROWS_AT_ONCE", 1000)
     cut = survlab.train(frame, **OUTCOME, **settings, trainer={"max_epochs": 2})

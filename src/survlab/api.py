@@ -74,11 +74,9 @@ def train(
     with nullcontext(out) if out else tempfile.TemporaryDirectory() as name:
         folder = Path(name).expanduser()
         check_writable(folder, f"out={folder}")
-        store, worker = (
-            Store(folder),
-            Worker(
-                folder, folder / "sweeps" / "python", "python", build("logger", configs[0].values)
-            ),
+        store = Store(folder)
+        worker = Worker(
+            folder, folder / "sweeps" / "python", "python", build("logger", configs[0].values)
         )
         with SweepProgress(len(jobs), lambda: worker.progress(jobs)) as progress:
             failures += worker.run(jobs, [progress])

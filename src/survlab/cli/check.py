@@ -27,13 +27,7 @@ def check_and_report(
     """A cohort too small for it gets no page, which is no failure: the model is saved."""
     splitter = KFold() if len(cohort) <= _MOST_ROWS_CROSS_VALIDATED else Holdout(val=0.05)
     interpolators = {predictor.interp: predictor.interpolator}
-    job = replace(
-        build_job(config),
-        splitter=splitter,
-        seeds=1,
-        interpolators=interpolators,
-        censored_share=None,
-    )
+    job = replace(build_job(config), splitter=splitter, seeds=1, interpolators=interpolators)
     settings = {
         k: v for k, v in job_settings(config, job, cohort).items() if not k.startswith("split")
     }

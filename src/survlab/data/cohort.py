@@ -120,6 +120,11 @@ class Cohort:
             digest.update(np.ascontiguousarray(part).data)
         return digest.hexdigest()[:12]
 
+    @property
+    def outcome_sums(self) -> list[float]:
+        """Enough to know these outcomes again in any row order, and nothing of one patient."""
+        return [len(self), int(self.event.sum()), float(f"{self.time.sum():.6g}")]
+
     def outcomes(self, rows: Sequence[Ints]) -> Outcomes:
         """The outcomes of each replica's `rows`, padded to one length."""
         return Outcomes(pad([self.time[r] for r in rows]), pad([self.event[r] for r in rows]))

@@ -41,14 +41,10 @@ def find_leaks(columns: Mapping[str, Any], time: Floats, event: Bools) -> Iterat
     sides = (random.permutation(np.flatnonzero(side))[:_ROWS_LOOKED_AT] for side in (event, ~event))
     rows = random.permutation(np.concatenate(list(sides)))
     time, event = time[rows], event[rows]
-    order, chance = (
-        pd.Series(time).rank().to_numpy(),
-        _LOG_CHANCE - np.log(max(1, len(columns) / 20)),
-    )
-    names, are_numbers = (
-        list(columns),
-        [not isinstance(c, pd.Categorical) for c in columns.values()],
-    )
+    order = pd.Series(time).rank().to_numpy()
+    chance = _LOG_CHANCE - np.log(max(1, len(columns) / 20))
+    names = list(columns)
+    are_numbers = [not isinstance(c, pd.Categorical) for c in columns.values()]
     table = np.empty((len(names), len(rows)))
     for values, column, is_number in zip(table, columns.values(), are_numbers, strict=True):
         values[:] = (
@@ -57,7 +53,7 @@ def find_leaks(columns: Mapping[str, Any], time: Floats, event: Bools) -> Iterat
 
     table[np.isnan(table)] = np.nan  # R's NA is a kind of NaN that arithmetic warns of
     sound = np.array(are_numbers, bool) & (np.isnan(table).mean(axis=1) <= 0.1)
-    for j in np.flatnonzero(_could_leak(table, time, event, order)).tolist():
+    for j in np.flatnonzero(_could_leak(table, event, order)).tolist():
         values, is_number = table[j], are_numbers[j]
         if _is_missing_by_event(np.isnan(values), event, chance):
             yield names[j], "is filled in or empty according to the event"
@@ -74,19 +70,16 @@ def find_leaks(columns: Mapping[str, Any], time: Floats, event: Bools) -> Iterat
         yield names[j], "gives the follow-up time, together with another column"
 
 
-def _could_leak(table: Floats, time: Floats, event: Bools, order: Floats) -> Bools:
+def _could_leak(table: Floats, event: Bools, order: Floats) -> Bools:
     """Rules out, all at once, the columns of many distinct values that are far from the outcome."""
     centred = table - table.mean(axis=1, keepdims=True)
     targets = np.array([own - own.mean() for own in (order, event)]).T
     scale = np.outer(np.linalg.norm(centred, axis=1), np.linalg.norm(targets, axis=0))
-    is_unrelated = (np.abs(centred @ targets) <= _least_correlation(len(time)) * scale).all(axis=1)
+    is_unrelated = (np.abs(centred @ targets) <= _least_correlation(len(event)) * scale).all(axis=1)
     repeats = (np.diff(np.sort(table, axis=1)) == 0).sum(axis=1)
     rarer = min(event.sum(), (~event).sum())
-    return (
-        ~is_unrelated
-        | (repeats >= 0.8 * rarer)
-        | (np.abs(centred @ targets[:, 0]) > 0.15 * scale[:, 0]) & (table.min(axis=1) >= 0)
-    )
+    could_be_a_time = np.abs(centred @ targets[:, 0]) > 0.15 * scale[:, 0]
+    return ~is_unrelated | (repeats >= 0.8 * rarer) | (could_be_a_time & (table.min(axis=1) >= 0))
 
 
 def _least_correlation(rows: int) -> float:

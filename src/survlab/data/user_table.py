@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pydantic
 
+from survlab.arrays import Floats
 from survlab.data.cohort import Cohort, Origin
 from survlab.data.features import Column, patient_column, understand
 from survlab.data.leaks import refuse_leaks
@@ -66,13 +67,7 @@ class Selection(TableSettings):
 
         allowed = {table.names[column] for column in table.find_all(self.allow)}
         suspects = {c.name: c.values for c in columns if c.is_feature}
-        for date in (c for c in columns if c.kind == "date"):
-            # Dates are never features, and one of entry rightly tells how long follow-up can be.
-            suspects[date.name] = (
-                date.values * 0
-                if start is None or pd.Series(date.values).nunique() < 2
-                else date.values - start
-            )
+        suspects |= {c.name: _telling_part(c.values, start) for c in columns if c.kind == "date"}
         refuse_leaks({n: v for n, v in suspects.items() if n not in allowed}, time, event)
 
         identifier = self.id or patient_column(columns)
@@ -126,6 +121,14 @@ class Selection(TableSettings):
         return {
             name: list(v) if isinstance(v := getattr(self, name), tuple) else v for name in names
         }
+
+
+def _telling_part(days: Floats, start: Floats | None) -> Floats:
+    """What of a date could restate the outcome: its gaps, and its distance from the start.
+
+    A date of entry, or one cut-off date for all, rightly tells how long follow-up can be.
+    """
+    return days * 0 if start is None or pd.Series(days).nunique() < 2 else days - start
 
 
 @pydantic.dataclasses.dataclass(frozen=True, config=SETTINGS, kw_only=True)

@@ -65,8 +65,6 @@ class Worker:
                 continue
             try:
                 self._run_job(planned, callbacks)
-            except SystemExit as exit:  # how Lightning ends on Ctrl-C or SIGTERM
-                raise KeyboardInterrupt from exit
             except Exception as error:
                 failures.append(self._note_failure(planned, error))
             gc.collect()  # a Trainer is a reference cycle that holds its stack's arrays

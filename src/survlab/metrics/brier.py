@@ -45,11 +45,9 @@ def _sum_errors(
         for t in range(survival.shape[1]):
             now, at_risk_weight, total = grid[r, t], survivor_weight[r, t], 0.0
             for j in range(survival.shape[2]):
-                value, past_weight, at_risk = (
-                    survival[r, t, j],
-                    event_weight[r, j],
-                    time[r, j] > now,
-                )
+                value = survival[r, t, j]
+                past_weight = event_weight[r, j]
+                at_risk = time[r, j] > now
                 error = 1 - value if at_risk else value
                 total += error * error * (at_risk_weight if at_risk else past_weight)
             out[r, t] = total

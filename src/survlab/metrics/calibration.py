@@ -73,9 +73,7 @@ def observed_survival(predicted: Floats, time: Floats, event: Bools) -> Floats:
     x = np.log(-np.log(np.clip(predicted, _NEVER_SURE, 1 - _NEVER_SURE)))
     x = (x - x.mean()) / max(x.std(), 1e-9)
     knots = np.unique(np.quantile(x, [0.1, 0.5, 0.9]).round(9))
-    terms, risk_sets = (
-        np.column_stack([x, natural_spline(x, knots)]),
-        RiskSets(time, event, "efron"),
-    )
+    terms = np.column_stack([x, natural_spline(x, knots)])
+    risk_sets = RiskSets(time, event, "efron")
     best = risk_sets.at(terms @ maximise(terms, risk_sets, ridge=1e-6))
     return np.exp(-(best.expected / best.risk).max() * best.risk)

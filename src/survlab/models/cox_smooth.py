@@ -33,10 +33,8 @@ class SmoothCox(RiskModel):
         self.terms, self.pooling = terms, pooling
 
     def fit_scorer(self, train: TrainingRows) -> Scorer:
-        standardise, risk_sets = (
-            Standardiser.fit(train.x),
-            RiskSets(train.time, train.event, "efron"),
-        )
+        standardise = Standardiser.fit(train.x)
+        risk_sets = RiskSets(train.time, train.event, "efron")
         x, (rows, width) = standardise(train.x), train.x.shape
         if width > rows:
             span = RowSpan(x)
@@ -67,10 +65,8 @@ class Waves(Savable):
     terms: int
 
     def __call__(self, x: Floats) -> Floats:
-        order, waves = (
-            np.arange(1, self.terms + 1),
-            np.empty((len(x), len(self.columns), self.terms)),
-        )
+        order = np.arange(1, self.terms + 1)
+        waves = np.empty((len(x), len(self.columns), self.terms))
         for j, (column, knots) in enumerate(zip(self.columns, self.knots, strict=True)):
             distinct, tie = np.unique(knots, return_inverse=True)
             shares = np.bincount(tie, np.linspace(0, 1, len(knots))) / np.bincount(tie)

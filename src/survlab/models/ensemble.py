@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
@@ -46,6 +46,17 @@ class Rule(pydantic.BaseModel, extra="forbid"):
         return (self.fewest_columns or 0) <= columns <= (self.most_columns or columns)
 
 
+@dataclass(frozen=True, eq=False)
+class _MemberFit:
+    """One stack of a member's fits. The last three have an entry for each of its replicas."""
+
+    name: str
+    part: Part
+    folds: list[int]
+    errors: list[Floats]  # on the fold's own rows
+    weights: Floats
+
+
 class Ensemble(CompositeModel):
     """Each member is fitted once per inner fold, to the other folds, and those fits are averaged.
 
@@ -86,68 +97,63 @@ class Ensemble(CompositeModel):
             except CannotFitError as error:
                 self.notes[replica] = f"cannot run: {error}"
 
-        fitted = [
+        fits = [
             fit for name in self._members for fit in self._fit_member(name, stack, splits, train)
         ]
-        self.parts = [part for _, part, _ in fitted]
-        self.weights = [np.zeros(len(part.owner)) for part in self.parts]
         for r, replica in enumerate(stack.replicas):
-            errors: dict[str, dict[int, Floats]] = defaultdict(dict)
-            for name, _, by_fold in fitted:
-                errors[name] |= {fold: own for (owner, fold), own in by_fold.items() if owner == r}
-            shares = self._shares(errors, int(stack.train.outcomes.event[r].sum()))
-            for (name, part, _), weights in zip(fitted, self.weights, strict=True):
-                weights[part.owner == r] = shares.get(name, 0) / max(1, len(errors[name]))
-            if len(self._members) > 1:
-                self.chosen[replica] = {name: round(share, 4) for name, share in shares.items()}
-            if failed := [name for name, own in errors.items() if own and name not in shares]:
-                self.notes[replica] = f"left out, as a fit failed: {', '.join(failed)}"
+            self._weigh(fits, r, replica, int(stack.train.outcomes.event[r].sum()))
+        self.parts, self.weights = [fit.part for fit in fits], [fit.weights for fit in fits]
 
     def _fit_member(
         self, name: str, stack: Stack, splits: dict[int, list[Split]], train: Train
-    ) -> Iterator[tuple[str, Part, dict[tuple[int, int], Floats]]]:
-        """Each of its stacks, with the left-out rows' errors by owner and fold."""
+    ) -> Iterator[_MemberFit]:
+        """One for each stack that the member's folds need."""
         self.status, rule = name, self._rules.get(name, Rule())
-        slots = [
-            (r, k) for r in splits if rule.admits(stack.widths[r]) for k in range(len(splits[r]))
-        ]
-        own = [
-            replace(
-                split, train=thinned(split.train, rule.most_rows, stack.cohort.event, split.replica)
-            )
-            for split in (splits[r][k] for r, k in slots)
-        ]
+        owners, own = [], []
+        for r in (r for r in splits if rule.admits(stack.widths[r])):
+            for split in splits[r]:
+                rows = thinned(split.train, rule.most_rows, stack.cohort.event, split.replica)
+                owners.append(r)
+                own.append(replace(split, train=rows))
         for group in in_stacks(self._members[name], own, max(stack.widths)):
-            model, owner = deepcopy(self._members[name]), np.array([slots[i][0] for i in group])
+            model, owner = deepcopy(self._members[name]), np.take(owners, group)
             encoders = [stack.encoders[r] for r in owner]  # so that all read the same features
-            inner = Stack(stack.cohort, [own[i] for i in group], stack.screen, encoders)
+            inner = Stack(stack.cohort, [own[k] for k in group], stack.screen, encoders)
             train(model, inner)
             truth, curves = held_out_truth(stack, inner, owner), model.predict(inner.val.features)
-            errors = weighted_errors(_survival(model, curves, truth.grid), truth)
-            by_fold = {
-                slots[i]: errors[k, :, : truth.sizes[k]].ravel() for k, i in enumerate(group)
-            }
-            yield name, Part(model, owner, inner.train.features.shape[2]), by_fold
+            padded = weighted_errors(_survival(model, curves, truth.grid), truth)
+            errors = [
+                each[:, :size].ravel() for each, size in zip(padded, truth.sizes, strict=True)
+            ]
+            part = Part(model, owner, inner.train.features.shape[2])
+            yield _MemberFit(name, part, inner.replicas, errors, np.zeros(len(owner)))
 
-    def _shares(self, errors: dict[str, dict[int, Floats]], events: int) -> dict[str, float]:
-        """The weight of each member that has sound errors on all folds."""
-        joined = {
-            name: np.concatenate([own[k] for k in sorted(own)])
-            for name, own in errors.items()
-            if own
+    def _weigh(self, fits: list[_MemberFit], owner: int, replica: int, events: int) -> None:
+        """Set the weights of one replica's fits."""
+        by_fold: dict[str, dict[int, Floats]] = defaultdict(dict)
+        for fit in fits:
+            for k in np.flatnonzero(fit.part.owner == owner):
+                by_fold[fit.name][fit.folds[k]] = fit.errors[k]
+        errors = {
+            name: np.concatenate([own[k] for k in sorted(own)]) for name, own in by_fold.items()
         }
-        sound = {name: own for name, own in joined.items() if np.isfinite(own).all()}
+        sound = {name: own for name, own in errors.items() if np.isfinite(own).all()}
+        if failed := errors.keys() - sound.keys():
+            self.notes[replica] = f"left out, as a fit failed: {', '.join(sorted(failed))}"
         if not sound:
-            return {}
+            return
+
         stacked = np.array(list(sound.values()))
-        # In units of one row's squared error, a choice made on these same rows flatters by 2.
-        stacked *= np.sqrt(
-            stacked.shape[1] / GRID_TIMES / max(np.square(stacked).sum(axis=1).min(), 1e-9)
-        )
-        choices = [len(errors[name]) * self._members[name].stops_early for name in sound]
-        best = least_squares_weights(stacked, 2.0 * np.array(choices))
-        weights = (events * best + self.shrinkage / len(sound)) / (events + self.shrinkage)
-        return dict(zip(sound, weights.tolist(), strict=True))
+        # In units of one row's squared error, each choice made on these rows flatters by 2.
+        per_row = np.square(stacked).sum(axis=1).min() / (stacked.shape[1] / GRID_TIMES)
+        choices = [len(by_fold[name]) * self._members[name].stops_early for name in sound]
+        best = least_squares_weights(stacked / np.sqrt(per_row + 1e-12), 2.0 * np.array(choices))
+        shrunk = (events * best + self.shrinkage / len(sound)) / (events + self.shrinkage)
+        shares = dict(zip(sound, shrunk.tolist(), strict=True))
+        for fit in (fit for fit in fits if fit.name in shares):
+            fit.weights[fit.part.owner == owner] = shares[fit.name] / len(by_fold[fit.name])
+        if len(self._members) > 1:
+            self.chosen[replica] = {name: round(share, 4) for name, share in shares.items()}
 
     def predict(self, features: torch.Tensor) -> Curves:
         table = np.zeros((*self.anchor_times.shape, features.shape[1]))
@@ -157,10 +163,9 @@ class Ensemble(CompositeModel):
                 r = part.owner[k]
                 survival = _survival(part.model, curves[k : k + 1], self.anchor_times[r : r + 1])[0]
                 table[r] += np.multiply(survival, weights[k], out=survival)
+        total = table[:, :1].copy()  # of the weights: 1 but for rounding, or 0 with no member
         with np.errstate(invalid="ignore"):
-            table /= table[
-                :, :1
-            ].copy()  # the weights' sum: 1 but for rounding, or 0 with no member
+            table /= total
         return TabulatedCurves(self.anchor_times, self.population, table)
 
 

@@ -159,10 +159,8 @@ def _grow(
                     bins, own, observed, expected, columns, candidates, min_leaf, histogram
                 )
             if column == _LEAF:
-                first, last = (
-                    used_drops,
-                    _store_drops(own, jump, anchor, drop_anchor, drop_size, used_drops),
-                )
+                first = used_drops
+                last = _store_drops(own, jump, anchor, drop_anchor, drop_size, used_drops)
                 used_drops = last
             else:
                 middle = start + _partition(own, bins[column], cut, spare)

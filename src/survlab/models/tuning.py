@@ -179,10 +179,8 @@ class Tuned(CompositeModel):
             values = np.full(len(group), np.nan)
             with suppress(TooFewEventsError):
                 train(model, inner, varied)
-                truth, own = (
-                    held_out_truth(stack, inner, _owners(group)),
-                    {"": BUILT_IN[model.interp]},
-                )
+                truth = held_out_truth(stack, inner, _owners(group))
+                own = {"": BUILT_IN[model.interp]}
                 values = score(model.predict(inner.val.features), truth, own, [self.metric]).values[
                     :, 0, 0
                 ]

@@ -121,12 +121,11 @@ def _savable_class(name: str) -> type:
     module, _, bare = name.partition(":")
     if module.startswith(_OUR_PACKAGES):
         import_module(module)
-    if module not in sys.modules:
+    if not (kind := getattr(sys.modules.get(module), "__dict__", {}).get(bare)):
         raise SurvlabError(
             f"This model's class is in the module {module[:80]!r}, and loading imports nothing "
             "that a file names. If you trust it, import it first; in the shell, add import=..."
         )
-    kind = vars(sys.modules[module])[bare]
     if not (isinstance(kind, type) and issubclass(kind, Savable)):
         raise ValueError("not a class that is saved")
     return kind

@@ -1,5 +1,6 @@
 """Scoring saved models on another cohort, with intervals and a paired test."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -24,6 +25,8 @@ from survlab.predictor.predictor import Predictor
 from survlab.predictor.schema import Features
 from survlab.tables.read import Rows
 from survlab.tables.spelling import plain
+
+log = logging.getLogger(__name__)
 
 WITH_INTERVALS = ["c_harrell", "c_uno", "ibs", "auc"]
 _RESAMPLES = 400
@@ -92,7 +95,10 @@ class Evaluation:
                 left_out={},
             ),
         )
-        return cls(predictors, features, cohort)
+        evaluation = cls(predictors, features, cohort)
+        for warning in evaluation.warnings:
+            log.warning(warning)
+        return evaluation
 
     @cached_property
     def labels(self) -> list[str]:
@@ -102,6 +108,14 @@ class Evaluation:
             if len(set(names)) == len(names)
             else [f"{n} ({k + 1})" for k, n in enumerate(names)]
         )
+
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            f"These seem to be the rows that {label} was fitted to, so its scores are too good."
+            for label, predictor in zip(self.labels, self.predictors, strict=True)
+            if predictor.about.get("outcome_sums") == self.cohort.outcome_sums
+        ]
 
     @cached_property
     def truth(self) -> Truth:

@@ -36,6 +36,8 @@ def fit_predictor(
     interp = chosen[0] if len(chosen) == 1 else model.interp
     if interp not in BUILT_IN:
         raise SurvlabError(f"A predictor's interp must be one of {', '.join(BUILT_IN)}.")
+    if job.censored_share is not None:
+        raise SurvlabError("censored_share is for studies. A predictor is fitted to all rows.")
     stack = Stack(cohort, [all_rows(cohort, model.stops_early)], job.screen)
     with showing(model):
         fit_alone(model, stack, arguments=job.trainer)
@@ -45,6 +47,7 @@ def fit_predictor(
         raise SurvlabError(f"model={settings['model']}: {model.notes.get(0, DIVERGED)}.")
     about = {
         "summary": summary(cohort),
+        "outcome_sums": cohort.outcome_sums,
         "note": model.notes.get(0),
         "chosen": model.chosen.get(0),
         "settings": dict(settings),

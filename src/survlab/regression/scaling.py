@@ -38,10 +38,8 @@ class RowSpan:
             variances, directions = np.linalg.eigh(x @ x.T)
             real = variances > 1e-12 * variances[-1]
             lengths = np.sqrt(variances[real])
-            self.reduced, self._to_rows = (
-                directions[:, real] * lengths,
-                directions[:, real] / lengths,
-            )
+            self.reduced = directions[:, real] * lengths
+            self._to_rows = directions[:, real] / lengths
 
     def expand(self, coefficients: Floats) -> Floats:
         """Coefficients (..., columns of `reduced`) as coefficients (..., p) of `x`."""

@@ -14,6 +14,7 @@ from survlab.results.statistics import corrected_means
 from survlab.results.store import job_table, metric_columns, setting_text, telling_columns
 
 _OF_SPLITS = "^(?:split|censored_share|revision)"
+_ADDED = ["rows", "title", "label", "loss", "splits", "p_holm", "is_behind", "note"]
 _PREFERRED = ["ibs", "c_harrell", "c_uno", "auc"]
 
 
@@ -25,7 +26,7 @@ class Leaderboard:
     metric: str
     interp: str  # the same for every model, so that none gets the best of five
     overlap: float  # scored rows per training row
-    jobs: pd.DataFrame  # by job, best first: `label`, `splits`, `p_holm` against the best, settings
+    jobs: pd.DataFrame  # by job, best first: its settings, and `_ADDED`
     means: pd.DataFrame  # by job, a column per metric
     margins: pd.DataFrame
     models: pd.DataFrame  # `paired_tests` of the jobs
@@ -75,56 +76,53 @@ def leaderboards(results: pd.DataFrame, metric: str | None = None) -> list[Leade
 def _leaderboard(
     jobs: pd.DataFrame, rows: pd.DataFrame, summary: pd.DataFrame, preferred: list[str]
 ) -> Leaderboard:
-    scored = summary[summary["splits"] > 0]
-    coverage = scored.groupby("metric")["job"].nunique()
-    metric = max((m for m in preferred if m in rows), key=lambda m: coverage.get(m, 0))
-    own = summary[summary["metric"] == metric]
-    counts = own[own["splits"] > 0].groupby("interp")["job"].nunique()
-    interp = max(own["interp"].unique(), key=lambda i: (counts.get(i, 0), i == "km", i == "linear"))
-
-    wide = (
-        summary[summary["interp"] == interp]
-        .pivot(index="job", columns="metric")
-        .reindex(jobs.index)
-    )
-    scores = rows.pivot(index="replica", columns=["job", "interp"], values=metric)
-    compared, sign = (
-        scores.xs(interp, axis=1, level="interp"),
-        1 if METRICS[metric].lower_is_better else -1,
-    )
-    # Means over different splits cannot be compared, so the order is by the splits that all have.
-    shared = compared.dropna(axis=1, how="all").dropna()
-    loss = sign * (shared if len(shared) else compared).mean().reindex(jobs.index)
-    order = loss.sort_values(kind="stable").index
-    wide, jobs = wide.loc[order], jobs.loc[order]
+    metric, interp = _common_ground(summary, preferred)
     overlap = rows["scored_rows"].sum() / max(1, rows["train_rows"].sum())
-    models = paired_tests(compared.reindex(columns=order), overlap)
-    against_best = models[models["first"] == order[0]].set_index("second")
-    interpolators = pd.concat(
-        {job: paired_tests(scores[job], overlap) for job in order}, names=["job", None]
-    )
+    scores = rows.pivot(index="replica", columns=["job", "interp"], values=metric)
+    compared = scores.xs(interp, axis=1, level="interp").reindex(columns=jobs.index)
+
+    # Means over different splits cannot be compared, so the order is by the splits that all have.
+    sign = 1 if METRICS[metric].lower_is_better else -1
+    shared = compared.dropna(axis=1, how="all").dropna()
     jobs = jobs.assign(
-        splits=wide["splits", metric].fillna(0).astype(int),
-        loss=loss,
-        p_holm=against_best["p_holm"],
-        is_behind=(sign * against_best["difference"] < 0).reindex(order, fill_value=False),
-        note=_notes(rows),
+        loss=sign * (shared if len(shared) else compared).mean(), splits=compared.count()
     )
-    unasked = f"not scored on {metric} under interp={interp}"
-    jobs["note"] = jobs["note"].mask(jobs["note"].isna() & (jobs["splits"] == 0), unasked)
-    shown = [name for name in summary["metric"].unique() if name == metric or name in coverage]
-    title = str(jobs["title"].iloc[0]).replace("\n", " ")
-    means, margins = (wide[part][shown].astype(float) for part in ("mean", "margin"))
+    jobs = jobs.sort_values("loss", kind="stable")
+    models = paired_tests(compared[jobs.index], overlap)
+    against_best = models[models["first"] == jobs.index[0]].set_index("second")
+    jobs["p_holm"] = against_best["p_holm"]
+    jobs["is_behind"] = sign * against_best["difference"].reindex(jobs.index) < 0
+    jobs["note"] = _notes(rows)
+    unasked = jobs["note"].isna() & (jobs["splits"] == 0)
+    jobs.loc[unasked, "note"] = f"not scored on {metric} under interp={interp}"
+
+    wide = summary[summary["interp"] == interp].pivot(index="job", columns="metric")
+    shown = summary.loc[(summary["splits"] > 0) | (summary["metric"] == metric), "metric"].unique()
+    within_jobs = {job: paired_tests(scores[job], overlap) for job in jobs.index}
     return Leaderboard(
-        title,
-        metric,
-        interp,
-        overlap,
-        jobs,
-        means,
-        margins,
-        models,
-        interpolators.reset_index("job"),
+        title=str(jobs["title"].iloc[0]).replace("\n", " "),
+        metric=metric,
+        interp=interp,
+        overlap=overlap,
+        jobs=jobs,
+        means=wide["mean"].reindex(jobs.index)[shown].astype(float),
+        margins=wide["margin"].reindex(jobs.index)[shown].astype(float),
+        models=models,
+        interpolators=pd.concat(within_jobs, names=["job", None]).reset_index("job"),
+    )
+
+
+def _common_ground(summary: pd.DataFrame, preferred: list[str]) -> tuple[str, str]:
+    """The metric, and then the interpolator, that the most jobs have a score under."""
+    scored, metrics = summary[summary["splits"] > 0], set(summary["metric"])
+    jobs = scored.groupby("metric")["job"].nunique()
+    metric = max(
+        (name for name in preferred if name in metrics), key=lambda name: jobs.get(name, 0)
+    )
+    jobs = scored[scored["metric"] == metric].groupby("interp")["job"].nunique()
+    interps = summary["interp"].unique()
+    return metric, max(
+        interps, key=lambda name: (jobs.get(name, 0), name == "km", name == "linear")
     )
 
 
@@ -134,23 +132,26 @@ def ranking(boards: list[Leaderboard]) -> Ranking | None:
     A dataset counts once, since its variants and subsamples are not independent of it. A model
     counts only if it has a score on all of them, with the same settings.
     """
-    alike: dict[str, dict[str, pd.Series]] = defaultdict(dict)
+    alike: dict[tuple[str, str], dict[str, pd.Series]] = defaultdict(dict)
     labels: dict[str, str] = {}
     for board in (board for board in boards if len(board.scored) > 1):
         jobs, first = board.scored, board.jobs.iloc[0]
         protocol = first.filter(regex=_OF_SPLITS).drop("split.hash", errors="ignore")
-        settings = jobs.loc[:, :"rows"].iloc[:, :-1].filter(regex=f"^(?!data|{_OF_SPLITS})")
+        settings = jobs.drop(columns=_ADDED).filter(regex=f"^(?!data|{_OF_SPLITS})")
         models = [str([*own]) for own in settings.to_numpy(object)]
         labels = dict(zip(models, jobs["label"], strict=True)) | labels
-        key = f"{board.metric} {board.interp} {[*protocol]}"
+        share = first["censored_share"]
+        scope = METRICS[board.metric].title + f" at censored_share={share:g}" * pd.notna(share)
+        key = scope, f"{board.interp} {[*protocol]}"
         alike[key].setdefault(first["dataset"], jobs["loss"].set_axis(models))
-    tables = (pd.DataFrame(datasets) for datasets in alike.values())
-    usable = [table for table in tables if min(table.dropna().shape) > 1]
+    tables = ((scope, pd.DataFrame(datasets)) for (scope, _), datasets in alike.items())
+    usable = [(scope, table) for scope, table in tables if min(table.dropna().shape) > 1]
     if not usable:
         return None
-    largest = max(usable, key=lambda table: table.dropna().size).rename(index=labels)
+    scope, largest = max(usable, key=lambda pair: pair[1].dropna().size)
+    largest = largest.rename(index=labels)
     left_out = largest.index[largest.isna().any(axis=1)].unique()
-    return replace(Ranking.of(largest.dropna().T), left_out=[*left_out])
+    return replace(Ranking.of(largest.dropna().T), left_out=[*left_out], scope=scope)
 
 
 def leaderboard_tables(boards: list[Leaderboard]) -> Iterator[tuple[str, pd.DataFrame]]:

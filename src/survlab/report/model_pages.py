@@ -84,7 +84,11 @@ def write_evaluation_page(evaluation: Evaluation, stem: Path, command: str) -> P
             Section("To reproduce", [versions()], code=[command]),
         ]
     list(write_table(table, stem))
-    answer = [*_external_verdicts(evaluation), *[cause_warning(cause)] * bool(cause)]
+    answer = [
+        *evaluation.warnings,
+        *_external_verdicts(evaluation),
+        *[cause_warning(cause)] * bool(cause),
+    ]
     return write_page(
         stem.with_name(f"{stem.name}.html"),
         f"{' and '.join(evaluation.labels)} on another cohort",

@@ -49,8 +49,8 @@ def answer(boards: Sequence[Leaderboard], ranking: Ranking | None) -> list[str]:
         clear = sum(len(board.scored) > 1 and not board.rivals for board in boards)
         lines.append(
             f"There are {len(boards)} leaderboards, one for each set of rows. The best score "
-            "belongs to "
-            f"{counts or 'no model'}. In {clear} the leader is clearly ahead of all the others."
+            f"belongs to {counts or 'no model'}. In {clear} the leader is clearly ahead of the "
+            "rest."
         )
     lines += [_OPTIMISM] * any(len(board.jobs) > 1 for board in boards)
     return lines + [cause_warning(cause) for cause in dict.fromkeys(map(_cause, boards)) if cause]
@@ -58,9 +58,9 @@ def answer(boards: Sequence[Leaderboard], ranking: Ranking | None) -> list[str]:
 
 def verdict(board: Leaderboard) -> str:
     unscored = [*board.jobs["label"].drop(board.scored.index)]
-    return _verdict_on_scored(board) + f" No such score is stored for {_listed(unscored)}." * bool(
-        unscored and len(board.scored)
-    )
+    if not unscored or board.scored.empty:
+        return _verdict_on_scored(board)
+    return f"{_verdict_on_scored(board)} No such score is stored for {_listed(unscored)}."
 
 
 def _verdict_on_scored(board: Leaderboard) -> str:
@@ -203,7 +203,7 @@ def _ranking_verdict(ranking: Ranking) -> str:
     ranks = ranking.mean_ranks
     lead = (
         f"Over {ranking.datasets} datasets, {ranks.index[0]} ranks best, at {ranks.iloc[0]:.1f} of "
-        f"{len(ranks)} on average"
+        f"{len(ranks)} on average by {ranking.scope}"
     )
     test = f"(Friedman's p: {p_value(ranking.p)})"
     if ranking.p >= LEVEL:
@@ -219,10 +219,8 @@ def _differences(board: Leaderboard) -> Picture:
         :_MOST_ROWS_DRAWN
     ]
     gap, best = -own["difference"], board.jobs["label"].iloc[0]
-    names, label = (
-        [*own["second"].map(board.jobs["label"])],
-        f"{board.metric}, less the best model's",
-    )
+    names = [*own["second"].map(board.jobs["label"])]
+    label = f"{board.metric}, less the best model's"
     panel = panels.intervals(names, gap, gap - own["margin"], gap + own["margin"], label)
     panel.axvline(0, color="0.3", linewidth=1)
     return Picture.of(

@@ -65,6 +65,7 @@ class Ranking:
     p: float  # Friedman's, that all models are alike
     critical_difference: float  # Nemenyi's: mean ranks farther apart than this differ
     left_out: Sequence[str] = ()  # models that some of the datasets lack
+    scope: str = ""  # in words, what was ranked
 
     @classmethod
     def of(cls, losses: pd.DataFrame) -> "Ranking":

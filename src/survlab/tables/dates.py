@@ -19,6 +19,7 @@ _SELF_EVIDENT = re.compile(
     rf"|[a-z]{{3,9}}[-/. ]+\d\d?[-/., ]+\d{{4}}){_CLOCK}"
 )
 _COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
+_DECIMAL = re.compile(r"-?\d+[.,]\d+")
 _SERIAL = re.compile(r"\d{5}(\.\d+)?")
 _SERIAL_OF_1970 = 25_569  # a spreadsheet counts days from the end of 1899
 _CELLS_LOOKED_AT = 50
@@ -30,6 +31,8 @@ def looks_like_dates(table: Table, column: int) -> bool:
         is_compact = is_number(cells) and 19e6 < (cells[0].as_py() or 2e7) < 21e6
         if not is_compact:
             return pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
+    if is_text(cells) and _DECIMAL.fullmatch(cells[0].as_py() or ""):
+        return False
     first = {plain(cell) for cell in cells.drop_null()[:_CELLS_LOOKED_AT].to_pylist()}
     first -= MISSING_NUMBER | table.missing
     spellings = (_YEAR_LAST, _SELF_EVIDENT, _COMPACT)

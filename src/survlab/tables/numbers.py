@@ -1,5 +1,7 @@
 """Numbers written with either decimal mark, and with marks between thousands."""
 
+import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -16,11 +18,13 @@ _SPACES = (
 )
 _OTHER_MARK = {".": ",", ",": "."}
 _NUMBER = {
-    mark: rf"^[-+]?((\d+|[1-9]\d{{0,2}}([{other}{_SPACES}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)"
-    r"([eE][-+]?\d+)?$|^[-+]?(?i:inf|infinity)$"
+    mark: re.compile(
+        rf"^[-+]?((\d+|[1-9]\d{{0,2}}([{other}{_SPACES}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)"
+        r"([eE][-+]?\d+)?$|^[-+]?(?i:inf|infinity)$"
+    )
     for mark, other in _OTHER_MARK.items()
 }
-_ROWS_OF_EVIDENCE = 1000
+_ROWS_OF_EVIDENCE = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +64,7 @@ def parse_numbers(table: Table, column: int) -> Numbers:
     codes, distinct = distinct_cells(cells)
     texts = pc.utf8_trim(pc.utf8_trim_whitespace(distinct.cast(pa.string())), '"')
     texts = pc.replace_substring(texts, "\N{MINUS SIGN}", "-")
-    fits = {mark: _matches(texts, pattern) for mark, pattern in _NUMBER.items()}
+    fits = {mark: _matches(texts, pattern.pattern) for mark, pattern in _NUMBER.items()}
     mark = _decimal_mark(table, column, texts, fits, codes)
     digits = pc.replace_substring_regex(
         texts.filter(fits[mark]), f"[{_OTHER_MARK[mark]}{_SPACES}]", ""
@@ -91,7 +95,7 @@ def _has_plain_points(table: Table, cells: Cells) -> bool:
     """Whether a point in this column, if it has any, can only be a decimal point."""
     if table.decimal:
         return table.decimal == "."
-    return "." in _sure_marks(cells[:20]) or not pc.any(pc.match_substring(cells, ".")).as_py()
+    return "." in _sure_marks(cells[:10]) or not pc.any(pc.match_substring(cells, ".")).as_py()
 
 
 def _decimal_mark(
@@ -115,7 +119,9 @@ def _decimal_mark(
             f"a comma, as in {table.quote(column, is_bad)}, where other columns have decimal "
             "points,"
         )
-        table.refuse(column, is_bad, what, "Correct it, or list the column in data.categorical.")
+        table.refuse(
+            column, is_bad, what, "Correct it, set data.decimal, or list it in data.categorical."
+        )
     if commas:
         return ","
     if len(marks) == 1:
@@ -127,11 +133,12 @@ def _decimal_mark(
     return table.refuse(column, is_bad, what, "Set data.decimal=. or data.decimal=, to say.")
 
 
-def _sure_marks(cells: Cells) -> set[str]:
+def _sure_marks(cells: Cells) -> Iterator[str]:
     """The marks that the first cells use in a way that only a decimal mark can be used."""
-    texts = pc.utf8_trim_whitespace(cells[:_ROWS_OF_EVIDENCE])
-    point, comma = (_matches(texts, _NUMBER[mark]) for mark in ".,")
-    return {mark for mark, only in [(".", point & ~comma), (",", comma & ~point)] if only.any()}
+    for cell in filter(None, cells[:_ROWS_OF_EVIDENCE].to_pylist()):
+        fitting = [mark for mark, pattern in _NUMBER.items() if pattern.match(cell.strip())]
+        if len(fitting) == 1:
+            yield fitting[0]
 
 
 def _matches(texts: Cells, pattern: str) -> NDArray[np.bool_]:

@@ -51,7 +51,7 @@ def check_argument_names(arguments: Mapping[str, Any]) -> None:
 
 @contextmanager
 def quiet_lightning() -> Iterator[None]:
-    """Hold back Lightning's tips, and its warnings about choices made here on purpose."""
+    """Hold back Lightning's tips, its warnings about choices made here on purpose, and its exit."""
     loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
     levels = [logger.level for logger in loggers]
     with warnings.catch_warnings():
@@ -64,6 +64,8 @@ def quiet_lightning() -> Iterator[None]:
             for logger in loggers:
                 logger.setLevel(logging.WARNING)
             yield
+        except SystemExit as exit:  # how Lightning ends on Ctrl-C or SIGTERM
+            raise KeyboardInterrupt from exit
         finally:
             for logger, level in zip(loggers, levels, strict=True):
                 logger.setLevel(level)

@@ -1,0 +1,47 @@
+"""Telling an identifier from a feature, by its name or by its values."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from survlab.arrays import Floats
+from survlab.tables.spelling import words
+
+FEWEST_ROWS_PER_LEVEL = 4  # on average, in a category of many levels
+
+_PERSON = "patient|patienten|pat|subject|subj|participant|person"
+_NUMBER = "id|no|nr|num|number|code|name|#"
+# These match a name's words, joined by spaces.
+_OF_A_PATIENT = re.compile(
+    rf"({_PERSON}) ?({_NUMBER})?|(pt|study) ?({_NUMBER})|u?subjid|[ep]?id|mrn"
+)
+_OF_ANYTHING = re.compile(
+    r"(id|uid|uuid|mrn|ssn|identifier)( .*)?|(.* )?(ids?|pid|uid|uuid|mrn|ssn|identifier)"
+    rf"|(case|(medical ?)?record|sample|chart|nhs) ?({_NUMBER})?|(hospital|registry) ?({_NUMBER})"
+    r"|(sur|first|last|full)? ?name|index|row|rownames|unnamed|obs|seqn"
+)
+
+
+def is_named_as_patient(name: str) -> bool:
+    return bool(_OF_A_PATIENT.fullmatch(" ".join(words(name))))
+
+
+def is_named_as_identifier(name: str) -> bool:
+    own = " ".join(words(name))
+    if name[-1].isdigit() and own != "unnamed":  # ID1 is a gene
+        return False
+    return bool(_OF_A_PATIENT.fullmatch(own) or _OF_ANYTHING.fullmatch(own))
+
+
+def is_serial_number(values: Floats) -> bool:
+    """Whole numbers that fill their range, or that are all as long, with 7 digits or more."""
+    if len(values) < 20 or (values[:20] % 1).any() or (values % 1).any():
+        return False
+    distinct, span = len(pd.unique(values)), np.ptp(values) + 1
+    if values.min() >= 1e6 and len(f"{values.min():.0f}") == len(f"{values.max():.0f}"):
+        return distinct > len(values) / FEWEST_ROWS_PER_LEVEL
+    if distinct == len(values):
+        return bool(span < 1.5 * distinct)
+    # With repeats it takes more to tell them from ages or days: no number is skipped.
+    return bool(span == distinct > max(150, len(values) / FEWEST_ROWS_PER_LEVEL))
