@@ -169,6 +169,7 @@ def test_a_kernel_svm_learns_what_a_linear_one_cannot(model):
     assert rbf["c_harrell"].mean() > 0.68
 
 
+@pytest.mark.filterwarnings("ignore:Optimization did not converge")  # theirs, at its optimum
 @pytest.mark.parametrize("ranks", [True, False])
 def test_the_linear_svm_finds_scikit_survivals_weights(ranks):
     x, time, event = table(150, 4)
