@@ -82,16 +82,18 @@ def read_delimited(path: Path, expected: Collection[str], encoding: str | None) 
 
 
 def _content(path: Path) -> bytes:
-    """The file's bytes; one named like `.csv.gz` is unpacked."""
+    """The file's bytes; one named like `.csv.gz` is unpacked, once it is known to fit."""
     limits.check(str(path), path.stat().st_size, limits.FILE_BYTES, "bytes")
-    content = BytesIO()
-    with path.open("rb") as file:
-        packing = {".gz": "gzip", ".bz2": "bz2"}.get(path.suffix.lower())
-        stream = pa.input_stream(file, compression=packing) if packing else file
+    packing = {".gz": "gzip", ".bz2": "bz2"}.get(path.suffix.lower())
+    if not packing:
+        return path.read_bytes()
+    with path.open("rb") as file, pa.input_stream(file, compression=packing) as stream:
+        size = 0
         while block := stream.read(_BLOCK_BYTES):
-            content.write(block)
-            limits.check(str(path), content.tell(), limits.FILE_BYTES, "bytes")
-    return content.getvalue()
+            size += len(block)
+            limits.check(str(path), size, limits.FILE_BYTES, "bytes")
+    with path.open("rb") as file, pa.input_stream(file, compression=packing) as stream:
+        return stream.read(size)
 
 
 def _encoding(path: Path, content: bytes, given: str | None) -> str:
