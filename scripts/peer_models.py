@@ -27,7 +27,7 @@ def four_metrics(predict, test, frame):
     """Compute all four for the `test` rows, and give Harrell's C."""
     grid = np.linspace(*np.percentile(frame.time, [20, 80]), 250)
     grid = grid[(grid >= test.time.min()) & (grid < test.time.max())]
-    predicted = predict(test.x, grid)
+    predicted = np.nan_to_num(predict(test.x, grid))  # pycox's can overflow on wide tables
     everyone, y = peer.censoring_reference(frame), Surv.from_arrays(test.event, test.time)
     risk = by_time = predicted
     if predicted.ndim == 2:
