@@ -5,7 +5,6 @@ so that it can be saved as it is and load quickly; `training/modules.py` has the
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -37,10 +36,9 @@ class SurvivalModel(Savable, ABC):
         """Roughly the memory that one replica needs beside its data, to decide how many stack."""
         return 0
 
-    def replica_bytes(self, splits: Sequence[Split], features: int) -> int:
-        """`working_bytes` and the data, for one of `splits`."""
-        data = 4 * len(splits[0].rows) * (features + 1) if splits else 1
-        return data + sum(self.working_bytes(split, features) for split in splits[:1])
+    def replica_bytes(self, split: Split, features: int) -> int:
+        """`working_bytes` and the data."""
+        return 4 * len(split.rows) * (features + 1) + self.working_bytes(split, features)
 
     def check_savable(self) -> None:
         """Raise, before any fitting, if the fitted model could not be saved."""

@@ -71,8 +71,10 @@ def thinned(rows: Ints, most: int | None, event: np.ndarray, seed: int) -> Ints:
 
 def in_stacks(model: SurvivalModel, splits: Sequence[Split], width: int) -> Iterator[list[int]]:
     """The positions of the `splits` that can train together under `model`."""
+    if not splits:
+        return
     position = {split: k for k, split in enumerate(splits)}
-    for group in group_into_stacks(splits, model.batch_size, model.replica_bytes(splits, width)):
+    for group in group_into_stacks(splits, model.batch_size, model.replica_bytes(splits[0], width)):
         yield [position[split] for split in group]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from survlab.arrays import Floats, Ints
+from survlab.arrays import Floats
 from survlab.curves import Outcomes, TabulatedCurves
 from survlab.curves.interpolators import step
 from survlab.data.cohort import Cohort
@@ -185,9 +185,12 @@ class Evaluation:
         is_in = random.random(cohort.patient.max() + 1) < share
         rows = np.flatnonzero(is_in[cohort.patient])
         grid = np.append(self.truth.grid[0, :-1:_GRID_STEP], self.truth.grid[0, -1])
-        tables = [self._survival(k, rows, grid) for k in range(len(self.predictors))]
         patient = pd.factorize(cohort.patient[rows])[0]
         patients, anchors = patient.max() + 1, np.append(0, grid)[None]
+        tables = [
+            predictor.survival_table(features.only(rows), anchors[0]).T.copy()
+            for predictor, features in zip(self.predictors, self.features, strict=True)
+        ]
 
         draws = np.empty((len(tables), _RESAMPLES, len(WITH_INTERVALS)))
         for draw in range(_RESAMPLES):
@@ -201,12 +204,6 @@ class Evaluation:
                 )
                 own[draw] = score(curves, truth, {"": step}, WITH_INTERVALS).values[0, 0]
         return draws * np.sqrt(len(rows) / len(cohort))
-
-    def _survival(self, model: int, rows: Ints, grid: Floats) -> Floats:
-        """At zero and on `grid`, (T + 1, n)."""
-        predictor, parts = self.predictors[model], np.array_split(rows, -(-len(rows) // 2048))
-        curves = (predictor.curves(self.features[model], part) for part in parts)
-        return np.hstack([predictor.survival(own, np.append(0, grid)) for own in curves])
 
 
 def _outcome(trained: OutcomeColumns, given: TableSettings) -> OutcomeColumns:

@@ -67,8 +67,7 @@ class Predictor(Savable):
     def predict_survival(self, rows: Rows, times: ArrayLike, **reading: Any) -> Floats:
         """(n, T), at `times` from 0 to `follow_up`."""
         asked = self.checked_times(times)
-        parts = self._in_parts(self.read(rows, reading)[0])
-        return np.concatenate([self.survival(curves, asked).T for curves in parts])
+        return self.survival_table(self.read(rows, reading)[0], asked)
 
     def predict(
         self, rows: Rows, times: ArrayLike = (), horizon: float | None = None, **reading: Any
@@ -150,6 +149,10 @@ class Predictor(Savable):
     def survival(self, curves: Curves, times: Floats) -> Floats:
         """(T, n)."""
         return curves.at(np.minimum(times, self.follow_up)[None], self.interpolator)[0]
+
+    def survival_table(self, features: Features, times: Floats) -> Floats:
+        """(n, T), a block of rows at a time."""
+        return np.concatenate([self.survival(own, times).T for own in self._in_parts(features)])
 
     def _risk(self, curves: Curves) -> Floats:
         return curve_risk(self.survival(curves, self.grid)[None])[0]

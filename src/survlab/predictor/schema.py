@@ -50,6 +50,9 @@ class Features:
     def __len__(self) -> int:
         return self.numbers.shape[1]
 
+    def only(self, rows: Ints) -> "Features":
+        return Features(self.numbers[:, rows], self.codes[:, rows])
+
 
 @dataclass(frozen=True, eq=False)
 class Schema(Savable):

@@ -69,9 +69,8 @@ def write_evaluation_page(evaluation: Evaluation, stem: Path, command: str) -> P
     cells["metric"] = [METRICS[name].title for name in cells["metric"]]
     method = (
         "With 95% intervals from a bootstrap over patients. Follow-up past the model's own is "
-        "censored "
-        "there. Lower is better for IBS, error and the calibration index; a small D-calibration p "
-        "means poor calibration."
+        "censored there. Lower is better for IBS, error and the calibration index; a small "
+        "D-calibration p means poor calibration."
     )
     notes = [method, *(f"{note}." for note in table["note"].dropna().unique())]
     effects = [p.about["effects"] for p in evaluation.predictors if p.about["effects"]][:1]

@@ -21,7 +21,6 @@ SETTINGS: dict[Any, Any] = {
     "pdf.fonttype": 42,
     "text.parse_math": False,  # a $ in a user's name for something stays a $
 }
-METRIC_TITLES = {"c_harrell": "Harrell's C", "ibs": "Integrated Brier score", "auc": "Mean AUC"}
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Widths and dashes differ too,
 # because these lines often coincide.

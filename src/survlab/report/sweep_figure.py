@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from survlab.metrics import METRICS
 from survlab.report.protocols import Protocol
-from survlab.report.style import METRIC_TITLES, framed_panels
+from survlab.report.style import framed_panels
 
 AXIS_TITLES = {"anchors": "anchors", "censored_share": "censored share"}
 Looks = dict[str, dict[str, Any]]
@@ -40,9 +41,9 @@ def sweep_figure(
         caption += (
             f" Shaded panels: paired difference from {reference}; triangles are off the scale."
         )
-    better = "lower" if metric == "ibs" else "higher"
+    better = "lower" if METRICS[metric].lower_is_better else "higher"
     figure, axes = framed_panels(
-        f"{METRIC_TITLES[metric]} by {AXIS_TITLES[axis]} ({better} is better)",
+        f"{METRICS[metric].title} by {AXIS_TITLES[axis]} ({better} is better)",
         f"{caption}\n{protocol.caption}",
         {name: look for name, look in looks.items() if name in set(strips[0]["interp"])},
         [1.15, 1.0][: len(strips)] * len(rows),

@@ -16,7 +16,7 @@ from survlab.report.leaderboard import Leaderboard, leaderboard_tables, leaderbo
 from survlab.report.learners import learner_figures, learner_table
 from survlab.report.page import Picture, Section, drawing, write_page
 from survlab.report.protocols import Protocol, dataset_labels, protocols
-from survlab.report.style import METRIC_TITLES, interpolator_looks
+from survlab.report.style import interpolator_looks
 from survlab.report.sweep_figure import sweep_figure
 from survlab.report.sweep_page import (
     Extras,
@@ -32,6 +32,7 @@ from survlab.results.statistics import paired_differences, summarise
 from survlab.results.store import Store, job_table, load_results
 
 _FIRST_FIGURE_NUMBER = {"anchors": 3, "censored_share": 6}  # as in the interpolation study
+_STUDY_METRICS = ("c_harrell", "ibs", "auc")
 _STALE = [
     *(f"figure_[1-9]*_*.{suffix}" for suffix in ("png", "pdf")),
     *(
@@ -143,7 +144,7 @@ def _figures(
     differences = summarise(paired_differences(test, reference)).query("splits > 0")
     for axis, first_number in _FIRST_FIGURE_NUMBER.items():
         for position, protocol in enumerate(by_axis[axis]):
-            for number, metric in enumerate(METRIC_TITLES, first_number):
+            for number, metric in enumerate(_STUDY_METRICS, first_number):
                 own, paired = (
                     table[(table["metric"] == metric) & table["job"].isin(protocol.jobs.index)]
                     for table in (levels, differences)

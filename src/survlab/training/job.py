@@ -75,7 +75,7 @@ class Job:
             self.score_val_every,
             self._chart_axes(cohort, model),
         )
-        bytes_each = model.replica_bytes(splits, cohort.design.width)
+        bytes_each = model.replica_bytes(splits[0], cohort.design.width)
         for position, stack in enumerate(group_into_stacks(splits, model.batch_size, bytes_each)):
             if position:
                 gc.collect()  # the last stack's Trainer is a reference cycle that holds its arrays
