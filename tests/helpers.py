@@ -85,7 +85,9 @@ def fit(frame, *overrides, splits=None, callbacks=()):
     """A model fitted to a table, on two holdout splits unless others are given."""
     cohort = Cohort.from_frame(frame)
     splits = splits or draw_splits(cohort, Holdout(), 2)
-    return job(*overrides).run_stack(cohort, splits, callbacks)
+    own = job(*overrides)
+    watching = {"callbacks": callbacks} if callbacks else {}
+    return replace(own, trainer=own.trainer | watching).run_stack(cohort, splits)
 
 
 def predicted(model, times=(10, 50, 150), interp="km"):

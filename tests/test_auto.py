@@ -78,7 +78,7 @@ def test_the_shaped_hazards_loss_is_the_full_likelihood_under_breslows_baseline(
         hazard[own, rows].sum() - np.log((hazard[own, rows] - hazard[own - 1, rows])[event]).sum()
     )
     labels = torch.from_numpy(np.stack(model.labels(outcomes), axis=1, dtype=float))
-    loss = model.loss(model.predict_outputs(stack.train.features), labels)
+    loss = model.loss(model.predict_outputs(stack.train.features), model.for_batches(labels))
     assert loss.item() == pytest.approx(full / event.sum() - 1, abs=1e-5)
     assert np.ptp(labels[0, 1:].sum(dim=1).numpy()) <= 1
 

@@ -13,8 +13,8 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from survlab.data.batches import ShuffledBatches
 from survlab.data.cohort import Cohort
-from survlab.data.datamodule import ShuffledBatches
 from survlab.data.download import RemoteFile
 from survlab.data.encoding import Design, Encoder
 from survlab.data.splits import Holdout, Split, draw_splits, subsample
@@ -176,7 +176,8 @@ def test_an_epoch_has_every_row_once_and_the_padding_last():
     splits = [Split(r, np.arange(size), held_out, held_out) for r, size in enumerate([10, 10, 9])]
     stack = Stack(Cohort.from_frame(simulate(20)), splits)
     first, second = (
-        np.hstack([b for (b,) in ShuffledBatches(stack, 4, lambda e=e: e)]) for e in (0, 1)
+        np.hstack([b for run in ShuffledBatches(stack, 4).runs(e, np.arange(3), 9) for b in run])
+        for e in (0, 1)
     )
     assert_array_equal(np.sort(first, axis=None), np.arange(30))
     assert first[2, -1] == 29

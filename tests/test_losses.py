@@ -5,14 +5,16 @@ from itertools import permutations
 import numpy as np
 import pytest
 import torch
-from helpers import job, outcomes, read
+from helpers import MODELS, job, outcomes, read, simulate
 from numpy.testing import assert_allclose
 from torchsurv.loss.weibull import neg_log_likelihood_weibull
 
-from survlab.models.cox_network import partial_likelihood_loss
+from survlab.models.neural import NeuralModel
+from survlab.models.nmtlr import NeuralMtlr
 
 # Kaplan-Meier is 0.8, 0.6 and 0.3 from times 2, 4 and 8. Two equal anchors are 5 and 10.
 TRAIN = outcomes([2, 4, 6, 8, 10], [1, 1, 0, 1, 0])
+NETWORKS = [name for name in MODELS if isinstance(job(f"model={name}").make_model(), NeuralModel)]
 
 
 def prepared(*overrides, train=TRAIN):
@@ -22,20 +24,47 @@ def prepared(*overrides, train=TRAIN):
     return model
 
 
+def labelled(model, outputs, time, event):
+    """The arguments of a loss, for `outputs` as subjects by outputs in any order."""
+    rows = np.argsort(np.negative(time), kind="stable")
+    labels = model.labels(outcomes(np.take(time, rows), np.take(event, rows)))
+    return (
+        torch.tensor(np.take(outputs, rows, axis=0), dtype=torch.float64).T[None],
+        model.for_batches(torch.tensor(np.stack(labels, axis=1, dtype=float))),
+    )
+
+
 def loss(model, outputs, time, event):
-    """`outputs` is subjects by outputs."""
-    labels = torch.tensor(np.stack(model.labels(outcomes(time, event)), axis=1, dtype=float))
-    return model.loss(torch.tensor(outputs, dtype=torch.float64).T[None], labels).item()
+    return model.loss(*labelled(model, outputs, time, event)).item()
 
 
 def cox(time, event, log_risk):
-    log_risk = torch.tensor([log_risk], dtype=torch.float32, requires_grad=True)
-    value = partial_likelihood_loss(
-        log_risk, torch.tensor([time]) * 1.0, torch.tensor([event]) * 1.0
-    )
-    value.backward()
-    assert log_risk.grad.isfinite().all()
-    return value.item() * sum(event)
+    model = prepared("model=coxph")
+    outputs, labels = labelled(model, np.c_[list(log_risk)], time, event)
+    assert model.gradient(outputs.float(), labels).isfinite().all()
+    return model.loss(outputs.float(), labels).item() * sum(event)
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("spread", [1, 6])
+def test_a_gradient_formula_equals_autograd(name, spread):
+    frame = simulate(60)
+    time, event = np.r_[frame.time, 0, 0], np.r_[frame.event, False, False]  # with padding
+    model = prepared(f"model={name}", "anchors=4", train=outcomes(time, event))
+    outputs = np.random.default_rng(0).normal(0, spread, (len(time), model.outputs))
+    arguments = labelled(model, outputs, time, event)
+    expected = NeuralModel.gradient(model, *arguments)
+    torch.testing.assert_close(model.gradient(*arguments), expected, rtol=1e-5, atol=1e-7)
+
+
+def test_a_subclass_with_another_loss_does_not_inherit_the_gradient():
+    class Doubled(NeuralMtlr):
+        def loss(self, outputs, labels):
+            return 2 * super().loss(outputs, labels)
+
+    model, doubled = prepared("model=nmtlr"), Doubled(anchors=2)
+    arguments = labelled(model, [[0, 1], [2, 0]], [3, 7], [1, 0])
+    torch.testing.assert_close(doubled.gradient(*arguments), 2 * model.gradient(*arguments))
 
 
 @pytest.mark.parametrize(("event", "expected"), [([1, 1, 1], 2.10289), ([1, 0, 1], 1.55144)])

@@ -12,7 +12,7 @@ from survlab.data import stack
 from survlab.data.cohort import Cohort
 from survlab.data.splits import Holdout, draw_splits
 from survlab.metrics import METRICS
-from survlab.models.network import Network
+from survlab.models.network import Layers, Network
 
 
 class ValidationLosses(Callback):
@@ -23,7 +23,7 @@ class ValidationLosses(Callback):
 
     def on_validation_batch_end(self, trainer, model, losses, *_):
         if losses is not None:
-            for r, loss, weights in zip(model.active.tolist(), losses, model.weights, strict=True):
+            for r, loss, weights in zip(model.descent.active, losses, model.weights, strict=True):
                 self.epochs.setdefault(r, []).append((loss.item(), weights.clone()))
 
 
@@ -46,15 +46,27 @@ def logged(*overrides):
     return results, pd.DataFrame(logger.rows)
 
 
-def test_the_network_equals_torchs_layers():
-    network = Network((3, 4, 5, 2))
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+def test_the_network_and_its_gradient_equal_torchs_layers_and_autograd(activation):
+    network, activate = Network((3, 4, 5, 2), activation), getattr(torch, activation)
     weights, features = network.initial_weights([0, 1], [3, 3]), torch.rand(2, 7, 3)
-    w1, b1, w2, b2, w3, b3 = weights[1].split(network.part_sizes)
-    hidden = ((features[1] @ w1.view(3, 4) + b1).relu() @ w2.view(4, 5) + b2).relu()
-    torch.testing.assert_close(network(weights, features)[1].T, hidden @ w3.view(5, 2) + b3)
-    mask = network.dropout_mask(0.2, 5000, torch.Generator().manual_seed(0))
-    assert mask.unique().tolist() == [0, 1.25]
-    assert mask.mean() == pytest.approx(1, abs=0.01)
+    masks = [own[0] for own in network.dropout_masks(torch.full((1, 1, 1), 0.2), range(1), 7)]
+    layers, by_outputs = Layers(network, weights), torch.rand(2, 2, 7)
+
+    second = weights[1].clone().requires_grad_()
+    w1, b1, w2, b2, w3, b3 = second.split(network.part_sizes)
+    hidden = activate(features[1] @ w1.view(3, 4) + b1) * masks[0][0].T
+    outputs = (activate(hidden @ w2.view(4, 5) + b2) * masks[1][0].T) @ w3.view(5, 2) + b3
+    outputs.backward(by_outputs[1].T)
+    torch.testing.assert_close(layers.forward(features, masks)[1].T, outputs)
+    torch.testing.assert_close(layers.backward(by_outputs)[1], second.grad)
+
+
+def test_dropout_keeps_the_mean_and_differs_by_step():
+    (masks,) = Network((3, 9, 2)).dropout_masks(torch.full((1, 1, 1), 0.2), range(2), 5000)
+    assert masks.unique().tolist() == [0, 1.25]
+    assert masks.mean() == pytest.approx(1, abs=0.01)
+    assert not torch.equal(*masks)
 
 
 def test_each_replica_stops_on_its_own_and_gets_its_best_weights_back():
@@ -64,7 +76,7 @@ def test_each_replica_stops_on_its_own_and_gets_its_best_weights_back():
     for r, epochs in watch.epochs.items():
         best = np.argmin([loss for loss, _ in epochs])
         assert len(epochs) == best + 1 + 3
-        assert torch.equal(model.weights[r], epochs[best][1])
+        assert torch.equal(model.model.weights[r], epochs[best][1])
     assert len({len(epochs) for epochs in watch.epochs.values()}) > 1
 
 
@@ -72,15 +84,43 @@ def test_without_patience_training_runs_to_the_end_and_keeps_the_last_weights():
     watch = ValidationLosses()
     model = fit(simulate(), "patience=null", "trainer.max_epochs=40", callbacks=[watch])
     assert len(watch.epochs[0]) == 40
-    assert torch.equal(model.weights[0], watch.epochs[0][-1][1])
+    assert torch.equal(model.model.weights[0], watch.epochs[0][-1][1])
 
 
-def test_lightning_sees_every_batch_only_when_asked_to_and_the_result_is_the_same():
+@pytest.mark.parametrize(
+    "settings", ["patience=2", "patience=1 trainer.min_epochs=9", "patience=null"]
+)
+def test_lightning_sees_every_batch_only_when_asked_to_and_the_result_is_the_same(settings):
     usual, watched = (
-        fit(simulate(), "trainer.max_epochs=3", *o) for o in ([], ["trainer.max_steps=99"])
+        fit(simulate(), *settings.split(), "trainer.max_epochs=30", *o)
+        for o in ([], ["trainer.max_steps=999"])
     )
-    assert (usual.trainer.global_step, watched.trainer.global_step) == (3, 6)
-    assert torch.equal(usual.weights, watched.weights)
+    assert usual.trainer.global_step == 1
+    assert watched.trainer.global_step == watched.descent.steps > 4
+    torch.testing.assert_close(usual.model.weights, watched.model.weights)
+
+
+@pytest.mark.parametrize(
+    ("argument", "tolerance"),
+    [("precision=64-true", 1e-4), ("precision=bf16-mixed", 0.05), ("num_sanity_val_steps=1", 1e-6)],
+)
+def test_lightnings_own_arguments_work_on_a_network(argument, tolerance):
+    usual, other = (
+        predicted(fit(simulate(), "trainer.max_epochs=3", *o))
+        for o in ([], [f"trainer.{argument}"])
+    )
+    np.testing.assert_allclose(usual, other, atol=tolerance)
+
+
+def test_two_accumulated_batches_are_one_of_twice_the_size():
+    common = ("model=nmtlr", "dropout=0", "optimizer=sgd", "trainer.max_epochs=3")
+    whole = fit(simulate(), *common, "batch_size=256")
+    halves = fit(simulate(), *common, "batch_size=128", "trainer.accumulate_grad_batches=2")
+    torch.testing.assert_close(whole.model.weights, halves.model.weights)
+
+
+def test_a_classical_model_is_fitted_once_whatever_the_epochs():
+    assert fit(simulate(), "model=cox", "trainer.min_epochs=5").trainer.global_step == 1
 
 
 def test_a_diverging_replica_does_not_touch_its_neighbours():

@@ -1,70 +1,45 @@
-"""The DataModule, which serves one stack in shuffled batches."""
+"""The DataModule, which serves one stack."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
-import torch
 from pytorch_lightning import LightningDataModule
 
+from survlab.arrays import Ints
+from survlab.data.batches import ShuffledBatches
 from survlab.data.stack import Stack
 
 
 class SurvivalDataModule(LightningDataModule):
-    """Serves one stack. A batch is row numbers (R, b) into the stack's rows laid end to end.
+    """One step to each loop, in which the module reads the stack's rows whole."""
 
-    Each of Lightning's training steps gets a list of `per_step` batches.
-    """
-
-    def __init__(self, stack: Stack, batch_size: int | None, per_step: int) -> None:
+    def __init__(self, stack: Stack) -> None:
         super().__init__()
-        self.stack, self.batch_size, self.per_step = stack, batch_size, per_step
+        self.stack = stack
 
-    def train_dataloader(self) -> "ShuffledBatches":
-        return ShuffledBatches(
-            self.stack,
-            self.batch_size,
-            lambda: self.trainer.current_epoch if self.trainer else 0,
-            self.per_step,
-        )
+    def train_dataloader(self) -> object:
+        return range(1)
 
     def val_dataloader(self) -> list[range]:
-        # One loader of one step, in which the model reads its validation rows whole.
         return [range(1 if self.stack.val.features.numel() else 0)]
 
     def test_dataloader(self) -> list[range]:
         return [range(1)]
 
 
-class ShuffledBatches:
-    """An epoch's batches, each in the stack's row order.
+class BatchedDataModule(SurvivalDataModule):
+    """Its own training loader, with a step for each batch (1, R, b)."""
 
-    A replica's batches depend on the epoch, its number and its own size, and on nothing else.
-    """
+    def __init__(self, stack: Stack, batches: ShuffledBatches) -> None:
+        super().__init__(stack)
+        self.batches = batches
 
-    def __init__(
-        self, stack: Stack, batch_size: int | None, epoch: Callable[[], int], per_step: int = 1
-    ) -> None:
-        sizes, self.length = stack.train.outcomes.sizes, stack.train.features.shape[1]
-        self.batch_size, self.epoch = min(batch_size or self.length, self.length), epoch
-        self.per_step = per_step
-        self.of_size = {size: sizes == size for size in np.unique(sizes)}
-        # The epoch's shuffle is shared, and rows are in time order. Without a shuffle of its own
-        # first, every replica would meet like outcomes at each step, and their errors would agree.
-        self.rows = np.arange(len(sizes) * self.length).reshape(len(sizes), self.length)
-        for rows, replica, size in zip(self.rows, stack.replicas, sizes, strict=True):
-            np.random.default_rng([replica, 4]).shuffle(rows[:size])
+    def train_dataloader(self) -> object:
+        return self
 
     def __len__(self) -> int:
-        return -(-self.length // (self.batch_size * self.per_step))
+        return len(self.batches)
 
-    def __iter__(self) -> Iterator[list[torch.Tensor]]:
-        keys = np.random.default_rng([self.epoch(), 2]).random(size=self.length)
-        order = self.rows.copy()  # the padding stays last
-        for size, replicas in self.of_size.items():
-            order[replicas, :size] = self.rows[replicas].take(keys[:size].argsort(), axis=1)
-        starts = range(0, self.length, self.batch_size)
-        for first in range(0, len(starts), self.per_step):
-            yield [
-                torch.from_numpy(np.sort(order[:, start : start + self.batch_size], axis=1))
-                for start in starts[first : first + self.per_step]
-            ]
+    def __iter__(self) -> Iterator[Ints]:
+        epoch = self.trainer.current_epoch if self.trainer else 0
+        return self.batches.runs(epoch, np.arange(len(self.stack.splits)), 1)

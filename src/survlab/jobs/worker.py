@@ -1,10 +1,8 @@
 """Running a batch of jobs in one process: train, store, log, and go on past a failure."""
 
-import gc
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import torch
@@ -67,8 +65,6 @@ class Worker:
                 self._run_job(planned, callbacks)
             except Exception as error:
                 failures.append(self._note_failure(planned, error))
-            gc.collect()  # a Trainer is a reference cycle that holds its stack's arrays
-            _freeze_once()
         return failures
 
     def _run_job(self, planned: PlannedJob, callbacks: Sequence[Callback]) -> None:
@@ -105,12 +101,3 @@ class Worker:
         cause = kind + str(error).partition("\n")[0]
         write_failure(self.sweep_folder, planned.record, planned.name, cause, error)
         return Failure(planned.name, cause)
-
-
-@cache
-def _freeze_once() -> None:
-    """Spare later collections a walk through all of torch.
-
-    Once only: what is frozen is never freed, and the callbacks still point to the last job's model.
-    """
-    gc.freeze()

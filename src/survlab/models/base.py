@@ -1,7 +1,7 @@
 """What every model offers: learning from a stack of replicas, and predicting curves.
 
 A model is its settings and what it has learned. It holds no rows and does not import Lightning,
-so that it can be saved as it is and load quickly; `training/modules.py` has the LightningModules.
+so that it can be saved as it is and load quickly; `training/` has the loops that fit it.
 """
 
 from abc import ABC, abstractmethod

@@ -10,36 +10,17 @@ from survlab.curves import Curves, Outcomes
 from survlab.curves.breslow import Breslow
 from survlab.data.stack import Subset
 from survlab.errors import SurvlabError
-from survlab.models.neural import NeuralModel, mean_over_subjects
+from survlab.models.neural import NeuralModel, Tensors, shares, sum_from_here
 
-_LARGEST_EXPONENT = 600  # leaves room in a double for a sum and a quotient
-
-
-def partial_likelihood_loss(
-    log_risk: torch.Tensor, time: torch.Tensor, event: torch.Tensor
-) -> torch.Tensor:
-    """Cox's negative log partial likelihood per event, (R,); all arguments are (R, b).
-
-    The mean over events i of log Σ_{t_j >= t_i} exp(h_j) - h_i, or zero with no event. Ties are
-    Breslow's: everyone with the same time is at risk, censored or not, in any row order.
-    torchsurv's loss takes no replica axis, and depends on row order at such ties.
-
-    `log_risk` and `event` may be (R, K, b): an event marked in row k is judged by that row's h.
-    """
-    latest_first, order = time.neg().sort(dim=1)
-    last_tied = torch.searchsorted(latest_first, latest_first, right=True) - 1
-    if log_risk.ndim == 3:
-        order, last_tied = (index[:, None].expand_as(log_risk) for index in (order, last_tied))
-    # In single precision, a log risk 90 below the largest would vanish from its own risk set.
-    shifted = log_risk.gather(-1, order).double()
-    shifted = (shifted - shifted.detach().amax(dim=-1, keepdim=True)).clamp_min(-_LARGEST_EXPONENT)
-    at_risk = shifted.exp().cumsum(dim=-1).gather(-1, last_tied)
-    losses = (at_risk.log() - shifted).to(log_risk.dtype)
-    return mean_over_subjects(losses.flatten(1), event.gather(-1, order).flatten(1))
+_SMALLEST_RISK = 1e-260  # leaves room in a double for a sum and a quotient
 
 
 class CoxNetwork(NeuralModel):
     """One log risk per subject, trained by the partial likelihood within each batch.
+
+    The loss is the mean over events i of log Σ_{t_j >= t_i} exp(h_j) - h_i, or zero with no event.
+    Ties are Breslow's: everyone with the same time is at risk, censored or not. torchsurv's loss
+    takes no replica axis, and depends on row order at such ties.
 
     Curves come from Breslow's baseline on the training rows (Katzman et al., 2018).
     """
@@ -57,8 +38,23 @@ class CoxNetwork(NeuralModel):
         rank = count_before(pick(outcomes.time, outcomes.order), outcomes.time)
         return [rank, outcomes.event]
 
-    def loss(self, outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        return partial_likelihood_loss(outputs[:, 0], *labels.unbind(1))
+    def for_batches(self, labels: torch.Tensor) -> Tensors:
+        """Each event's weight (R, K, b); and the same, moved to the last subject tied with it.
+
+        With K rows of events, one that is marked in row k is judged by the k-th log risk.
+        """
+        rising, events = labels[:, 0].neg().contiguous(), shares(labels[:, 1:].double())
+        last_tied = torch.searchsorted(rising, rising, right=True)[:, None] - 1
+        return events, torch.zeros_like(events).scatter_add_(2, last_tied.expand_as(events), events)
+
+    def loss(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
+        (events, deaths), risk = labels, _risks(outputs)
+        return (deaths * risk.cumsum(dim=2).log() - events * risk.log()).sum(dim=(1, 2))
+
+    def gradient(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
+        (events, deaths), risk = labels, _risks(outputs)
+        hazard = sum_from_here(deaths / risk.cumsum(dim=2), 2)
+        return risk.mul_(hazard).sub_(events).to(outputs.dtype)
 
     def finish(self, train: Subset) -> None:
         log_risk = self.predict_outputs(train.features)[:, 0].numpy()
@@ -69,5 +65,12 @@ class CoxNetwork(NeuralModel):
 
 
 class LinearCoxNetwork(CoxNetwork):
+    gradient = CoxNetwork.gradient
+
     def __init__(self, **training: Any) -> None:
         super().__init__(hidden=[], **training)
+
+
+def _risks(log_risks: torch.Tensor) -> torch.Tensor:
+    # In single precision, a log risk 90 below the largest would vanish from its own risk set.
+    return log_risks.softmax(dim=2, dtype=torch.float64).clamp_min(_SMALLEST_RISK)

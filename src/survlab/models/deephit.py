@@ -5,7 +5,9 @@ from typing import Annotated, Any
 import torch
 from pydantic import Field, validate_call
 
-from survlab.models.discrete import Cells, DiscreteModel, append_zero
+from survlab.models.discrete import DiscreteModel, append_zero, by_logits, gain_by_log_mass
+from survlab.models.intervals import own_and_later
+from survlab.models.neural import Tensors, sum_from_here
 from survlab.models.ranges import Finite
 
 
@@ -25,17 +27,35 @@ class DeepHit(DiscreteModel):
     def mass(self, outputs: torch.Tensor) -> torch.Tensor:
         return append_zero(outputs).softmax(dim=1)
 
-    def mass_loss(self, mass: torch.Tensor, cells: Cells) -> torch.Tensor:
-        return self.ranking_loss(mass, cells).lerp(super().mass_loss(mass, cells), self.alpha)
+    def for_batches(self, labels: torch.Tensor) -> Tensors:
+        """The likelihood's; then by interval the cases and the controls. α is in the weights."""
+        possible, weight = super().for_batches(labels)
+        interval, _, censored, _ = labels.split(1, dim=1)
+        own, later = own_and_later(interval, self.outputs + 1)
+        cases = own * ((1 - censored) * weight.square() * (1 - self.alpha))
+        return possible, self.alpha * weight, cases, 1 - own.add_(later)
 
-    def ranking_loss(self, mass: torch.Tensor, cells: Cells) -> torch.Tensor:
-        """Σ exp((s_k(i) - s_k(j)) / σ) / b², (R,), where s_k is survival at interval k's end.
+    def loss(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
+        """The ranking term is Σ exp((s_k(i) - s_k(j)) / σ) / b², with s_k at interval k's end.
 
         The sum is over pairs in which i has its event in interval k and j is known to be
         event-free at its end. It factorises for each k, so no b-by-b matrix is needed.
         """
-        odds = (mass.cumsum(dim=1) * (-1 / self.sigma)).exp()  # exp(s/σ), but for a constant
-        is_case = cells.own * (1 - cells.censored)
-        is_control = 1 - cells.own - cells.later
-        pairs = (odds * is_case).sum(dim=2) * (is_control / odds).sum(dim=2)
-        return pairs.sum(dim=1) / cells.real.sum(dim=1).square()
+        cases, controls = self._factors(self.mass(outputs), labels)
+        return super().loss(outputs, labels) + (cases.sum(dim=2) * controls.sum(dim=2)).sum(dim=1)
+
+    def gradient(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
+        mass = self.mass(outputs)
+        cases, controls = self._factors(mass, labels)
+        by_survival = (cases * controls.sum(dim=2, keepdim=True)).addcmul_(
+            controls, cases.sum(dim=2, keepdim=True), value=-1
+        )
+        gain = gain_by_log_mass(mass, labels)
+        gain.addcmul_(mass, sum_from_here(by_survival, 1), value=1 / self.sigma)
+        return by_logits(mass, gain)
+
+    def _factors(self, mass: torch.Tensor, labels: Tensors) -> tuple[torch.Tensor, torch.Tensor]:
+        """exp(s_k/σ) of the cases and exp(-s_k/σ) of the controls, but for a constant."""
+        *_, cases, controls = labels
+        odds = (mass.cumsum(dim=1) * (-1 / self.sigma)).exp()
+        return cases * odds, controls / odds

@@ -10,8 +10,8 @@ from pydantic import validate_call
 
 from survlab.curves import Outcomes
 from survlab.curves.interpolators import km_progress
-from survlab.models.intervals import IntervalModel, past
-from survlab.models.neural import mean_over_subjects
+from survlab.models.intervals import IntervalModel, own_and_later
+from survlab.models.neural import Tensors, shares, sum_from_here
 
 PartialIntervals = Literal["km", "drop"]
 _SMALLEST_LIKELIHOOD = 1e-30
@@ -44,30 +44,37 @@ class DiscreteModel(IntervalModel):
             own_share -= is_partial * km_progress(self.population, start, end, outcomes.time)
         return [interval, own_share, ~outcomes.event, outcomes.time > 0]
 
-    def loss(self, outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        return self.mass_loss(self.mass(outputs), Cells(labels, self.outputs + 1))
+    def for_batches(self, labels: torch.Tensor) -> Tensors:
+        """How much of each interval's mass counts, (R, B + 1, b); each subject's weight."""
+        interval, own_share, censored, real = labels.split(1, dim=1)
+        own, later = own_and_later(interval, self.outputs + 1)
+        return own.mul_(own_share).addcmul_(later, censored), shares(real)
 
-    def mass_loss(self, mass: torch.Tensor, cells: "Cells") -> torch.Tensor:
-        """The mean negative log likelihood (R,) of `mass` (R, B + 1, b)."""
-        possible = (cells.own * cells.own_share).addcmul_(cells.later, cells.censored)
-        likelihood = (mass * possible).sum(dim=1) + _SMALLEST_LIKELIHOOD
-        return -mean_over_subjects(likelihood.log(), cells.real)
+    def loss(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
+        """The mean negative log likelihood."""
+        possible, weight, *_ = labels
+        return -(weight * _likelihood(self.mass(outputs) * possible).log()).sum(dim=(1, 2))
 
     def cumulative_hazard(self, outputs: torch.Tensor) -> torch.Tensor:
         mass = self.mass(outputs)
-        before, after = mass[:, :-1].cumsum(dim=1), mass[:, 1:].flip(1).cumsum(dim=1).flip(1)
+        before, after = mass[:, :-1].cumsum(dim=1), sum_from_here(mass[:, 1:], 1)
         return (before / after).log1p()  # precise near survival 1 and near 0
 
 
-class Cells:
-    """A batch's labels spread over the intervals, as 0/1 masks (R, B + 1, b)."""
+def gain_by_log_mass(mass: torch.Tensor, labels: Tensors) -> torch.Tensor:
+    """Minus the gradient of `DiscreteModel.loss` by the log of `mass`, (R, B + 1, b)."""
+    possible, weight, *_ = labels
+    counted = mass * possible
+    return counted.mul_(weight / _likelihood(counted))
 
-    def __init__(self, labels: torch.Tensor, intervals: int) -> None:
-        interval, self.own_share, self.censored, real = labels.split(1, dim=1)
-        self.real = real[:, 0]
-        offset = past(interval, intervals)
-        self.later = offset.clamp(0, 1)
-        self.own = offset.add_(1).clamp_(0, 1).sub_(self.later)
+
+def by_logits(mass: torch.Tensor, gain: torch.Tensor) -> torch.Tensor:
+    """From minus a gradient by the log of a softmax, the gradient by its first B logits."""
+    return (mass * gain.sum(dim=1, keepdim=True)).sub_(gain)[:, :-1]
+
+
+def _likelihood(counted_mass: torch.Tensor) -> torch.Tensor:
+    return counted_mass.sum(dim=1, keepdim=True) + _SMALLEST_LIKELIHOOD
 
 
 def append_zero(outputs: torch.Tensor) -> torch.Tensor:

@@ -1,7 +1,7 @@
 """The family of models that are a network and a loss, trained by gradient steps."""
 
 from abc import abstractmethod
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import torch
 from numpy.typing import NDArray
@@ -12,14 +12,18 @@ from survlab.curves import Curves, Outcomes
 from survlab.data.splits import Split
 from survlab.data.stack import Stack, Subset
 from survlab.models.base import SurvivalModel
-from survlab.models.network import Activation, Network
+from survlab.models.network import Activation, Layers, Network
 from survlab.models.ranges import Count, Finite, Positive
 
 Units = Annotated[Count, Field(le=16_384)]
+Tensors = tuple[torch.Tensor, ...]
 
 
 class NeuralModel(SurvivalModel):
-    """A subclass gives `outputs`, `labels`, `loss` and `curves`, and `prepare` if it needs it."""
+    """A subclass gives `outputs`, `labels`, `loss` and `curves`, and `prepare` if it needs it.
+
+    `for_batches` and `gradient` only make training faster.
+    """
 
     STACKABLE = ("lr", "weight_decay", "dropout")  # what the replicas of one stack can differ in
 
@@ -46,6 +50,11 @@ class NeuralModel(SurvivalModel):
         self.patience, self.stops_early = patience, patience is not None
         self.activation: Activation = activation
 
+    def __init_subclass__(cls) -> None:
+        # A subclass may have changed the loss, so its parent's formula is not taken on trust.
+        if "gradient" not in vars(cls):
+            cls.gradient = NeuralModel.gradient  # type: ignore[method-assign]
+
     def prepare(self, train: Outcomes) -> None:
         """Learn what is fixed before the first step, such as the anchors."""
 
@@ -53,9 +62,25 @@ class NeuralModel(SurvivalModel):
     def labels(self, outcomes: Outcomes) -> list[NDArray]:
         """What `loss` needs to know of each subject: C arrays (R, n)."""
 
+    def for_batches(self, labels: torch.Tensor) -> Any:
+        """What `loss` is given in place of `labels` (R, C, b): a tensor (R, ...), or a tuple.
+
+        Work on the labels alone belongs here, where it is done for many batches at once.
+        """
+        return labels
+
     @abstractmethod
-    def loss(self, outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        """Each replica's loss (R,), from `outputs` (R, outputs, b) and `labels` (R, C, b)."""
+    def loss(self, outputs: torch.Tensor, labels: Any) -> torch.Tensor:
+        """Each replica's loss (R,), from `outputs` (R, outputs, b) and `labels` (R, C, b).
+
+        Subjects come latest first.
+        """
+
+    def gradient(self, outputs: torch.Tensor, labels: Any) -> torch.Tensor:
+        """Of each replica's `loss` by its `outputs`. A formula is several times as fast."""
+        with torch.enable_grad():
+            outputs = outputs.detach().requires_grad_()
+            return torch.autograd.grad(self.loss(outputs, labels).sum(), outputs)[0]
 
     def finish(self, train: Subset) -> None:
         """Learn what follows from the trained weights, such as a baseline hazard."""
@@ -85,14 +110,23 @@ class NeuralModel(SurvivalModel):
         replicas, subjects, widest = *features.shape[:2], max(self.network.units)
         outputs = torch.empty(replicas, self.outputs, subjects, dtype=torch.float64)
         for own in chunks(replicas, subjects * widest):
-            weights = self.weights[own].double()
+            layers = Layers(self.network, self.weights[own].double())
             for rows in chunks(subjects, widest):
                 inputs = features[own, rows].to("cpu", torch.float64)
-                outputs[own, :, rows] = self.network(weights, inputs)
+                outputs[own, :, rows] = layers.forward(inputs)
         return torch.from_numpy(without_rounding_noise(outputs.numpy()))
+
+
+def shares(counted: torch.Tensor) -> torch.Tensor:
+    """The weights of a mean over the 0/1 mask `counted` (R, K, b); zero if it marks nobody."""
+    return counted / counted.sum(dim=(1, 2), keepdim=True).clamp_min(1)
 
 
 def mean_over_subjects(losses: torch.Tensor, counted: torch.Tensor) -> torch.Tensor:
     """The sum of `losses` (R, b) over the 0/1 mask `counted`, divided by its size or by 1."""
-    weight = counted / counted.sum(dim=1, keepdim=True).clamp_min(1)
-    return (losses * weight).sum(dim=1)
+    return (losses * shares(counted[:, None])[:, 0]).sum(dim=1)
+
+
+def sum_from_here(values: torch.Tensor, dim: int) -> torch.Tensor:
+    """Each value plus all that follow it along `dim`."""
+    return values.flip(dim).cumsum(dim).flip(dim)

@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from torch.nn.functional import softplus
 
 from survlab.curves import Outcomes
-from survlab.models.intervals import IntervalModel, past
-from survlab.models.neural import mean_over_subjects
+from survlab.models.intervals import IntervalModel, own_and_later, past
+from survlab.models.neural import Tensors, shares
 
 _SMALLEST_HAZARD = 1e-30
 
@@ -28,13 +28,19 @@ class PcHazard(IntervalModel):
         event = outcomes.event & (interval < self.outputs)
         return [interval, lived, event, outcomes.time > 0]
 
-    def loss(self, outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    def for_batches(self, labels: torch.Tensor) -> Tensors:
+        """By interval, the exposure and the event, each times the subject's weight."""
         interval, lived, event, real = labels.split(1, dim=1)
-        hazard = softplus(outputs)
-        exposure = (lived - past(interval, self.outputs)).clamp_(0, 1)
-        own = hazard.gather(1, interval.long().clamp_max_(self.outputs - 1)) + _SMALLEST_HAZARD
-        losses = (hazard * exposure).sum(dim=1) - (event * own.log())[:, 0]
-        return mean_over_subjects(losses, real[:, 0])
+        exposure, weight = (lived - past(interval, self.outputs)).clamp_(0, 1), shares(real)
+        return exposure * weight, own_and_later(interval, self.outputs)[0] * (event * weight)
+
+    def loss(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
+        (exposure, events), hazard = labels, softplus(outputs) + _SMALLEST_HAZARD
+        return (exposure * hazard - events * hazard.log()).sum(dim=(1, 2))
+
+    def gradient(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
+        (exposure, events), hazard = labels, softplus(outputs) + _SMALLEST_HAZARD
+        return exposure.addcdiv(events, hazard, value=-1).mul_(outputs.sigmoid())
 
     def cumulative_hazard(self, outputs: torch.Tensor) -> torch.Tensor:
         return softplus(outputs).cumsum(dim=1)

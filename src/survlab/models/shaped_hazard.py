@@ -12,8 +12,9 @@ from survlab.arrays import Floats, Ints, count_before, pick
 from survlab.curves import Curves, Outcomes
 from survlab.curves.breslow import Breslow, relative_hazard
 from survlab.data.stack import Stack, Subset
-from survlab.models.cox_network import CoxNetwork, partial_likelihood_loss
+from survlab.models.cox_network import CoxNetwork
 from survlab.models.intervals import AnchorCount
+from survlab.models.neural import Tensors
 
 _OWN_SCALE = 0.3  # of an interval's own output, so that hazards part only where the data insists
 
@@ -48,8 +49,12 @@ class ShapedHazard(CoxNetwork):
         interval = count_before(self.edges, outcomes.time)
         return [rank, *(event & (interval == j) for j in range(self.intervals))]
 
-    def loss(self, outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        return partial_likelihood_loss(_log_risks(outputs), labels[:, 0], labels[:, 1:])
+    def loss(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
+        return super().loss(_log_risks(outputs), labels)
+
+    def gradient(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
+        each = super().gradient(_log_risks(outputs), labels)
+        return torch.cat([each.sum(dim=1, keepdim=True), _OWN_SCALE * each], dim=1)
 
     def finish(self, train: Subset) -> None:
         log_risks = _log_risks(self.predict_outputs(train.features)).numpy()

@@ -1,6 +1,5 @@
 """One job: a model trained on every split of a dataset, and scored."""
 
-import gc
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -76,10 +75,8 @@ class Job:
             self._chart_axes(cohort, model),
         )
         bytes_each = model.replica_bytes(splits[0], cohort.design.width)
-        for position, stack in enumerate(group_into_stacks(splits, model.batch_size, bytes_each)):
-            if position:
-                gc.collect()  # the last stack's Trainer is a reference cycle that holds its arrays
-            self.run_stack(cohort, stack, [scoring, *callbacks], logger)
+        for stack in group_into_stacks(splits, model.batch_size, bytes_each):
+            self.run_stack(cohort, stack, [scoring, *callbacks], logger).release()
         return scoring.results
 
     def run_stack(
@@ -91,7 +88,8 @@ class Job:
     ) -> SurvivalModule:
         """Fit a new model to `splits`, then validate and test it with its best weights."""
         stack = _latest_stack(cohort, tuple(splits), self.screen)
-        return fit_stack(self.make_model(), stack, self.trainer, callbacks, logger)
+        by_epoch = {"check_val_every_n_epoch": 1} if self.score_val_every else {}
+        return fit_stack(self.make_model(), stack, {**by_epoch, **self.trainer}, callbacks, logger)
 
     def effects(self, cohort: Cohort) -> dict[str, Any] | None:
         """The model's hazard ratios on all rows, if it has any. No score uses them."""

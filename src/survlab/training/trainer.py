@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import torch
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins.environments import LightningEnvironment
@@ -40,6 +41,14 @@ def make_trainer(
     if trainer.world_size > 1:
         raise SurvlabError("A job runs on one device: set trainer.devices=1, or a list of one.")
     return trainer
+
+
+def device_of(arguments: Mapping[str, Any]) -> torch.device:
+    """Where a Trainer with these `arguments` would train."""
+    if arguments.get("accelerator", "cpu") == "cpu":
+        return torch.device("cpu")
+    with quiet_lightning():
+        return make_trainer(arguments).strategy.root_device
 
 
 def check_argument_names(arguments: Mapping[str, Any]) -> None:
