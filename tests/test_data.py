@@ -110,7 +110,7 @@ def test_the_fingerprint_follows_every_cell(column, value):
 
 def test_numbers_are_imputed_and_scaled_from_training_rows_as_in_scikit_learn():
     numbers, train = simulate()[["x", "noise"]], np.arange(100)
-    design = Design.of(numbers)
+    design = Design.of_frame(numbers)
     pipeline = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
     expected = pipeline.fit(numbers.iloc[train]).transform(numbers)
     assert_allclose(
@@ -127,7 +127,7 @@ def test_what_the_training_rows_lack_gets_no_column():
             "three": ["a", "b", None, "new"],
         }
     )
-    design = Design.of(features)
+    design = Design.of_frame(features)
     encoded = Encoder.fit(design, np.arange(3)).transform(design, np.arange(4))
     assert_array_equal(encoded[:, 0], [1, 0, 1, 0])
     assert_array_equal(encoded[:, 1:].sum(axis=1), [1, 1, 1, 0])

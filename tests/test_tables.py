@@ -262,7 +262,7 @@ def test_identifiers_are_not_features_and_keep_a_patient_together():
         ID1=CLEAN.marker,
     )
     cohort = of(frame)
-    assert list(cohort.features) == ["ID1", "IDS", "marker", "platelets", "stage", "âge"]
+    assert sorted(cohort.features) == ["ID1", "IDS", "marker", "platelets", "stage", "âge"]
     assert_array_equal(cohort.patient, CLEAN.index // 2)
     assert_array_equal(of(frame, id="stage").patient, pd.factorize(CLEAN.stage)[0])
     assert list(of(frame, features=["CODE", "stage"]).features) == ["code", "stage"]

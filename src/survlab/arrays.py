@@ -83,4 +83,18 @@ def count_before(ascending: Floats, times: Floats) -> Ints:
 
 
 def _count_below(ascending: Floats, limits: Floats) -> Ints:
-    return np.array([row.searchsorted(at) for row, at in zip(ascending, limits, strict=True)])
+    counts = np.zeros(limits.shape, np.intp)
+    _bisect(np.ascontiguousarray(ascending), np.ascontiguousarray(limits), counts)
+    return counts
+
+
+@kernel
+def _bisect(ascending: Floats, limits: Floats, counts: Ints) -> None:
+    """`searchsorted` for each replica. The searches halve in step, so none waits or branches."""
+    for r in range(len(limits)):
+        values, own, below, left = ascending[r], limits[r], counts[r], ascending.shape[1]
+        while left:
+            step = (left + 1) // 2
+            for j in range(len(own)):
+                below[j] += step * (values[np.uint64(below[j] + step - 1)] < own[j])
+            left -= step

@@ -15,6 +15,7 @@ For an unusual file: data.sheet, data.encoding, data.decimal, data.missing.
 For a model class of your own: import=my_models.
 """
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -65,8 +66,12 @@ def _check_holds_no_cohort(output: Path) -> None:
     if not output.exists() or not output.stat().st_size:
         return
     is_spare = False
-    with suppress(SurvlabError):
-        table = Reader().read(output, ["risk", "horizon"])
-        is_spare = table.has("risk") and table.has("horizon")
+    if output.suffix.lower() in (".csv", ".tsv"):  # the header will do
+        with output.open("rb") as file:
+            is_spare = {b"risk", b"horizon"} <= {*re.split(rb'[",;\t\r\n]', file.readline(2**20))}
+    else:
+        with suppress(SurvlabError):
+            table = Reader().read(output, ["risk", "horizon"])
+            is_spare = table.has("risk") and table.has("horizon")
     if not is_spare:
         raise SurvlabError(f"output={output} exists and is not predictions. Choose another name.")

@@ -1,41 +1,55 @@
 """The table that ends a sweep."""
 
+from collections import Counter, defaultdict
+
 import pandas as pd
 
 from survlab.report.tables import evaluation_cells
-from survlab.results.statistics import summarise
-from survlab.results.store import JOB_COLUMNS, metric_columns, setting_text, telling_settings
+from survlab.results.statistics import corrected_means
+from survlab.results.store import (
+    JOB_COLUMNS,
+    job_table,
+    metric_columns,
+    setting_text,
+    telling_columns,
+)
 
 MOST_LINES = 250
+_SUMMARY = ("job", "interp", "mean", "margin", "splits")
 
 
 def results_table(results: pd.DataFrame) -> str:
     """Test scores as text: a line per job and interpolator, a column per metric."""
-    test = results[results["subset"] == "test"]
-    named = [name for name in JOB_COLUMNS if results[name].notna().any()]
-    labels = [*named, *telling_settings(results, named), "interp"]
-    summary, splits = summarise(test), test.groupby("job")["replica"].nunique()
-    cells = [
-        _cell(row.mean, row.margin, row.splits, splits[row.job]) for row in summary.itertuples()
-    ]
-    metrics = metric_columns(results)
-    table = summary.iloc[:: len(metrics)][labels].map(setting_text)
-    for position, metric in enumerate(metrics):
-        table[metric] = cells[position :: len(metrics)]
+    test, metrics = results[results["subset"] == "test"], metric_columns(results)
+    jobs = job_table(results)
+    named = [name for name in JOB_COLUMNS if jobs[name].notna().any()]
+    shown = [*named, *telling_columns(jobs, named)]
+    settings = dict(zip(jobs.index, zip(*(jobs[name] for name in shown), strict=True), strict=True))
+    notes: dict[str, dict[int, str | None]] = defaultdict(dict)  # by job and split
+    for job, replica, note in zip(test["job"], test["replica"], test["note"], strict=True):
+        notes[job][replica] = notes[job].get(replica) or (None if pd.isna(note) else note)
 
-    counts = " or ".join(map(str, sorted(set(splits))))
+    summary = corrected_means(test, ["job", "interp"], metrics)
+    rows: dict[tuple[str, str], list[str]] = {}
+    for job, interp, mean, margin, defined in zip(
+        *(summary[name] for name in _SUMMARY), strict=True
+    ):
+        row = rows.setdefault((job, interp), [*map(setting_text, settings[job]), interp])
+        row.append(_cell(mean, margin, defined, len(notes[job])))
+
+    counts = " or ".join(map(str, sorted({len(own) for own in notes.values()})))
     counts += " split" if counts == "1" else " splits"
     lines = [
         f"Test scores over {counts}: mean ± 95% interval (Nadeau-Bengio)",
         "",
-        *_aligned([list(table.columns), *table.to_numpy().tolist()]),
+        *_aligned([[*shown, "interp", *metrics], *rows.values()]),
     ]
-    noted = test.dropna(subset="note").drop_duplicates(["job", "replica"])
-    for job, own in noted.groupby("job", sort=False):
-        name = " ".join(setting_text(value) for value in own.iloc[0][labels[:-1]].dropna())
-        notes = own["note"].value_counts()
-        others = f" ({len(own) - notes.iloc[0]} more have other notes)" * (len(notes) > 1)
-        lines += ["", f"{name}, {notes.iloc[0]} of {splits[job]} splits: {notes.index[0]}{others}"]
+    for job, own in notes.items():
+        if counted := Counter(filter(None, own.values())):
+            name = " ".join(setting_text(value) for value in settings[job] if pd.notna(value))
+            ((commonest, count),) = counted.most_common(1)
+            others = f" ({counted.total() - count} more have other notes)" * (len(counted) > 1)
+            lines += ["", f"{name}, {count} of {len(own)} splits: {commonest}{others}"]
     return "\n".join(lines)
 
 

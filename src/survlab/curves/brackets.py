@@ -1,8 +1,10 @@
 """What an interpolator is given: the anchors on either side of each time asked."""
 
 from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -40,9 +42,21 @@ class Brackets:
         return np.clip((self.times - self.start) / (self.end - self.start), 0, 1)
 
     @cached_property
+    def population_at_ends(self) -> tuple[Floats, Floats]:
+        """KM(τ_i) and KM(τ_{i+1}), (R, T)."""
+        return self.population.at(self.start), self.population.at(self.end)
+
+    @cached_property
     def in_tail(self) -> Bools:
         """Whether t is at or past the model's last anchor, (R, T)."""
         return self.row == self.last_row
+
+    def moved(self, times: Floats) -> Self:
+        """For other `times` (R, T) in the same intervals, keeping what is known of those."""
+        moved = copy(self)
+        vars(moved).update(times=times)
+        vars(moved).pop("elapsed", None)
+        return moved
 
     def blend(self, progress: Floats, table: Floats | None = None) -> Floats:
         """s_i + progress·(s_{i+1} - s_i), (R, T, n), for `progress` (R, T) in [0, 1].

@@ -37,17 +37,20 @@ def pwe(brackets: Brackets) -> Floats:
 @reads(0, 1)
 def km(brackets: Brackets) -> Floats:
     """S(t) = s_i + v·(s_{i+1} - s_i), with v from `km_progress`; linear past the last anchor."""
-    progress = km_progress(brackets.population, brackets.start, brackets.end, brackets.times)
+    progress = km_progress(
+        brackets.population, brackets.start, brackets.population_at_ends, brackets.times
+    )
     return brackets.blend(np.where(brackets.in_tail, brackets.elapsed, progress))
 
 
-def km_progress(population: Steps, start: Floats, end: Floats, times: Floats) -> Floats:
+def km_progress(
+    population: Steps, start: Floats, at_ends: tuple[Floats, Floats], times: Floats
+) -> Floats:
     """v = (KM(τ_i) - KM(t)) / (KM(τ_i) - KM(τ_{i+1})), all (R, T).
 
     Where Kaplan-Meier is flat over the interval, v is 0 at τ_i and 1/2 after it.
     """
-    at_start = population.at(start)
-    drop = at_start - population.at(end)
+    at_start, drop = at_ends[0], at_ends[0] - at_ends[1]
     when_flat = np.where(times > start * (1 + SAME_TIME), 0.5, 0.0)
     return np.divide(at_start - population.at(times), drop, out=when_flat, where=drop > 0)
 

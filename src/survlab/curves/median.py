@@ -1,7 +1,5 @@
 """The time at which each curve reaches one half."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from survlab.arrays import Floats, count_up_to, pick
@@ -31,11 +29,11 @@ def median_survival(curves: Curves, interpolator: Interpolator, subjects: int) -
         above, below = np.where(later, middle, above), np.where(later, below, middle)
 
     early, late = pick(curves.anchors, above), pick(curves.anchors, below)
-    brackets = curves.own_bracket(early)
-    is_a_step = interpolator(replace(brackets, times=late - (late - early) / 2**_HALVINGS)) > _HALF
+    brackets = curves.own_bracket(early).moved(late - (late - early) / 2**_HALVINGS)
+    is_a_step = interpolator(brackets) > _HALF
     for _ in range(0 if is_a_step.all() else _HALVINGS):
         time = (early + late) / 2
-        later = interpolator(replace(brackets, times=time))[:, :, 0] > _HALF
+        later = interpolator(brackets.moved(time))[:, :, 0] > _HALF
         early, late = np.where(later, time, early), np.where(later, late, time)
     jumps = curves.population.times
     jump = pick(jumps, np.minimum(count_up_to(jumps, early), jumps.shape[1] - 1))

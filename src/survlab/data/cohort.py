@@ -17,6 +17,7 @@ from survlab.data.leaks import refuse_leaks
 from survlab.data.outcome import OutcomeColumns
 from survlab.errors import SurvlabError, in_rows, unknown_name
 from survlab.savable import Savable
+from survlab.tables.cells import Labels
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Origin(Savable):
 class Cohort:
     """N subjects with one right-censored event each. Build it with `from_frame` or `of`."""
 
-    features: pd.DataFrame  # numeric columns are numbers, all others categories
+    design: Design
     time: Floats  # (N,), above zero
     event: Bools  # (N,)
     patient: Ints  # (N,), numbered from 0; rows that share one stay on one side of a split
@@ -45,7 +46,7 @@ class Cohort:
     @classmethod
     def of(
         cls,
-        features: pd.DataFrame,
+        design: Design,
         time: Floats,
         event: Bools,
         codes: NDArray | None,
@@ -62,7 +63,7 @@ class Cohort:
         alone = np.arange(len(time))
         patient = alone if codes is None else pd.factorize(np.where(codes < 0, ~alone, codes))[0]
         time = np.where(time > 0, time, time[time > 0].min() / 2)
-        return cls(features, time, event, patient, origin)
+        return cls(design, time, event, patient, origin)
 
     @classmethod
     def from_frame(
@@ -86,7 +87,7 @@ class Cohort:
         is_flag = frame[event].isin([0, 1, False, True]).to_numpy()
         _refuse(event, ~is_flag, "a value other than 0 (censored) and 1 (event)")
         return cls.of(
-            features,
+            Design.of_frame(features),
             times,
             frame[event].to_numpy(bool, copy=True),
             pd.factorize(frame[patient])[0] if patient else None,
@@ -95,20 +96,25 @@ class Cohort:
 
     def without_leaks(self, allow: Sequence[str] = ()) -> Self:
         """The same cohort, unless a column that is not in `allow` restates the outcome."""
-        for name in set(allow) - {*self.features, *self.origin.left_out}:
-            raise unknown_name("column", name, map(str, self.features))
-        numbers = dict(zip(self.design.names, self.design.numbers, strict=False))
-        others = self.features.select_dtypes(exclude="number")
-        columns = numbers | {str(name): pd.Categorical(own) for name, own in others.items()}
+        columns = self.design.by_name()
+        for name in set(allow) - {*columns, *self.origin.left_out}:
+            raise unknown_name("column", name, columns)
         refuse_leaks({n: v for n, v in columns.items() if n not in allow}, self.time, self.event)
         return self
 
     def __len__(self) -> int:
         return len(self.time)
 
-    @cached_property
-    def design(self) -> Design:
-        return Design.of(self.features)
+    @property
+    def features(self) -> pd.DataFrame:
+        """The numbers, and then the categories."""
+        columns = {
+            name: pd.Categorical.from_codes(own.codes, own.levels)
+            if isinstance(own, Labels)
+            else own
+            for name, own in self.design.by_name().items()
+        }
+        return pd.DataFrame(columns, index=range(len(self)))
 
     @cached_property
     def fingerprint(self) -> str:

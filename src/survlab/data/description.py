@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from survlab.data.cohort import Cohort
+from survlab.tables.cells import Labels
 
 # Curves are stored at this many even times, never at the times of the subjects themselves.
 CURVE_POINTS = 201
@@ -22,7 +23,7 @@ def describe(cohort: Cohort) -> dict[str, Any]:
         "rows": len(cohort),
         "events": int(cohort.event.sum()),
         "numeric_features": numeric,
-        "categorical_features": cohort.features.shape[1] - numeric,
+        "categorical_features": len(cohort.design.columns) - numeric,
         "follow_up": times[0, -1],
         "survival": outcomes.kaplan_meier.at(times)[0].round(4).tolist(),
         "censoring": outcomes.censoring.at(times)[0].round(4).tolist(),
@@ -45,10 +46,11 @@ def summary(cohort: Cohort) -> str:
         f"Follow-up in {unit}: median {np.median(cohort.time):g}, longest {cohort.time.max():g}",
     ]
     kinds = ["number"] * len(design.numbers)
-    gaps = [*np.isnan(design.numbers).sum(axis=1)]
-    for name in design.columns[len(kinds) :]:
-        kinds.append(f"category of {cohort.features[name].nunique()} levels")
-        gaps.append(cohort.features[name].isna().sum())
+    gaps = np.isnan(design.numbers).sum(axis=1).tolist()
+    for labels in design.by_name().values():
+        if isinstance(labels, Labels):
+            kinds.append(f"category of {len(labels.levels)} levels")
+            gaps.append(np.count_nonzero(labels.codes < 0))
     rows = [
         (name, kind + f", {count:,} missing" * bool(count))
         for name, kind, count in zip(design.columns, kinds, gaps, strict=True)

@@ -1,7 +1,9 @@
 """Preprocessing: median imputation, scaling and one-hot categories, fitted on training rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -11,6 +13,7 @@ from numpy.typing import NDArray
 from survlab import limits
 from survlab.arrays import Bools, Floats, Ints
 from survlab.savable import Savable
+from survlab.tables.cells import Labels
 
 _FARTHEST = 1e9  # standard deviations; keeps a slip of the keyboard finite in single precision
 
@@ -26,23 +29,45 @@ class Design:
     columns: NDArray[np.object_]  # the names of the p numbers, then of the categories
 
     @classmethod
-    def of(cls, features: pd.DataFrame) -> Self:
-        numbers = features.select_dtypes("number")
-        others = features.drop(columns=numbers.columns)
-        coded = [
-            pd.factorize(column.astype(str), sort=True, use_na_sentinel=False)
-            for _, column in others.items()
+    def of(cls, columns: Sequence[tuple[str, Floats | Labels]], rows: int) -> Self:
+        """From each column's name and values."""
+        numbers = [(name, own) for name, own in columns if not isinstance(own, Labels)]
+        others = [(name, own) for name, own in columns if isinstance(own, Labels)]
+        levels = [[*own.levels, *[np.nan] * int(own.codes.min() < 0)] for _, own in others]
+        counts = np.array([len(own) for own in levels], np.intp)
+        limits.check_table("The encoded table", rows, len(numbers) + int(counts.sum()))
+        indicators = [
+            own.codes % count == np.arange(count)[:, None]  # a gap's -1 becomes the last
+            for (_, own), count in zip(others, counts, strict=True)
         ]
-        counts = [len(levels) for _, levels in coded]
-        limits.check_table("The encoded table", len(features), numbers.shape[1] + sum(counts))
-        indicators = [codes == np.arange(len(levels))[:, None] for codes, levels in coded]
         return cls(
-            np.ascontiguousarray(numbers.to_numpy(float, na_value=np.nan).T),
-            np.concatenate([np.empty((0, len(features)), bool), *indicators]),
+            np.array([own for _, own in numbers], float).reshape(-1, rows),
+            np.concatenate([np.empty((0, rows), bool), *indicators]),
             np.repeat(np.arange(len(counts)), counts),
-            np.array([level for _, levels in coded for level in levels], object),
-            np.array([*map(str, numbers.columns), *map(str, others.columns)], object),
+            np.array([level for own in levels for level in own], object),
+            np.array([name for name, _ in [*numbers, *others]], object),
         )
+
+    @classmethod
+    def of_frame(cls, features: pd.DataFrame) -> Self:
+        """Numeric columns are numbers, and all others categories."""
+        numbers = features.select_dtypes("number")
+        values = numbers.to_numpy(float, na_value=np.nan).T
+        columns = list(zip(map(str, numbers.columns), values, strict=True))
+        for name, column in features.drop(columns=numbers.columns).items():
+            codes, levels = pd.factorize(column.astype(str), sort=True)
+            columns.append((str(name), Labels(codes, levels.tolist())))
+        return cls.of(columns, len(features))
+
+    def by_name(self) -> dict[str, Floats | Labels]:
+        """The columns that it was made of."""
+        values: list[Floats | Labels] = [*self.numbers]
+        ends = np.bincount(self.category).cumsum()
+        for start, end in pairwise([0, *ends]):
+            levels = [level for level in self.levels[start:end] if isinstance(level, str)]
+            codes = self.indicators[start:end].argmax(axis=0)
+            values.append(Labels(np.where(codes < len(levels), codes, -1), levels))
+        return dict(zip(self.columns, values, strict=True))
 
     @cached_property
     def column(self) -> Ints:

@@ -1,7 +1,7 @@
 """What each column of a user's table is: a number, a category, or no feature at all."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import Any, Literal
@@ -12,16 +12,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from survlab import limits
+from survlab.arrays import Floats
 from survlab.data.identifiers import (
     FEWEST_ROWS_PER_LEVEL,
+    could_be_serial,
     is_named_as_identifier,
     is_named_as_patient,
     is_serial_number,
 )
 from survlab.errors import SurvlabError
+from survlab.tables.cells import Cells, Labels, distinct_cells, is_text
 from survlab.tables.dates import looks_like_dates, parse_dates
-from survlab.tables.numbers import checked, parse_numbers
-from survlab.tables.table import Cells, Table, distinct_cells, is_text
+from survlab.tables.numbers import Numbers, checked, parse_numbers, plain_numbers
+from survlab.tables.table import Table
 
 Kind = Literal["number", "category", "identifier", "free text", "date", "empty", "unnamed"]
 
@@ -33,7 +36,7 @@ _FEW_LEVELS = 10
 class Column:
     name: str
     kind: Kind
-    values: Any  # floats for numbers and dates, else a Categorical
+    values: Any  # floats for numbers and dates, else Labels
 
     @property
     def is_feature(self) -> bool:
@@ -48,24 +51,38 @@ def patient_column(columns: Sequence[Column]) -> str | None:
     found = []
     for column in (column for column in columns if column.kind == "identifier"):
         is_personal = is_named_as_patient(column.name)
-        distinct = pd.Series(column.values).nunique()
+        values = column.values
+        distinct = len(values.levels) if isinstance(values, Labels) else pd.Series(values).nunique()
         if is_personal or distinct > len(column.values) / FEWEST_ROWS_PER_LEVEL:
             found.append((not is_personal, distinct, column.name))
     return min(found)[2] if found else None
 
 
-def understand(table: Table, column: int, *, wanted: bool, categorical: bool) -> Column:
+def understand(
+    table: Table, columns: Sequence[int], *, wanted: Container[int], categorical: Container[int]
+) -> Iterator[Column]:
     """A `wanted` column, which the user has named, is not taken for an identifier."""
+    numbers, is_plain = plain_numbers(table, columns)
+    is_measured = is_plain & ~could_be_serial(numbers)  # and so no date like 20240131 either
+    for k, column in enumerate(columns):
+        name, is_wanted = table.names[column], column in wanted
+        if name and column in categorical:
+            labels = table.labels(column)
+            limits.check(f"Column '{name}'", len(labels.levels), limits.LEVELS, "levels")
+            yield Column(name, "category", labels)
+        elif name and is_measured[k] and (is_wanted or not is_named_as_identifier(name)):
+            yield Column(name, "number", numbers[k])
+        else:
+            yield _of_doubtful(table, column, numbers[k] if is_plain[k] else None, is_wanted)
+
+
+def _of_doubtful(table: Table, column: int, plain: Floats | None, wanted: bool) -> Column:
     name, cells = table.names[column], table.columns[column]
     if not name:
         return Column("(no name)", "unnamed", table.labels(column))
-    if categorical:
-        labels = table.labels(column)
-        limits.check(f"Column '{name}'", len(labels.categories), limits.LEVELS, "levels")
-        return Column(name, "category", labels)
     if not wanted and is_named_as_identifier(name):
         labels = table.labels(column)
-        if len(labels.categories) > min(_FEW_LEVELS, len(labels) / 2):
+        if len(labels.levels) > min(_FEW_LEVELS, len(labels) / 2):
             return Column(name, "identifier", labels)
         return _of_text(table, column)  # a few centres; or IDS, an operation
     if is_text(cells) and not _has_digits(cells):
@@ -74,7 +91,7 @@ def understand(table: Table, column: int, *, wanted: bool, categorical: bool) ->
         readings = (parse_dates(table, column, order) for order in ("dmy", "mdy"))
         return Column(name, "date", min(readings, key=lambda reading: reading[1].sum())[0])
     if not pa.types.is_dictionary(cells.type):
-        numbers = parse_numbers(table, column)
+        numbers = parse_numbers(table, column) if plain is None else Numbers(plain)
         is_empty = np.isnan(numbers.values).all()
         if not numbers.mostly_words and not is_empty:
             fix = ", or list the column in data.categorical or data.drop"
@@ -91,7 +108,7 @@ def _has_digits(cells: Cells) -> bool:
 
 def _of_text(table: Table, column: int) -> Column:
     name, labels = table.names[column], table.labels(column)
-    levels, filled = labels.categories, np.count_nonzero(labels.codes >= 0)
+    levels, filled = labels.levels, np.count_nonzero(labels.codes >= 0)
     if not filled:
         return Column(name, "empty", labels)
     is_sparse = len(levels) > _FEW_LEVELS and filled < FEWEST_ROWS_PER_LEVEL * len(levels)
@@ -102,9 +119,10 @@ def _of_text(table: Table, column: int) -> Column:
         is_bad = labels.codes >= 0
         what = f"numbers with units or limits, such as {table.quote(column, is_bad)},"
         table.refuse(column, is_bad, what, "Write bare numbers, or list it in data.drop.")
-    is_all_new = len(levels) == filled and (filled > 2 or levels.str.contains(" ").any())
+    has_spaces = any(" " in level for level in levels)
+    is_all_new = len(levels) == filled and (filled > 2 or has_spaces)
     if is_sparse or is_all_new or len(levels) > limits.LEVELS:
-        is_code = len(levels) == len(labels) and not levels.str.contains(" ").any()
+        is_code = len(levels) == len(labels) and not has_spaces
         return Column(name, "identifier" if is_code else "free text", labels)
     if any(len(level) == 2 for level in levels):
         _check_case_carries_nothing(table, column)

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from survlab.arrays import Floats
+from survlab.arrays import Bools, Floats
 from survlab.tables.spelling import words
 
 FEWEST_ROWS_PER_LEVEL = 4  # on average, in a category of many levels
@@ -28,10 +28,18 @@ def is_named_as_patient(name: str) -> bool:
 
 
 def is_named_as_identifier(name: str) -> bool:
+    if name[-1].isdigit():  # ID1 is a gene
+        return "unnamed" in name.lower() and words(name) == ["unnamed"]
     own = " ".join(words(name))
-    if name[-1].isdigit() and own != "unnamed":  # ID1 is a gene
-        return False
     return bool(_OF_A_PATIENT.fullmatch(own) or _OF_ANYTHING.fullmatch(own))
+
+
+def could_be_serial(table: Floats) -> Bools:
+    """Rules out, for all columns (p, n) at once, most that are not. An empty one stays in."""
+    least, most = np.fmin.reduce(table, axis=1), np.fmax.reduce(table, axis=1)
+    is_narrow = (most < 1e6) & (most - least + 1 <= table.shape[1] / FEWEST_ROWS_PER_LEVEL)
+    first = table[:, :20]
+    return ~(is_narrow | ((most < 1e6) & (np.floor(first) < first).any(axis=1)))
 
 
 def is_serial_number(values: Floats) -> bool:

@@ -14,6 +14,7 @@ from scipy.special import gammaln
 
 from survlab.arrays import Bools, Floats, Ints
 from survlab.errors import SurvlabError
+from survlab.tables.cells import Labels
 
 _ROWS_LOOKED_AT = 2000  # of those with an event, and again of those without
 _ROWS_PAIRED = 600
@@ -24,7 +25,7 @@ _MOST_COLUMNS_COMBINED = 200
 
 
 def refuse_leaks(columns: Mapping[str, Any], time: Floats, event: Bools) -> None:
-    """`columns` are arrays of floats, or Categoricals."""
+    """`columns` are arrays of floats, or Labels."""
     leaks = dict(find_leaks(columns, time, event))
     if leaks:
         found = "; ".join(f"'{name}' {how}" for name, how in list(leaks.items())[:10])
@@ -44,11 +45,11 @@ def find_leaks(columns: Mapping[str, Any], time: Floats, event: Bools) -> Iterat
     order = pd.Series(time).rank().to_numpy()
     chance = _LOG_CHANCE - np.log(max(1, len(columns) / 20))
     names = list(columns)
-    are_numbers = [not isinstance(c, pd.Categorical) for c in columns.values()]
+    are_numbers = [not isinstance(c, Labels) for c in columns.values()]
     table = np.empty((len(names), len(rows)))
     for values, column, is_number in zip(table, columns.values(), are_numbers, strict=True):
         values[:] = (
-            column[rows] if is_number else np.where(column.isna(), np.nan, column.codes)[rows]
+            column[rows] if is_number else np.where(column.codes < 0, np.nan, column.codes)[rows]
         )
 
     table[np.isnan(table)] = np.nan  # R's NA is a kind of NaN that arithmetic warns of
@@ -144,11 +145,12 @@ def _keeps_order(values: Floats, target: np.ndarray) -> bool:
     if not spread or abs(x @ y) / spread < _least_correlation(len(x)):
         return False
     x, y = x[:_ROWS_PAIRED], y[:_ROWS_PAIRED]
-    agreement = np.sign(np.subtract.outer(x, x)) * np.sign(np.subtract.outer(y, y))
+    is_above = np.greater.outer(x, x)
+    rising, falling = (np.count_nonzero(is_above & by.outer(y, y)) for by in (np.greater, np.less))
     has_two_values = len(set(x)) == 2 or len(set(y)) == 2  # then a strong effect comes closer
     if len(set(x)) == len(set(y)) == 2 or (has_two_values and len(known) < 30):
         return False
-    return bool(abs(agreement.sum()) > (0.998 if has_two_values else 0.97) * abs(agreement).sum())
+    return bool(abs(rising - falling) > (0.998 if has_two_values else 0.97) * (rising + falling))
 
 
 def _follows(values: Floats, order: Floats, event: Bools) -> bool:

@@ -48,7 +48,7 @@ class OutcomeColumns(Savable):
         if self.time:
             column = table.find(self.time)
             as_written = replace(table, missing=frozenset())  # 99 may be a gap elsewhere
-            time = read_numbers(as_written, column, ". For dates, use data.start and data.end")
+            (time,) = read_numbers(as_written, [column], ". For dates, use data.start and data.end")
             if not (is_sound := time >= 0).all():
                 table.refuse(column, ~is_sound, "a negative, empty or infinite time")
             return time, None
@@ -66,16 +66,15 @@ class OutcomeColumns(Savable):
         """Who had the event; and, if other kinds of event count as censored, which was chosen."""
         column = table.find(self.event)
         labels, name = table.labels(column), table.names[column]
-        if labels.isna().any():
-            table.refuse(column, labels.isna(), "no value", "Every row needs its outcome.")
-        values, chosen = set(labels.categories), set(map(plain, self.event_value))
+        if (is_empty := labels.codes < 0).any():
+            table.refuse(column, is_empty, "no value", "Every row needs its outcome.")
+        values, chosen = set(labels.levels), set(map(plain, self.event_value))
         examples = [
-            f"{value!r} ({in_rows(table.rows[labels == value], 3)})"
-            for value in labels.categories[:_MOST_VALUES_LISTED]
+            f"{value!r} ({in_rows(table.rows[labels.codes == code], 3)})"
+            for code, value in enumerate(labels.levels[:_MOST_VALUES_LISTED])
         ]
-        found = f"Column '{name}' has {', '.join(examples)}" + ", ..." * (
-            len(values) > len(examples)
-        )
+        more = ", ..." * (len(values) > len(examples))
+        found = f"Column '{name}' has {', '.join(examples)}{more}"
         if absent := chosen - values:
             raise SurvlabError(f"{found}, but not data.event_value={min(absent)}.")
         if not chosen:
@@ -89,4 +88,4 @@ class OutcomeColumns(Savable):
                 )
         rest = values - chosen
         competes = len(rest) > 1 and not rest <= NO | _ALIVE
-        return labels.isin(chosen), f"{name}={'/'.join(sorted(chosen))}" if competes else None
+        return labels.is_one_of(chosen), f"{name}={'/'.join(sorted(chosen))}" if competes else None

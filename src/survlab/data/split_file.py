@@ -29,7 +29,8 @@ class SplitFile:
     @cached_property
     def table(self) -> pd.DataFrame:
         cells = self._read()
-        table = pd.DataFrame({"set": np.asarray(cells.labels(cells.find("set")))})
+        sets = cells.labels(cells.find("set"))
+        table = pd.DataFrame({"set": np.array([*sets.levels, ""])[sets.codes]})
         self._require(cells, "set", table["set"].isin(["train", "test"]), "train or test")
         for name in _COLUMNS[1:]:
             number = pd.Series(parse_numbers(cells, cells.find(name)).values)

@@ -10,6 +10,7 @@ import pydantic
 
 from survlab.arrays import Floats
 from survlab.data.cohort import Cohort, Origin
+from survlab.data.encoding import Design
 from survlab.data.features import Column, patient_column, understand
 from survlab.data.leaks import refuse_leaks
 from survlab.data.outcome import OutcomeColumns
@@ -73,9 +74,9 @@ class Selection(TableSettings):
         identifier = self.id or patient_column(columns)
         left_out |= {c.name: c.kind for c in columns if not c.is_feature}
         reading = {"missing": self.missing, "decimal": self.decimal, "dates": self.dates}
-        features = {c.name: c.values for c in columns if c.is_feature}
+        features = [(c.name, c.values) for c in columns if c.is_feature]
         return Cohort.of(
-            pd.DataFrame(features, index=range(len(table))),
+            Design.of(features, len(table)),
             time,
             event,
             table.labels(table.find(identifier)).codes if identifier else None,
@@ -91,27 +92,24 @@ class Selection(TableSettings):
             raise SurvlabError(f"data.features lists '{table.names[j]}', an outcome or id.")
         everything = {
             j
-            for j, cells in enumerate(table.columns)
-            if cells.null_count < len(table) or table.names[j]
+            for j, name in enumerate(table.names)
+            if name or table.columns[j].null_count < len(table)
         }
         chosen = (listed or everything) - dropped - own
         left_out = {
             table.names[j]: "in data.drop" if j in dropped else "not in data.features"
             for j in sorted(everything - chosen - own)
         }
-        columns = []
-        for j in sorted(chosen, key=lambda j: (plain(table.names[j]), table.names[j])):
-            if table.names[j]:
-                table.find(table.names[j])  # refuses a name that two columns share
-            column = understand(
-                table, j, wanted=j in listed | allowed, categorical=j in categorical
-            )
+        ordered = sorted(chosen, key=lambda j: (plain(table.names[j]), table.names[j]))
+        for name in filter(None, (table.names[j] for j in ordered)):
+            table.find(name)  # refuses a name that two columns share
+        columns = list(understand(table, ordered, wanted=listed | allowed, categorical=categorical))
+        for j, column in zip(ordered, columns, strict=True):
             if j in listed and column.kind in ("date", "free text", "identifier"):
                 fix = "Turn it into a number, such as an age."
                 fix = fix if column.kind == "date" else "To use it so, list it in data.categorical."
                 what = "dates" if column.kind == "date" else "nearly a level for every row"
                 raise SurvlabError(f"data.features lists '{column.name}', which has {what}. {fix}")
-            columns.append(column)
         return columns, left_out
 
     @property

@@ -41,7 +41,8 @@ class DiscreteModel(IntervalModel):
         own_share = np.ones(interval.shape)
         if self.partial_intervals == "km":
             is_partial = ~outcomes.event & (interval < self.outputs)
-            own_share -= is_partial * km_progress(self.population, start, end, outcomes.time)
+            at_ends = self.population.at(start), self.population.at(end)
+            own_share -= is_partial * km_progress(self.population, start, at_ends, outcomes.time)
         return [interval, own_share, ~outcomes.event, outcomes.time > 0]
 
     def for_batches(self, labels: torch.Tensor) -> Tensors:

@@ -14,6 +14,7 @@ from survlab.arrays import Floats
 from survlab.curves import Outcomes, TabulatedCurves
 from survlab.curves.interpolators import step
 from survlab.data.cohort import Cohort
+from survlab.data.encoding import Design
 from survlab.data.outcome import OutcomeColumns
 from survlab.data.user_table import TableSettings
 from survlab.errors import SurvlabError
@@ -68,7 +69,7 @@ class Evaluation:
                 )
         table = settings.read(rows, outcome.names).without_empty_rows()
         if outcome.event_value and not settings.event_value:  # not every kind need occur here
-            present = table.labels(table.find(outcome.event)).categories
+            present = table.labels(table.find(outcome.event)).levels
             values = tuple(value for value in outcome.event_value if plain(value) in present)
             outcome = replace(outcome, event_value=values or outcome.event_value)
         features = [predictor.schema.read(table) for predictor in predictors]
@@ -83,7 +84,7 @@ class Evaluation:
                 f"No event falls within the model's follow-up, 0 to {limit:g}. Check the unit."
             )
         cohort = Cohort.of(
-            pd.DataFrame(index=range(len(table))),
+            Design.of([], len(table)),
             np.minimum(time, limit * (1 + 1e-9)),  # just past it, so that they are at risk there
             event & (time <= limit),
             table.labels(table.find(identifier)).codes if identifier else None,

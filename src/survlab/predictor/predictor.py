@@ -87,20 +87,23 @@ class Predictor(Savable):
         asked = pd.unique(times)
         horizon = self.checked_times(self.grid[-1] if horizon is None else horizon, "horizon")[0]
         limits.check("The result", len(features) * len(asked), limits.CELLS, "cells")
-        steps = restricted_mean_times(np.array([[horizon]]))[0]
-        parts = []
+        prefix = "cause_specific_" * bool(self.cause)
+        names = [*(f"survival_{time:.12g}" for time in asked), "median", "restricted_mean"]
+        values = self.summaries(features, asked, horizon)
+        columns = dict(zip(["risk", *(prefix + n for n in names)], values, strict=True))
+        columns["horizon"] = np.full(len(features), horizon)
+        first = {} if ids is None else {f"{ids.name}_id" if ids.name in columns else ids.name: ids}
+        return pd.DataFrame(first | columns, copy=False)
+
+    def summaries(self, features: Features, times: Floats, horizon: float) -> Floats:
+        """(T + 3, n): the risk, survival at `times`, the median and the restricted mean."""
+        steps, parts = restricted_mean_times(np.array([[horizon]]))[0], []
         for curves in self._in_parts(features):
-            risk, survival = self._risk(curves), self.survival(curves, asked)
+            risk, survival = self._risk(curves), self.survival(curves, times)
             median = median_survival(curves, self.interpolator, len(risk))[0]
             mean = self.survival(curves, steps).mean(axis=0) * horizon
             parts.append(np.vstack([risk, survival, median, mean]))
-        prefix = "cause_specific_" * bool(self.cause)
-        names = [*(f"survival_{time:.12g}" for time in asked), "median", "restricted_mean"]
-        result = pd.DataFrame(np.hstack(parts).T, columns=["risk", *(prefix + n for n in names)])
-        result["horizon"] = horizon
-        if ids is not None:
-            result.insert(0, f"{ids.name}_id" if ids.name in result else ids.name, ids)
-        return result
+        return np.hstack(parts)
 
     def save(self, path: PathLike) -> None:
         """Write one file, which holds no training row. `survlab.load` reads it."""
@@ -201,19 +204,18 @@ def check_save_path(path: Path, inputs: Sequence[PathLike]) -> None:
 
 def _try_out(predictor: Predictor) -> None:
     """Predict for one made-up row, so that damage is found here and not halfway through a table."""
-    names = [
-        *predictor.schema.names,
-        predictor.origin.identifier or "",
-        *predictor.origin.outcome.names,
-    ]
-    if not all(isinstance(name, str) for name in names):
-        raise ValueError
-    row: dict[str, object] = dict.fromkeys(predictor.schema.numbers, 0.0)
-    row |= {own.name: own.levels[own.commonest] for own in predictor.schema.categories}
+    schema, origin = predictor.schema, predictor.origin
+    levels = [level for category in schema.categories for level in category.levels]
+    texts = [*schema.names, *levels, origin.identifier or "", *origin.outcome.names]
+    commonest = [range(len(own.levels))[own.commonest] for own in schema.categories]
+    row = Features(np.zeros((len(schema.numbers), 1)), np.array(commonest, int)[:, None])
     with np.errstate(all="ignore"):
         try:
-            risk = predictor.predict(pd.DataFrame([row]), [predictor.follow_up])["risk"]
+            predictor.table_settings({})
+            times = predictor.checked_times([predictor.follow_up, predictor.grid[-1]])
+            risk = predictor.summaries(row, times, times[1])[0]
         except SurvlabError as error:
             raise ValueError from error
-    if not (np.isfinite(risk).all() and isinstance(predictor, Predictor) and repr(predictor)):
+    is_sound = np.isfinite(risk).all() and all(isinstance(text, str) for text in texts)
+    if not (is_sound and isinstance(predictor, Predictor) and repr(predictor)):
         raise ValueError

@@ -35,9 +35,7 @@ class Category(Savable):
             for synonyms in (YES, NO):
                 known = min(synonyms & position.keys(), default=None)
                 position = (dict.fromkeys(synonyms, position[known]) if known else {}) | position
-        return np.array([position.get(level, -1) for level in [*labels.categories, ""]])[
-            labels.codes
-        ]
+        return np.array([position.get(level, -1) for level in [*labels.levels, ""]])[labels.codes]
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,12 +88,16 @@ class Schema(Savable):
     def read(self, table: Table) -> Features:
         """A level that training never had becomes the commonest one, and a warning counts them."""
         self._check_columns(table)
-        numbers = np.empty((len(self.numbers), len(table)))
-        for values, name in zip(numbers, self.numbers, strict=True):
-            values[:] = read_numbers(table, table.find(name))
+        numbers = read_numbers(table, [table.find(name) for name in self.numbers])
         codes = np.empty((len(self.categories), len(table)), np.int32)
         for own, category in zip(codes, self.categories, strict=True):
             own[:] = category.codes(table)
+        is_unknown = np.isnan(numbers[:, 0]).all() and (codes[:, 0] < 0).all()
+        if is_unknown and len(numbers) and len(codes) and len(table) > 1:
+            raise SurvlabError(
+                f"Row {table.rows[0]} has no number and no level that the model knows. If it "
+                "holds units or explanations, delete it."
+            )
         self._warn(
             codes < 0, self.names[len(numbers) :], "a level that training never had", "commonest"
         )
@@ -128,7 +130,8 @@ class Schema(Savable):
 
     @staticmethod
     def _warn(is_odd: NDArray[np.bool_], names: list[str], what: str, stand_in: str) -> None:
-        if rows := np.count_nonzero(is_odd.any(axis=0)):
+        if is_odd.any():
+            rows = np.count_nonzero(is_odd.any(axis=0))
             listed = ", ".join([names[j] for j in np.flatnonzero(is_odd.any(axis=1))][:10])
             count = "1 row has" if rows == 1 else f"{rows:,} rows have"
             log.warning("%s %s in %s: the %s is used.", count, what, listed, stand_in)

@@ -24,21 +24,29 @@ def corrected_means(rows: pd.DataFrame, by: Sequence[str], values: Sequence[str]
     Nadeau and Bengio's (2003): t_{J-1} · sd · √(1/J + scored rows / training rows), over the J
     splits on which the value is defined. The value's name is in the column `metric`.
     """
-    groups = rows.groupby(list(by), sort=False, dropna=False)
-    sizes = groups[["scored_rows", "train_rows"]].sum()
-    overlap = (sizes["scored_rows"] / sizes["train_rows"]).to_numpy()[:, None]
-    mean, sd, splits = (
-        groups[list(values)].agg(how).to_numpy() for how in ("mean", "std", "count")
-    )
-    margin = stdtrit(splits - 1, 0.975) * corrected_error(sd, splits, overlap)
+    group = rows.groupby(list(by), sort=False, dropna=False).ngroup().to_numpy()
+    first = np.unique(group, return_index=True)[1]
+    scores = rows[list(values)].to_numpy(float).T
+
+    def sums(columns: Any) -> Any:
+        return np.array([np.bincount(group, own) for own in columns]).T
+
+    splits = sums(~np.isnan(scores)).astype(int)
+    scored, trained = sums(rows[name].to_numpy(float) for name in ("scored_rows", "train_rows")).T
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = sums(np.nan_to_num(scores)) / splits
+        sd = np.sqrt(sums(np.nan_to_num(scores - mean[group].T) ** 2) / (splits - 1).clip(0))
+        margin = stdtrit(splits - 1, 0.975) * corrected_error(
+            sd, splits, (scored / trained)[:, None]
+        )
     margin[:, np.isin(values, _P_VALUES)] = np.nan
-    table = sizes.index.repeat(len(values)).to_frame(index=False)
-    return table.assign(
-        metric=np.tile(values, len(sizes)),
-        mean=mean.ravel(),
-        margin=margin.ravel(),
-        sd=sd.ravel(),
-        splits=splits.ravel(),
+    columns = {"mean": mean, "margin": margin, "sd": sd, "splits": splits}
+    return pd.DataFrame(
+        {
+            **{name: rows[name].array.take(first.repeat(len(values))) for name in by},
+            "metric": np.tile(values, len(first)),
+            **{name: own.ravel() for name, own in columns.items()},
+        }
     )
 
 

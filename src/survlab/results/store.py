@@ -10,11 +10,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from survlab.disk import PathLike, replacing
@@ -28,6 +30,7 @@ RESULTS_REVISION = 1
 JOB_COLUMNS = ["dataset", "model", "anchors", "censored_share"]
 ROW_COLUMNS = ["replica", "subset", "interp"]
 DETAIL_COLUMNS = ["note", "train_rows", "scored_rows", "chosen"]
+_ROW_ORDER = [("replica", "ascending"), ("subset", "descending")]
 Setting = str | float | bool | None
 
 
@@ -93,13 +96,7 @@ class Store:
 
     def read(self, records: Sequence[Record]) -> pd.DataFrame:
         """`load_results`, cut to the rows and columns that these stored records ask for."""
-        results = _read(dict.fromkeys(self.find(records).values()))
-        wanted = pd.DataFrame([(r.job, i, r.seeds) for r in records for i in r.interps])
-        seeds = wanted.groupby([0, 1])[2].max()
-        seeds = seeds.reindex(pd.MultiIndex.from_frame(results[["job", "interp"]]))
-        metrics = {metric for record in records for metric in record.metrics}
-        unasked = [metric for metric in metric_columns(results) if metric not in metrics]
-        return results[results["replica"].to_numpy() < seeds.to_numpy()].drop(columns=unasked)
+        return _read(dict.fromkeys(self.find(records).values()), records)
 
     def read_extras(self, job: str) -> dict[str, Any]:
         """What was stored beside a job's scores.
@@ -131,8 +128,10 @@ class Store:
             "survlab": json.dumps({"format": FORMAT_VERSION, **asdict(record)}),
             "survlab.extras": json.dumps(extras or {}),
         }
-        texts = dict.fromkeys({"note", "chosen"} & {*scores}, "string")
-        table = pa.Table.from_pandas(scores.astype(texts), preserve_index=False)
+        types = dict.fromkeys(["note", "chosen"], pa.string())
+        table = pa.table(
+            {name: pa.array(own, types.get(name), from_pandas=True) for name, own in scores.items()}
+        )
         with (
             replacing(self.path(record)) as file,
             pq.ParquetWriter(file, table.schema, store_schema=False) as writer,
@@ -161,7 +160,8 @@ def _by_job(files: Iterable[Path]) -> dict[str, list[Path]]:
     return by_job
 
 
-def _read(files: Iterable[Path]) -> pd.DataFrame:
+def _read(files: Iterable[Path], asked: Sequence[Record] = ()) -> pd.DataFrame:
+    """In Arrow until the end: pandas takes longer over these few rows than a small job does."""
     tables, settings, metrics = [], {}, {}
     for path in files:
         file, record = _open(path)
@@ -169,15 +169,36 @@ def _read(files: Iterable[Path]) -> pd.DataFrame:
         tables.append(table.append_column("job", pa.repeat(record.job, len(table))))
         settings[record.job] = record.settings
         metrics.update(dict.fromkeys(record.metrics))
-    scores = pa.concat_tables(tables, promote_options="permissive").to_pandas()
+    scores = pa.concat_tables(tables, promote_options="permissive")
     if len(tables) > len(settings):  # a job was run again with more seeds, interpolators or metrics
-        scores = scores.groupby(["job", *ROW_COLUMNS], as_index=False, sort=False).first()
+        merged = scores.to_pandas().groupby(["job", *ROW_COLUMNS], as_index=False, sort=False)
+        scores = pa.Table.from_pandas(merged.first(), scores.schema).replace_schema_metadata()
+    if asked:
+        scores = scores.filter(_is_asked(scores, asked))
+        metrics = {name: None for name in metrics if any(name in r.metrics for r in asked)}
 
     jobs = _settings_table(settings)
-    other_settings = jobs.columns.difference(JOB_COLUMNS, sort=False)
-    columns = [*JOB_COLUMNS, *ROW_COLUMNS, *metrics, *DETAIL_COLUMNS, *other_settings]
-    scores = scores.sort_values(["replica", "subset"], ascending=[True, False])
-    return jobs.merge(scores, on="job").reindex(columns=columns).astype({"chosen": "string"})
+    scores = scores.append_column("position", pc.index_in(scores["job"], jobs["job"]))
+    scores = scores.sort_by([("position", "ascending"), *_ROW_ORDER])
+    jobs = jobs.take(scores["position"])
+    found = {name: own[name] for own in (scores, jobs) for name in own.column_names}
+    names = dict.fromkeys(
+        [*JOB_COLUMNS, *ROW_COLUMNS, *metrics, *DETAIL_COLUMNS, *jobs.column_names]
+    )
+    nothing = pa.nulls(len(scores), pa.string())  # for `chosen` in format 1
+    results = pa.table({name: found.get(name, nothing) for name in names}).to_pandas(
+        use_threads=False
+    )
+    results["chosen"] = results["chosen"].astype("string")
+    return results
+
+
+def _is_asked(scores: pa.Table, asked: Sequence[Record]) -> list[bool]:
+    seeds: dict[tuple[str, str], int] = defaultdict(int)
+    for record in sorted(asked, key=lambda record: record.seeds):
+        seeds |= {(record.job, interp): record.seeds for interp in record.interps}
+    rows = zip(*(scores[name].to_pylist() for name in ("job", "interp", "replica")), strict=True)
+    return [replica < seeds[job, interp] for job, interp, replica in rows]
 
 
 def job_table(results: pd.DataFrame) -> pd.DataFrame:
@@ -186,23 +207,24 @@ def job_table(results: pd.DataFrame) -> pd.DataFrame:
     return results.drop_duplicates("job").set_index("job")[settings]
 
 
-def telling_settings(results: pd.DataFrame, known: Sequence[str]) -> list[str]:
-    """The settings that, beside those `known`, are needed to tell the jobs apart."""
-    return telling_columns(job_table(results), known)
-
-
 def telling_columns(jobs: pd.DataFrame, known: Sequence[str]) -> list[str]:
-    telling = list(known)
-    for name in jobs:
-        with_it = jobs.duplicated(list({*telling, name})).sum()
-        if with_it < jobs.duplicated(telling).sum():
+    """The columns that, beside those `known`, are needed to tell the rows of `jobs` apart."""
+    codes = (
+        {name: pd.factorize(column)[0] for name, column in jobs.items()} if len(jobs) > 1 else {}
+    )
+
+    def distinct(names: Iterable[str]) -> int:
+        return len(set(zip(*(codes[name] for name in names), strict=True))) or 1
+
+    telling: list[str] = []
+    for name in codes:
+        if distinct([*known, *telling, name]) > distinct([*known, *telling]):
             telling.append(name)
-    for name in telling[len(known) :]:  # a later one may have made it needless
+    for name in list(telling):  # a later one may have made it needless
         others = [other for other in telling if other != name]
-        telling = (
-            others if jobs.duplicated(others).sum() == jobs.duplicated(telling).sum() else telling
-        )
-    return telling[len(known) :]
+        if distinct([*known, *others]) == distinct([*known, *telling]):
+            telling = others
+    return telling
 
 
 def setting_text(value: object) -> str:
@@ -213,18 +235,23 @@ def setting_text(value: object) -> str:
 
 def metric_columns(results: pd.DataFrame) -> list[str]:
     """The columns of `load_results` that are metrics."""
-    return list(results.head(0).loc[:, "interp":"note"].columns[1:-1])
+    names = results.columns.tolist()
+    return names[names.index("interp") + 1 : names.index("note")]
 
 
-def _settings_table(settings: Mapping[str, Mapping[str, Setting]]) -> pd.DataFrame:
+def _settings_table(settings: Mapping[str, Mapping[str, Setting]]) -> pa.Table:
     """A row per job, in a fixed order."""
-    jobs = pd.DataFrame([{"job": job, **own} for job, own in settings.items()])
-    jobs = jobs.reindex(columns=jobs.columns.union(JOB_COLUMNS, sort=False))
-    for name, column in jobs.items():
-        if pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer"):  # hidden=8 and [8,8]
-            jobs[name] = column.map(str, na_action="ignore")
-    jobs = jobs.astype({"anchors": float, "censored_share": float})
-    return jobs.sort_values([*JOB_COLUMNS, *jobs.columns.difference([*JOB_COLUMNS, "job"])])
+    names = dict.fromkeys(chain(*settings.values(), JOB_COLUMNS))
+    columns = {"job": pa.array(settings.keys())}
+    for name in names:
+        values = [own.get(name) for own in settings.values()]
+        is_float = name in ("anchors", "censored_share")
+        try:
+            columns[name] = pa.array(values, pa.float64() if is_float else None)
+        except (pa.ArrowException, OverflowError):  # hidden=8 and [8,8]
+            columns[name] = pa.array([None if value is None else str(value) for value in values])
+    order = [*JOB_COLUMNS, *sorted(names.keys() - JOB_COLUMNS)]
+    return pa.table(columns).sort_by([(name, "ascending") for name in order])
 
 
 def _open(path: Path) -> tuple[pq.ParquetFile, Record]:

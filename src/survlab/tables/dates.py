@@ -9,8 +9,9 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from survlab.tables.cells import distinct_cells, is_number, is_text
 from survlab.tables.spelling import MISSING_NUMBER, plain
-from survlab.tables.table import Table, distinct_cells, is_number, is_text
+from survlab.tables.table import Table
 
 _CLOCK = r"([ t:]\d{1,2}:\d\d.*)?"
 _YEAR_LAST = re.compile(rf"(\d{{1,2}})[-/. ]+(\d{{1,2}})[-/. ]+(\d{{4}}|\d\d){_CLOCK}")

@@ -1,9 +1,9 @@
 """Text files of separated values."""
 
 import csv
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from io import BytesIO, TextIOWrapper
-from itertools import islice
+from itertools import islice, tee
 from pathlib import Path
 
 import charset_normalizer
@@ -20,6 +20,10 @@ from survlab.tables.table import Table
 _SEPARATORS = ",;\t|"
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _BLOCK_BYTES = 2**24
+_ROWS_BELOW_HEADER = 20  # that are looked at for their widths
+
+# The separator, the names, and the lines and the rows up to the end of the header.
+Layout = tuple[str, list[str], int, int]
 
 
 def read_delimited(path: Path, expected: Collection[str], encoding: str | None) -> Table:
@@ -28,7 +32,7 @@ def read_delimited(path: Path, expected: Collection[str], encoding: str | None) 
     with TextIOWrapper(BytesIO(content), encoding, newline="") as text:
         lines = [line.replace("\0", "") for line in islice(text, ROWS_SEARCHED)]
     separator, names, lines_above, rows_above = _layout(lines, expected)
-    count = max(content.count(b"\n"), content.count(b"\r"))
+    count = max(content.count(end) if end in content else 0 for end in (b"\n", b"\r"))
     limits.check_table(str(path), count - lines_above, len(names))
     if len(lines) <= lines_above:
         return Table(names, [pa.array([], pa.string())] * len(names), np.arange(0))
@@ -76,7 +80,7 @@ def read_delimited(path: Path, expected: Collection[str], encoding: str | None) 
         raise
     rows = np.delete(np.arange(len(cells) + len(blank)), blank) + rows_above + 1
     table = Table(names, cells.columns, rows, separator)
-    if count > len(rows) + lines_above - 1 and b'"' in content:
+    if count - content.endswith(b"\n") >= len(rows) + lines_above and b'"' in content:
         _check_quotes(table)
     return table
 
@@ -107,16 +111,18 @@ def _encoding(path: Path, content: bytes, given: str | None) -> str:
     return best.encoding
 
 
-def _layout(lines: list[str], expected: Collection[str]) -> tuple[str, list[str], int, int]:
-    """The separator, the names, and the lines and the rows up to the end of the header."""
-    layouts = []
-    for separator in _SEPARATORS:
-        reader = csv.reader(lines, delimiter=separator)
+def _layout(lines: list[str], expected: Collection[str]) -> Layout:
+    layouts: list[tuple[tuple[int, int, int], Layout]] = []
+    absent = {own for own in _SEPARATORS if not any(own in line for line in lines)}
+    for separator in sorted(_SEPARATORS, key=absent.__contains__):
+        if separator in absent and any(matches and width > 1 for (matches, _, width), _ in layouts):
+            break  # it could give only a single column
+        searched, kept = tee(_numbered_rows(lines, separator))
         try:
-            ends, rows = zip(*((reader.line_num, row) for row in reader), strict=True)
+            header, matches = find_header((row for _, row in searched), expected)
+            ends, rows = zip(*islice(kept, header + 1 + _ROWS_BELOW_HEADER), strict=True)
         except csv.Error:  # under the wrong separator, a long line is one cell of too many letters
             continue
-        header, matches = find_header(rows, expected)
         names = [name.strip(' \t\ufeff"') for name in rows[header]]
         body = [row for row in rows[header + 1 :] if row]
         if body and all(len(row) == len(names) + 1 for row in body):
@@ -129,6 +135,12 @@ def _layout(lines: list[str], expected: Collection[str]) -> tuple[str, list[str]
     if not layouts:
         raise csv.Error("a cell is too long, or a quotation mark is never closed")
     return max(layouts, key=lambda layout: layout[0])[1]
+
+
+def _numbered_rows(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row's last line, and its cells."""
+    reader = csv.reader(lines, delimiter=separator)
+    return ((reader.line_num, row) for row in reader)
 
 
 def _check_quotes(table: Table) -> None:

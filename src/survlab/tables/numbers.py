@@ -1,17 +1,19 @@
 """Numbers written with either decimal mark, and with marks between thousands."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from survlab.tables.cells import Cells, FrameColumns, distinct_cells, is_number, is_text
 from survlab.tables.spelling import MISSING_NUMBER, plain
-from survlab.tables.table import Cells, Table, distinct_cells, is_number, is_text
+from survlab.tables.table import Table
 
 _SPACES = (
     " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
@@ -25,6 +27,9 @@ _NUMBER = {
     for mark, other in _OTHER_MARK.items()
 }
 _ROWS_OF_EVIDENCE = 300
+_LARGEST = 1e150  # the square of more would be infinite
+_SURE_POINT = re.compile(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))")  # unlike that in 1.234
+_AS_FLOATS = pc.CastOptions.unsafe(pa.float64())
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,22 +37,45 @@ class Numbers:
     """A column read as numbers, as far as it goes."""
 
     values: NDArray[np.float64]  # NaN for a gap or a word
-    is_word: NDArray[np.bool_]
+    is_word: NDArray[np.bool_] | None = None
     mostly_words: bool = False  # by distinct values, so that "0, 1-3, >3" is a category
 
 
-def read_numbers(table: Table, column: int, fix: str = "") -> NDArray[np.float64]:
-    """The column's finite numbers, with NaN for gaps. Anything else is refused."""
-    return checked(table, column, parse_numbers(table, column), fix)
+def read_numbers(table: Table, columns: Sequence[int], fix: str = "") -> NDArray[np.float64]:
+    """The columns' finite numbers (p, n), with NaN for gaps. Anything else is refused."""
+    values, is_plain = plain_numbers(table, columns)
+    for k in np.flatnonzero(~is_plain).tolist():
+        values[k] = checked(table, columns[k], parse_numbers(table, columns[k]), fix)
+    return values
+
+
+def plain_numbers(
+    table: Table, columns: Sequence[int]
+) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """Values (p, n), and the mask of the columns that have them: finite numbers beyond doubt.
+
+    The others are left to `parse_numbers`.
+    """
+    values, is_plain = np.zeros((len(columns), len(table))), np.zeros(len(columns), bool)
+    if isinstance(table.columns, FrameColumns):
+        is_plain = table.columns.copy_numbers(columns, values)
+    for k in np.flatnonzero(~is_plain).tolist():
+        cells = table.columns[columns[k]]
+        if _has_plain_points(table, cells) if is_text(cells) else is_number(cells):
+            with suppress(pa.ArrowInvalid):
+                values[k], is_plain[k] = _as_floats(cells), True
+    _blank_own_gaps(table, values)
+    is_huge = (values > _LARGEST).any(axis=1) | (values < -_LARGEST).any(axis=1)
+    return values, is_plain & ~is_huge
 
 
 def checked(table: Table, column: int, numbers: Numbers, fix: str = "") -> NDArray[np.float64]:
-    if numbers.is_word.any():
+    if numbers.is_word is not None and numbers.is_word.any():
         word = table.quote(column, numbers.is_word)
         fix = f"Correct it, or list it in data.missing if it means a gap{fix}."
         fix += f" It was read with data.decimal={table.decimal}" * bool(table.decimal)
         table.refuse(column, numbers.is_word, f"text such as {word} among its numbers", fix)
-    if (is_infinite := np.abs(numbers.values) > 1e150).any():  # its square would be
+    if (is_infinite := np.abs(numbers.values) > _LARGEST).any():
         table.refuse(column, is_infinite, "an infinite value")
     return numbers.values
 
@@ -55,12 +83,7 @@ def checked(table: Table, column: int, numbers: Numbers, fix: str = "") -> NDArr
 def parse_numbers(table: Table, column: int) -> Numbers:
     cells = table.columns[column]
     if is_number(cells):
-        is_ready = pa.types.is_float64(cells.type)
-        return _without_own_gaps(table, cells if is_ready else cells.cast(pa.float64(), safe=False))
-    if is_text(cells) and _has_plain_points(table, cells):
-        with suppress(pa.ArrowInvalid):
-            return _without_own_gaps(table, cells.cast(pa.float64()))
-
+        return Numbers(_blank_own_gaps(table, _as_floats(cells).copy()))
     codes, distinct = distinct_cells(cells)
     texts = pc.utf8_trim(pc.utf8_trim_whitespace(distinct.cast(pa.string())), '"')
     texts = pc.replace_substring(texts, "\N{MINUS SIGN}", "-")
@@ -70,9 +93,8 @@ def parse_numbers(table: Table, column: int) -> Numbers:
         texts.filter(fits[mark]), f"[{_OTHER_MARK[mark]}{_SPACES}]", ""
     )
     values = np.full(len(texts), np.nan)
-    values[fits[mark]] = _without_own_gaps(
-        table, pc.replace_substring(digits, ",", ".").cast(pa.float64())
-    ).values
+    values[fits[mark]] = _as_floats(pc.replace_substring(digits, ",", "."))
+    _blank_own_gaps(table, values)
     is_word, gaps = ~fits[mark], MISSING_NUMBER | table.missing
     is_word[is_word] = [plain(text) not in gaps for text in texts.filter(is_word).to_pylist()]
     return Numbers(
@@ -82,20 +104,28 @@ def parse_numbers(table: Table, column: int) -> Numbers:
     )
 
 
-def _without_own_gaps(table: Table, floats: Cells) -> Numbers:
-    """Codes such as -999 that the user has listed in `data.missing` become gaps."""
-    values = floats.to_numpy(zero_copy_only=False)
+def _as_floats(cells: Cells) -> NDArray[np.float64]:
+    return pc.call_function("cast", [cells], _AS_FLOATS).to_numpy(zero_copy_only=False)
+
+
+def _blank_own_gaps(table: Table, values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Codes such as -999 that the user has listed in `data.missing` become gaps, in place."""
     for text in table.missing:
         with suppress(ValueError):
-            values = np.where(values == float(text), np.nan, values)
-    return Numbers(values, np.zeros(len(values), bool))
+            values[values == float(text)] = np.nan
+    return values
 
 
 def _has_plain_points(table: Table, cells: Cells) -> bool:
-    """Whether a point in this column, if it has any, can only be a decimal point."""
+    """Whether this could be numbers in which a point, if there is any, is the decimal point."""
+    first = cells[0].as_py() or "0"
+    if not first[-1].isdigit():
+        return False
     if table.decimal:
         return table.decimal == "."
-    return "." in _sure_marks(cells[:10]) or not pc.any(pc.match_substring(cells, ".")).as_py()
+    if _SURE_POINT.fullmatch(first) or "." in _sure_marks(cells[:10]):
+        return True
+    return not pc.any(pc.match_substring(cells, ".")).as_py()
 
 
 def _decimal_mark(
@@ -112,7 +142,8 @@ def _decimal_mark(
     is_open = fits["."] & fits[","] & _matches(texts, "[.,]")
     if points >= commas and (points or not is_open.any()):
         return "."
-    marks = set().union(*(_sure_marks(cells) for cells in table.columns[:200] if is_text(cells)))
+    others = filter(is_text, islice(table.columns, 200))
+    marks = set().union(*map(_sure_marks, others))
     if commas and "." in marks and not points:
         is_bad = np.append(fits[","] & ~fits["."], False)[codes]
         what = (

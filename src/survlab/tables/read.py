@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -82,7 +83,8 @@ def _read_parquet(path: Path) -> Table:
 
 
 def _check_no_summary_row(table: Table, path: Path) -> None:
-    filled = [(cells, cell) for cells in table.columns if (cell := cells[-1].as_py()) is not None]
+    last_row = ((cells, cells[-1].as_py()) for cells in table.columns)
+    filled = list(islice((pair for pair in last_row if pair[1] is not None), 2))
     if not filled or len(table) < 3 or not isinstance(label := filled[0][1], str):
         return
     is_note = len(filled) == 1 and len(table.columns) > 2 and " " in label.strip()

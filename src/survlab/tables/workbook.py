@@ -10,9 +10,10 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 
 from survlab import limits
 from survlab.errors import SurvlabError, unknown_name
+from survlab.tables.cells import of_objects
 from survlab.tables.header import ROWS_SEARCHED, find_header
 from survlab.tables.spelling import plain
-from survlab.tables.table import Table, of_objects
+from survlab.tables.table import Table
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>')
 

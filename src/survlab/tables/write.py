@@ -1,5 +1,6 @@
 """Writing tables in which a user's text stays text."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -9,18 +10,21 @@ import pyarrow.csv
 from survlab.disk import replacing
 from survlab.errors import SurvlabError
 
-_FORMULA = r"^(\s*(?:[=@\t\r]|[-+](?!\d+(?:\.\d+)?$)))"
+_FORMULA = re.compile(r"\s*([=@\t\r]|[-+](?!\d+(\.\d+)?$))")
 _SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 _SHEET_ROWS = 2**20 - 1
 
 
 def as_text(table: pd.DataFrame) -> pd.DataFrame:
     """Put an apostrophe before any name or cell that a spreadsheet would run as a formula."""
-    table = table.copy()
-    for name, column in table.select_dtypes(exclude=["number", "bool"]).items():
-        codes, distinct = pd.factorize(column)
-        table[name] = _defused(distinct).array.take(codes, allow_fill=True)
-    return table.set_axis(_defused(table.columns), axis=1)
+    table = table.copy(deep=False)
+    for position, kind in enumerate(table.dtypes):
+        if kind.kind not in "biuf":
+            codes, distinct = pd.factorize(table.iloc[:, position])
+            texts = pd.array(_defused(distinct.astype("string")), "string")
+            table.isetitem(position, texts.take(codes, allow_fill=True))
+    table.columns = _defused(table.columns)
+    return table
 
 
 def check_suffix(name: str, path: Path) -> None:
@@ -40,13 +44,12 @@ def write_table(table: pd.DataFrame, path: Path, gaps: dict[str, str]) -> None:
             cells = as_text(table).replace(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", " ", regex=True)
             cells.astype(dict.fromkeys(gaps, object)).fillna(gaps).to_excel(file, index=False)
         else:
-            cells = pa.Table.from_pandas(as_text(table), preserve_index=False)
+            cells = {name: pa.array(own) for name, own in as_text(table).items()}
             for name, text in gaps.items():
-                filled = cells[name].cast(pa.string()).fill_null(text)
-                cells = cells.set_column(cells.column_names.index(name), name, filled)
+                cells[name] = cells[name].cast(pa.string()).fill_null(text)
             options = pyarrow.csv.WriteOptions(delimiter="," if suffix == ".csv" else "\t")
-            pyarrow.csv.write_csv(cells, file, options)
+            pyarrow.csv.write_csv(pa.table(cells), file, options)
 
 
-def _defused(texts: pd.Index) -> pd.Index:
-    return texts.astype("string").str.replace(_FORMULA, r"'\1", regex=True)
+def _defused(texts: pd.Index) -> list[str]:
+    return [f"'{text}" if _FORMULA.match(text) else text for text in map(str, texts.tolist())]

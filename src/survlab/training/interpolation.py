@@ -13,6 +13,8 @@ from survlab.metrics.blocks import score_rows
 from survlab.metrics.scoring import DIVERGED, Scores
 from survlab.training.modules import SurvivalModule
 
+Columns = dict[str, np.ndarray]
+
 
 class InterpolationCallback(Callback):
     """On `validate` and `test`, score every replica and log keys like `test/km/ibs`.
@@ -33,12 +35,13 @@ class InterpolationCallback(Callback):
         self.interpolators, self.metrics = interpolators, metrics
         self.replicas, self.every, self.chart_axes = replicas, every, chart_axes or {}
         self._values: dict[str, list[Floats]] = {"val": [], "test": []}
-        self._tables: list[pd.DataFrame] = []
+        self._tables: list[Columns] = []
 
     @property
     def results(self) -> pd.DataFrame:
         """A row per replica, subset and interpolator, with a column per metric."""
-        return pd.concat(self._tables, ignore_index=True)
+        parts = self._tables
+        return pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, SurvivalModule)
@@ -66,13 +69,12 @@ class InterpolationCallback(Callback):
     def _record(self, trainer: Trainer, module: SurvivalModule, subset: str) -> None:
         scores, stack, chosen = self._score(module, subset), module.stack, module.model.chosen
         for r, replica in enumerate(stack.replicas):
-            if own := module.model.notes.get(
-                replica
-            ):  # of no fit at all, the model knows the reason
+            # Of no fit at all, the model knows the reason.
+            if own := module.model.notes.get(replica):
                 other = scores.notes[r]
                 scores.notes[r] = own if other in (None, DIVERGED) else f"{other}; {own}"
         self._tables.append(
-            score_table(
+            score_columns(
                 scores,
                 self.interpolators,
                 self.metrics,
@@ -85,7 +87,7 @@ class InterpolationCallback(Callback):
         )
         self._values[subset].append(scores.values)
         values = np.concatenate(self._values[subset])
-        if len(values) == self.replicas:
+        if len(values) == self.replicas and trainer.loggers:
             self._log(trainer, subset, values, self.chart_axes)
 
     def _log(
@@ -102,16 +104,16 @@ class InterpolationCallback(Callback):
             logger.log_metrics(logged)
 
 
-def score_table(
+def score_columns(
     scores: Scores,
     interpolators: Mapping[str, Interpolator],
     metrics: Sequence[str],
     **per_replica: Sequence | np.ndarray,
-) -> pd.DataFrame:
+) -> Columns:
     """`scores` as a row per replica and interpolator, beside the columns `per_replica`."""
     repeated = {
         name: np.repeat(np.asarray(column), len(interpolators))
         for name, column in {**per_replica, "note": np.array(scores.notes, object)}.items()
     }
     values = dict(zip(metrics, scores.values.reshape(-1, len(metrics)).T, strict=True))
-    return pd.DataFrame({"interp": [*interpolators] * len(scores.values), **values, **repeated})
+    return {"interp": np.tile([*interpolators], len(scores.values)), **values, **repeated}

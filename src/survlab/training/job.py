@@ -22,7 +22,7 @@ from survlab.metrics.scoring import Scores
 from survlab.models.base import SurvivalModel
 from survlab.models.intervals import IntervalModel
 from survlab.training.fitting import fit_stack
-from survlab.training.interpolation import InterpolationCallback, score_table
+from survlab.training.interpolation import InterpolationCallback, score_columns
 from survlab.training.modules import SurvivalModule
 
 # Neighbours in a sweep mostly differ in the model alone.
@@ -110,7 +110,7 @@ class Job:
         replicas = self.splitter.replicas(self.seeds)
         count = len(replicas)
         values = np.full((count, len(self.interpolators), len(self.metrics)), np.nan)
-        return score_table(
+        columns = score_columns(
             Scores(values, [reason] * count),
             self.interpolators,
             self.metrics,
@@ -120,3 +120,4 @@ class Job:
             scored_rows=[0] * count,
             chosen=[None] * count,
         )
+        return pd.DataFrame(columns)

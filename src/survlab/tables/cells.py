@@ -1,0 +1,97 @@
+"""One column's cells, as Arrow holds them."""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from survlab.tables.spelling import MISSING, plain
+
+Cells: TypeAlias = pa.Array | pa.ChunkedArray
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """A column of categories."""
+
+    codes: NDArray[np.intp]  # each row's position in `levels`, or -1 for a gap
+    levels: list[str]  # sorted
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def is_one_of(self, levels: Container[str]) -> NDArray[np.bool_]:
+        return np.array([*(level in levels for level in self.levels), False])[self.codes]
+
+
+class FrameColumns(Sequence[Cells]):
+    """A DataFrame's columns, each converted only if it is asked for: most numbers never are."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.frame = frame
+        self._converted: dict[int, Cells] = {}
+
+    def __len__(self) -> int:
+        return self.frame.shape[1]
+
+    def __getitem__(self, column: Any) -> Any:
+        if column not in self._converted:
+            self._converted[column] = _of_series(self.frame.iloc[:, column])
+        return self._converted[column]
+
+    def copy_numbers(self, columns: Sequence[int], values: NDArray) -> NDArray[np.bool_]:
+        """Copy into their rows of `values` the `columns` that are NumPy's numbers; mark those."""
+        types = self.frame.dtypes.to_numpy()[list(columns)]
+        typed = np.array([isinstance(own, np.dtype) and own.kind in "iuf" for own in types], bool)
+        if typed.any():
+            values[typed] = self.frame.take(np.compress(typed, columns), axis=1).to_numpy(float).T
+        return typed
+
+
+def is_text(cells: Cells) -> bool:
+    return pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
+
+
+def is_number(cells: Cells) -> bool:
+    kind = cells.type
+    return pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind)
+
+
+def distinct_cells(cells: Cells) -> tuple[NDArray[np.intp], pa.Array]:
+    """Each cell's position among the distinct ones, or -1 if it is empty; and those."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
+    if cells.null_count == len(cells):
+        return np.full(len(cells), -1), pa.array([], pa.string())
+    coded = cells.dictionary_encode()
+    coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
+    codes = coded.indices.fill_null(-1) if coded.null_count else coded.indices
+    return codes.to_numpy().astype(np.intp), coded.dictionary
+
+
+def of_objects(cells: Sequence[object]) -> pa.Array:
+    """Python values as one column: numbers if all but the gaps are, and otherwise text."""
+    gaps = [cell is None or cell is pd.NA or cell != cell or cell == "" for cell in cells]
+    filled = [None if is_gap else cell for cell, is_gap in zip(cells, gaps, strict=True)]
+    numbers = [None if isinstance(c, str) and plain(c) in MISSING else c for c in filled]
+    if {int, float} >= {type(cell) for cell in numbers if cell is not None} != set():
+        return pa.array([None if cell is None else float(cell) for cell in numbers], pa.float64())  # type: ignore[arg-type]
+    texts = [None if c is None else f"{c:.15g}" if type(c) is float else str(c) for c in filled]
+    return pa.array(texts, pa.string())
+
+
+def _of_series(column: pd.Series) -> Cells:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return pa.array(column.astype("string")).dictionary_encode()
+    if isinstance(column.dtype, pd.StringDtype):
+        return pa.array(column.array)
+    if column.dtype.kind in "iufbM":
+        is_sparse = isinstance(column.dtype, pd.SparseDtype)
+        return pa.array(column.sparse.to_dense() if is_sparse else column)
+    if column.dtype.kind == "m":
+        return pa.array(column / pd.Timedelta(days=1))
+    return of_objects([cell if pd.api.types.is_scalar(cell) else str(cell) for cell in column])
