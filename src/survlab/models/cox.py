@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from pydantic import validate_call
 
 from survlab.arrays import Bools, Floats, Ints
@@ -67,12 +66,15 @@ class Cox(RiskModel):
             if is_clustered
             else fit.standard_errors[kept]
         )
-        terms = _terms(train).iloc[columns[kept]]
-        terms["coefficient"], terms["error"] = (
-            np.array([fit.coefficients[kept], errors]) / terms["sd"].fillna(1).to_numpy()
-        )
-        terms["ph_p"] = p[:-1]
-        return {"terms": terms.to_dict("list"), "ph_p": p[-1], "robust": is_clustered}
+        terms = {name: own[columns[kept]] for name, own in _terms(train).items()}
+        unit = np.nan_to_num(terms["sd"], nan=1)
+        terms |= {
+            "coefficient": fit.coefficients[kept] / unit,
+            "error": errors / unit,
+            "ph_p": p[:-1],
+        }
+        listed = {name: own.tolist() for name, own in terms.items()}
+        return {"terms": listed, "ph_p": p[-1], "robust": is_clustered}
 
     def _fit(self, train: TrainingRows) -> tuple[Ints, Floats, CoxFit]:
         """The encoded columns that get a coefficient, their values, and the fit."""
@@ -105,18 +107,16 @@ def _is_reference_level(train: TrainingRows) -> Bools:
     return np.append(np.zeros(first, bool), covered & (np.diff(category, append=-1) != 0))
 
 
-def _terms(train: TrainingRows) -> pd.DataFrame:
+def _terms(train: TrainingRows) -> dict[str, np.ndarray]:
     """For each encoded column its name; and a number's sd, or the level that a level is against."""
     design, encoder = train.cohort.design, train.encoder
     indicated = encoder.indicators[~_is_reference_level(train)[len(encoder.numbers) :]]
     references = np.setdiff1d(np.arange(len(design.levels)), indicated)
     against = dict(zip(design.category[references], design.levels[references], strict=True))
     numbers, levels = len(encoder.numbers), len(encoder.indicators)
-    return pd.DataFrame(
-        {
-            "term": design.names[encoder.positions(design)],
-            "against": [""] * numbers
-            + [str(against[k]) for k in design.category[encoder.indicators]],
-            "sd": np.append(encoder.deviation, [np.nan] * levels),
-        }
-    )
+    opposed = [str(against[k]) for k in design.category[encoder.indicators]]
+    return {
+        "term": design.names[encoder.positions(design)],
+        "against": np.array([""] * numbers + opposed, object),
+        "sd": np.append(encoder.deviation, [np.nan] * levels),
+    }

@@ -30,7 +30,7 @@ class DeepHit(DiscreteModel):
     def for_batches(self, labels: torch.Tensor) -> Tensors:
         """The likelihood's; then by interval the cases and the controls. α is in the weights."""
         possible, weight = super().for_batches(labels)
-        interval, _, censored, _ = labels.split(1, dim=1)
+        interval, _, censored, _ = labels.chunk(4, dim=1)
         own, later = own_and_later(interval, self.outputs + 1)
         cases = own * ((1 - censored) * weight.square() * (1 - self.alpha))
         return possible, self.alpha * weight, cases, 1 - own.add_(later)

@@ -47,7 +47,7 @@ class DiscreteModel(IntervalModel):
 
     def for_batches(self, labels: torch.Tensor) -> Tensors:
         """How much of each interval's mass counts, (R, B + 1, b); each subject's weight."""
-        interval, own_share, censored, real = labels.split(1, dim=1)
+        interval, own_share, censored, real = labels.chunk(4, dim=1)
         own, later = own_and_later(interval, self.outputs + 1)
         return own.mul_(own_share).addcmul_(later, censored), shares(real)
 

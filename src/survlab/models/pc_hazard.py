@@ -30,7 +30,7 @@ class PcHazard(IntervalModel):
 
     def for_batches(self, labels: torch.Tensor) -> Tensors:
         """By interval, the exposure and the event, each times the subject's weight."""
-        interval, lived, event, real = labels.split(1, dim=1)
+        interval, lived, event, real = labels.chunk(4, dim=1)
         exposure, weight = (lived - past(interval, self.outputs)).clamp_(0, 1), shares(real)
         return exposure * weight, own_and_later(interval, self.outputs)[0] * (event * weight)
 

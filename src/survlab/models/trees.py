@@ -37,7 +37,9 @@ class Trees(Savable):
         column, first, last = self.nodes.T
         is_leaf, position = column == _LEAF, np.arange(len(column))
         is_fork = (column >= 0) & (column < len(self.edges)) & (position < first)
-        has_drops = (first >= 0) & (last <= min(len(self.drop_anchor), len(self.drop_size)))
+        has_drops = (
+            (first >= 0) & (last >= 0) & (last <= min(len(self.drop_anchor), len(self.drop_size)))
+        )
         sound = [
             np.where(is_leaf, has_drops, is_fork & (first < len(column) - 1)).all(),
             self.edges.shape[1] == BINS - 1,
@@ -293,10 +295,19 @@ def _add_drops(
     drop_size: NDArray,
     out: Floats,
 ) -> None:
+    # All subjects go down a level at a time, so that none waits for a mispredicted branch.
+    node, moving = np.empty(len(out), np.uint32), np.empty(len(out), np.uint32)
     for root in roots:
         for j in range(len(out)):
-            node = root
-            while nodes[node, 0] != _LEAF:
-                node = nodes[node, 1] + (bins[nodes[node, 0], j] > nodes[node, 2])
-            for drop in range(nodes[node, 1], nodes[node, 2]):
+            node[j], moving[j] = root, j
+        count = len(out) if nodes[root, 0] != _LEAF else 0
+        while count:
+            level, count = count, 0
+            for j in moving[:level]:
+                fork = node[j]
+                node[j] = nodes[fork, 1] + (bins[np.uint32(nodes[fork, 0]), j] > nodes[fork, 2])
+                moving[count] = j
+                count += nodes[node[j], 0] != _LEAF
+        for j in range(len(out)):
+            for drop in range(np.uint32(nodes[node[j], 1]), np.uint32(nodes[node[j], 2])):
                 out[j, drop_anchor[drop]] += drop_size[drop]

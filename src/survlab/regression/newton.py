@@ -48,6 +48,7 @@ def maximise(
     ridge: Floats | float = 0.0,
     start: Floats | None = None,
     steps: int = _MOST_STEPS,
+    settled: float = _SETTLED,
 ) -> Floats:
     """The b that maximises log likelihood - Σ ridge·b²/2, halving any step that overshoots."""
     coefficients = np.zeros(x.shape[1]) if start is None else start
@@ -56,7 +57,7 @@ def maximise(
     for _ in range(steps):
         gradient = current.residual @ x - ridge * coefficients
         step = np.linalg.solve(current.information(x) + diagonal, gradient)
-        if abs(gradient @ step) < _SETTLED:
+        if abs(gradient @ step) < settled:
             return coefficients + step
         to_beat = current.value - (ridge * coefficients) @ coefficients / 2
         for _ in range(_MOST_STEPS):

@@ -13,6 +13,8 @@ from survlab.regression.likelihood import RiskSets
 from survlab.regression.newton import maximise
 from survlab.regression.scaling import RowSpan
 
+_ON_THE_WAY = 1e-3  # the step that promises this much leaves about its square to gain
+
 
 def elastic_net_path(
     x: Floats, time: Floats, event: Bools, penalties: Floats, l1_ratio: float, tolerance: float
@@ -36,7 +38,10 @@ def elastic_net_path(
 def ridge_path(x: Floats, time: Floats, event: Bools, penalties: Floats) -> Floats:
     """The penalty is Σb²/2. scikit-survival's ridge would build a p-by-p matrix."""
     span, risk_sets = RowSpan(x), RiskSets(time, event)
-    path = [np.zeros(span.reduced.shape[1])]
-    for penalty in penalties:
-        path.append(maximise(span.reduced, risk_sets, len(x) * penalty, start=path[-1]))
-    return span.expand(np.array(path[1:]))
+    path = np.zeros((3 + len(penalties), span.reduced.shape[1]))
+    for k, ridge in enumerate(len(x) * penalties, 3):
+        # The path is smooth, so from the parabola through the last three a step or two will do.
+        start = path[k - 3] + 3 * (path[k - 1] - path[k - 2]) if k > 5 else path[k - 1]
+        path[k] = maximise(span.reduced, risk_sets, ridge, start, settled=_ON_THE_WAY)
+    path[-1] = maximise(span.reduced, risk_sets, ridge, path[-1])
+    return span.expand(path[3:])

@@ -96,9 +96,9 @@ class Descent:
             masks = self.model.network.dropout_masks(self.dropout_rate, steps, size)
             dropout = zip(*masks, strict=True)
         if isinstance(prepared, tuple):
-            each = zip(*(part.split(replicas) for part in prepared), strict=True)
+            each = zip(*(part.chunk(count) for part in prepared), strict=True)
             return map(Batch, features, each, dropout)
-        return map(Batch, features, prepared.split(replicas), dropout)
+        return map(Batch, features, prepared.chunk(count), dropout)
 
     def gradient(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
         """The outputs, and the gradient (R, P) that each replica would get alone."""
