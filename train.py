@@ -1,8 +1,6 @@
 """Train and score survival models; the same as `survlab train`. See README.md."""
 
-import sys
-
-from survlab.cli.main import main
+from survlab.cli.main import program
 
 if __name__ == "__main__":
-    main(["train", *sys.argv[1:]])
+    program("train")

@@ -28,6 +28,7 @@ from survlab.data.splits import draw_splits
 from survlab.jobs.build import build_job
 from survlab.jobs.configs import compose_job
 from survlab.training.job import load_cohort
+from survlab.training.running import run_job
 
 DATA = {name: [f"data={name}"] for name in ("veteran", "lung", "gbsg2")}
 DATA |= {name: ["data=survset", f"data.name={name}"] for name in ("gse1992", "vdv", "chop")}
@@ -50,10 +51,12 @@ def peer_fold(model, settings, frame, split):
 def compare(dataset, model, overrides, peer_folds):
     config = compose_job([*overrides, *DATA[dataset], f"model={model}"])
     job = build_job(config)
-    replace(job, source=build_job(compose_job(["data=whas500"])).source, seeds=1).run()  # compiles
+    run_job(
+        replace(job, source=build_job(compose_job(["data=whas500"])).source, seeds=1)
+    )  # compiles
     cohort = load_cohort(job.source)
     start = time.perf_counter()
-    scores = job.run().set_index("replica")["c_harrell"]
+    scores = run_job(job).set_index("replica")["c_harrell"]
     ours = time.perf_counter() - start
 
     splits = [s.without_early_stopping for s in draw_splits(cohort, job.splitter, job.seeds)]

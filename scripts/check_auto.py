@@ -15,6 +15,7 @@ import survlab
 from survlab.data.synthetic import Synthetic
 from survlab.jobs.build import build_job
 from survlab.jobs.configs import compose_job
+from survlab.training.running import run_job
 
 DATASETS = ["whas500", "gbsg2", "tcga_brca", "metabric", "aids", "support_full"]
 DISCRETE = ["deephit", "logistic_hazard", "nmtlr"]
@@ -46,7 +47,7 @@ UNSEEN = [
 
 def best_mean(metric, *overrides):
     """The mean test score under the interpolator that does best."""
-    results = build_job(compose_job([f"metrics={metric}", *overrides])).run()
+    results = run_job(build_job(compose_job([f"metrics={metric}", *overrides])))
     means = results[results["subset"] == "test"].groupby("interp")[metric].mean()
     return means.min() if metric == "ibs" else means.max()
 

@@ -19,13 +19,14 @@ from survlab.data.synthetic import Synthetic
 from survlab.jobs.build import build_job
 from survlab.jobs.configs import compose_job
 from survlab.paths import CONF
+from survlab.training.running import run_job
 
 NOISE_DRAWS = 20
 
 
 def mean_c(sources, *overrides):
     job = build_job(compose_job(["interp=km", "metrics=c_harrell", *overrides]))
-    results = pd.concat(replace(job, source=source).run() for source in sources)
+    results = pd.concat(run_job(replace(job, source=source)) for source in sources)
     return results.loc[results["subset"] == "test", "c_harrell"].mean()
 
 

@@ -17,6 +17,7 @@ from survlab.data.splits import Holdout, draw_splits
 from survlab.jobs.build import build_job
 from survlab.jobs.configs import compose_job
 from survlab.paths import CONF
+from survlab.training.running import run_job, run_stack
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -78,7 +79,7 @@ class FrameSource:
 
 def scores(frame, *overrides):
     """A job's results on a table."""
-    return replace(job(*overrides), source=FrameSource(frame)).run()
+    return run_job(replace(job(*overrides), source=FrameSource(frame)))
 
 
 def fit(frame, *overrides, splits=None, callbacks=()):
@@ -87,7 +88,7 @@ def fit(frame, *overrides, splits=None, callbacks=()):
     splits = splits or draw_splits(cohort, Holdout(), 2)
     own = job(*overrides)
     watching = {"callbacks": callbacks} if callbacks else {}
-    return replace(own, trainer=own.trainer | watching).run_stack(cohort, splits)
+    return run_stack(replace(own, trainer=own.trainer | watching), cohort, splits)
 
 
 def predicted(model, times=(10, 50, 150), interp="km"):

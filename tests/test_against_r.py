@@ -18,6 +18,7 @@ from survlab.models.mtlr import fit_mtlr
 from survlab.regression.likelihood import RiskSets
 from survlab.regression.newton import fit_cox
 from survlab.regression.scaling import Standardiser
+from survlab.training.running import run_job
 
 
 @pytest.fixture(params=["veteran", "lung"])
@@ -94,6 +95,6 @@ def test_cox_on_the_published_folds_of_burk_et_al(reference, name):
     on_folds = replace(
         job(*settings, "interp=step", "metrics=c_harrell"), source=FrameSource(frame)
     )
-    ours = on_folds.run().set_index("replica")["c_harrell"].sort_index()
+    ours = run_job(on_folds).set_index("replica")["c_harrell"].sort_index()
     published = pd.read_csv(folder / "published.csv").query("dataset == @name and learner == 'CPH'")
     assert_allclose(ours, published.sort_values("iteration")["c_harrell"], atol=1e-3, rtol=0)

@@ -19,6 +19,7 @@ from survlab.data.synthetic import Synthetic
 from survlab.models import tuning
 from survlab.models.ensemble import least_squares_weights
 from survlab.training import fitting
+from survlab.training.trainer import fit_stack
 
 OUTCOME = {"time": "time", "event": "event"}
 QUICK = ["interp=km", "metrics=[c_harrell,ibs]", "seeds=2"]
@@ -235,9 +236,7 @@ def test_a_stacked_candidate_equals_the_same_settings_alone(optimizer):
         "weight_decay": np.array([0.1, 0]),
         "dropout": np.array([0, 0.4]),
     }
-    stacked = fitting.fit_stack(
-        own.make_model(), Stack(cohort, splits * 2), own.trainer, varied=varied
-    )
+    stacked = fit_stack(own.make_model(), Stack(cohort, splits * 2), own.trainer, varied=varied)
     for r in range(2):
         alone = fit(
             frame,
@@ -250,7 +249,7 @@ def test_a_stacked_candidate_equals_the_same_settings_alone(optimizer):
 
 def test_candidates_of_one_shape_train_as_one_stack(inner_stacks):
     scores(simulate(), "model=coxph", "tune.trials=8", "trainer.max_epochs=1", *QUICK)
-    assert [len(stack.splits) for _, stack in inner_stacks] == [2, 2 * 8 * 3, 2]
+    assert [len(stack.splits) for _, stack in inner_stacks] == [2 * 8 * 3, 2]
 
 
 def test_tuning_without_optuna_says_how_to_get_it(monkeypatch):

@@ -23,6 +23,7 @@ from survlab.regression import margins, paths
 from survlab.regression.likelihood import RiskSets
 from survlab.regression.oscar import oscar_path
 from survlab.regression.scaling import Standardiser
+from survlab.training.running import run_job
 
 FOLDS = ["split=kfold", "seeds=1", "interp=km", "metrics=[c_harrell,ibs]"]
 
@@ -194,9 +195,9 @@ def test_a_kernel_svm_refuses_a_long_table_before_it_starts():
 
 def test_an_svm_that_ranks_its_training_rows_perfectly_is_not_too_sure():
     vdv = ["data=survset", "data.name=vdv", *FOLDS]
-    baseline = job(*vdv, "model=kaplan_meier").run()["ibs"].mean()
+    baseline = run_job(job(*vdv, "model=kaplan_meier"))["ibs"].mean()
     for settings in (["model.cost=1000"], ["screen=top", "screen.k=50"]):
-        assert job(*vdv, "model=svm", *settings).run()["ibs"].mean() < baseline + 0.02
+        assert run_job(job(*vdv, "model=svm", *settings))["ibs"].mean() < baseline + 0.02
 
 
 def test_the_score_test_of_a_binary_column_is_the_logrank_test():

@@ -12,6 +12,7 @@ from sksurv.util import Surv
 
 from survlab.data.splits import Split
 from survlab.metrics import METRICS
+from survlab.training.running import run_job
 
 every_model = pytest.mark.parametrize("model", [f"model={name}" for name in MODELS])
 ALWAYS_DEFINED = [name for name in METRICS if name != "royston_d"]  # that needs unequal risks
@@ -133,5 +134,7 @@ def test_cox_curves_are_one_before_the_first_event_and_flat_after_the_last():
 def test_a_gpu_gives_the_cpus_scores(model):
     on_cpu = job(model, "seeds=5")
     on_gpu = job(model, "seeds=5", "trainer.accelerator=gpu")
-    means = [j.run().groupby(["subset", "interp"])[list(METRICS)].mean() for j in (on_cpu, on_gpu)]
+    means = [
+        run_job(j).groupby(["subset", "interp"])[list(METRICS)].mean() for j in (on_cpu, on_gpu)
+    ]
     pd.testing.assert_frame_equal(*means, atol=0.005, rtol=0.005)

@@ -62,6 +62,15 @@ def test_every_model_predicts_the_same_in_a_new_process_without_lightning(tmp_pa
         assert_holds_no_patient(tmp_path / f"{name}.survlab")
 
 
+def test_fitting_does_not_import_lightning():
+    code = (
+        "import sys, survlab, survlab.data.synthetic as data\n"
+        "survlab.fit(data.Synthetic(99).frame(), time='time', event='event', model='nmtlr')\n"
+        "assert 'pytorch_lightning' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def assert_holds_no_patient(path):
     censored_only = np.setdiff1d(
         TRAIN.days[TRAIN.died == 0], [*TRAIN.days[TRAIN.died == 1], TRAIN.days.max()]
@@ -130,6 +139,13 @@ def test_a_level_that_training_never_had_is_the_commonest_and_is_counted(shell, 
     )
     usual = NEW[:3].assign(stage=TRAIN.stage.mode()[0], marker=1)
     assert_allclose(pd.read_csv("predictions.csv").risk[:3], cox.predict_risk(usual))
+
+
+def test_a_row_of_explanations_is_refused_but_a_patient_with_no_values_is_not(cox):
+    empty = NEW[:1][["patient"]]
+    assert len(cox.predict(pd.concat([empty, NEW]))) == len(NEW) + 1
+    with pytest.raises(survlab.SurvlabError, match=r"row 1\. If that row holds units"):
+        cox.predict(pd.concat([empty.assign(stage="at diagnosis"), NEW]))
 
 
 @pytest.mark.parametrize("output", ["p.csv", "p.xlsx"])

@@ -10,6 +10,7 @@ from scipy import stats
 import survlab
 from survlab.results.statistics import summarise
 from survlab.results.store import RESULTS_REVISION, Record, Store
+from survlab.training.running import run_job
 
 STORED = ROOT / "tests/fixtures"
 
@@ -108,7 +109,7 @@ def test_results_change_only_with_the_revision(model):
     )
     own = job("data=veteran", f"model={model}", "seeds=2", "trainer.max_epochs=3")
     stored = stored[stored["model.revision"].fillna(0) == (own.make_model().revision or 0)]
-    fresh = own.run()
+    fresh = run_job(own)
     tidy = [
         t.set_index(["replica", "subset", "interp"])["ibs"].sort_index() for t in (stored, fresh)
     ]

@@ -29,6 +29,7 @@ from survlab.regression.proportionality import proportionality_test
 from survlab.report.explanations import hazard_ratios
 from survlab.results.comparisons import Ranking, holm, paired_tests
 from survlab.results.store import Store
+from survlab.training.running import run_job
 
 OUTCOME = {"time": "time", "event": "event"}
 
@@ -41,7 +42,9 @@ def test_for_equally_good_models_only_the_corrected_test_keeps_its_level():
         x = random.normal(size=(150, 2))
         frame = pd.DataFrame({"time": random.exponential(np.exp(-0.5 * x.sum(axis=1))), "event": 1})
         results = [
-            replace(own, source=FrameSource(frame.assign(x=column))).run().query("subset == 'test'")
+            run_job(replace(own, source=FrameSource(frame.assign(x=column)))).query(
+                "subset == 'test'"
+            )
             for column in x.T
         ]
         scores = pd.DataFrame(np.transpose([r["c_harrell"] for r in results]))

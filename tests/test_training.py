@@ -13,6 +13,7 @@ from survlab.data.cohort import Cohort
 from survlab.data.splits import Holdout, draw_splits
 from survlab.metrics import METRICS
 from survlab.models.network import Layers, Network
+from survlab.training.running import run_job
 
 
 class ValidationLosses(Callback):
@@ -42,7 +43,7 @@ class Rows(Logger):
 
 def logged(*overrides):
     logger = Rows()
-    results = replace(job(*overrides), source=FrameSource(simulate())).run(logger)
+    results = run_job(replace(job(*overrides), source=FrameSource(simulate())), logger)
     return results, pd.DataFrame(logger.rows)
 
 

@@ -1,5 +1,5 @@
 """`python -m survlab`."""
 
-from survlab.cli.main import main
+from survlab.cli.main import program
 
-main()
+program()

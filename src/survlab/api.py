@@ -21,10 +21,8 @@ from survlab.errors import SurvlabError, blaming
 from survlab.jobs.build import build_job, job_settings
 from survlab.jobs.configs import JobConfig, compose_job
 from survlab.jobs.overrides import as_override
-from survlab.jobs.plan import plan
 from survlab.jobs.progress import SweepProgress, fit_progress
 from survlab.jobs.targets import build
-from survlab.jobs.worker import Worker
 from survlab.models.base import SurvivalModel
 from survlab.predictor.fit import fit_predictor
 from survlab.predictor.predictor import Predictor
@@ -65,6 +63,9 @@ def train(
 
     Results are stored, for `survlab report`, only if `out` is given; W&B needs `logger="wandb"`.
     """
+    from survlab.jobs.plan import plan  # these import Lightning, which `fit` can do without
+    from survlab.jobs.worker import Worker
+
     source = _source(frame, {"time": time, "event": event, **settings})
     models = [model] if isinstance(model, Model) else model
     configs = [_config(own, source, {"logger": "none", **settings}, config_dir) for own in models]
@@ -79,7 +80,7 @@ def train(
             folder, folder / "sweeps" / "python", "python", build("logger", configs[0].values)
         )
         with SweepProgress(len(jobs), lambda: worker.progress(jobs)) as progress:
-            failures += worker.run(jobs, [progress])
+            failures += worker.run(jobs, progress)
         for failure in failures:
             raise SurvlabError(
                 failure.cause if len(configs) == 1 else f"{failure.name}: {failure.cause}"

@@ -7,14 +7,13 @@ from pathlib import Path
 
 from survlab.data.cohort import Cohort
 from survlab.data.splits import Holdout, KFold
-from survlab.jobs.build import build_job, job_settings
-from survlab.jobs.configs import JobConfig
 from survlab.jobs.progress import fit_progress
 from survlab.jobs.worker import PlannedJob, Worker
 from survlab.predictor.predictor import Predictor
 from survlab.report.model_pages import write_fit_page
 from survlab.results.store import Record
 from survlab.results.tracking.runs import Tracker
+from survlab.training.job import Job
 
 log = logging.getLogger(__name__)
 
@@ -22,15 +21,13 @@ _MOST_ROWS_CROSS_VALIDATED = 20_000  # with more, one split is precise enough
 
 
 def check_and_report(
-    config: JobConfig, predictor: Predictor, cohort: Cohort, stem: Path, command: str
+    job: Job, predictor: Predictor, cohort: Cohort, stem: Path, command: str
 ) -> None:
     """A cohort too small for it gets no page, which is no failure: the model is saved."""
     splitter = KFold() if len(cohort) <= _MOST_ROWS_CROSS_VALIDATED else Holdout(val=0.05)
     interpolators = {predictor.interp: predictor.interpolator}
-    job = replace(build_job(config), splitter=splitter, seeds=1, interpolators=interpolators)
-    settings = {
-        k: v for k, v in job_settings(config, job, cohort).items() if not k.startswith("split")
-    }
+    job = replace(job, splitter=splitter, seeds=1, interpolators=interpolators)
+    settings = {k: v for k, v in predictor.about["settings"].items() if not k.startswith("split")}
     splits = len(splitter.replicas(1))
     settings["split"] = f"{splits} folds" if splits > 1 else "holdout"
     planned = PlannedJob(
@@ -39,7 +36,7 @@ def check_and_report(
     with tempfile.TemporaryDirectory() as name:
         with fit_progress() as progress:
             failures = Worker(Path(name), Path(name), "", Tracker(), command).run(
-                [planned], [progress]
+                [planned], progress
             )
         if failures:
             log.warning("It could not be cross-validated: %s", failures[0].cause)

@@ -60,7 +60,7 @@ def run(arguments: Sequence[str]) -> None:
         from survlab.cli.check import check_and_report
 
         check_and_report(
-            config,
+            job,
             predictor,
             cohort,
             out / "report" / f"fit_{save.stem}",

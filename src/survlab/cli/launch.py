@@ -7,10 +7,10 @@ import joblib
 import numpy as np
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
-from pytorch_lightning import Callback
 
 from hydra_plugins.survlab_sweeper import WholeSweep
 from survlab.errors import SurvlabError
+from survlab.jobs.progress import SweepProgress
 from survlab.jobs.worker import Failure, PlannedJob, Worker
 from survlab.results.store import Store
 
@@ -23,12 +23,12 @@ def launch(
     worker: Worker,
     jobs: Sequence[PlannedJob],
     overrides: Sequence[str],
-    progress: Callback,
+    progress: SweepProgress,
 ) -> list[Failure]:
     """Run `jobs`. `overrides` are any one job's, since a launcher composes a config per task."""
     kind = sweep.config.hydra.runtime.choices["hydra/launcher"]
     if kind == "basic":
-        return worker.run(jobs, [progress])
+        return worker.run(jobs, progress)
     most = sweep.max_tasks or _CLUSTER_TASKS
     if kind == "joblib" and not sweep.max_tasks:
         most = _TASKS_PER_WORKER * joblib.effective_n_jobs(sweep.config.hydra.launcher.n_jobs)

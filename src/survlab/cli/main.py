@@ -1,8 +1,11 @@
 """`survlab <command>`: picks the command, and turns errors into one line."""
 
 import argparse
+import atexit
+import gc
 import io
 import logging
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -19,6 +22,16 @@ COMMANDS = {
     "dashboard": "create a W&B workspace for the logged runs: survlab dashboard",
 }
 INTERRUPTED = 130
+
+
+def program(*command: str) -> None:
+    """`main`, in a process of its own."""
+    # The collector's walks through torch's modules would add half to a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    # Lightning alone would wait for the end of its step, which can be a whole fit.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    main([*command, *sys.argv[1:]])
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

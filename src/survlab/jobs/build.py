@@ -22,7 +22,6 @@ from survlab.models.ranges import Count, Positive
 from survlab.paths import CONF
 from survlab.results.store import RESULTS_REVISION, Setting
 from survlab.training.job import Job
-from survlab.training.trainer import check_argument_names, make_trainer, quiet_lightning
 
 # Lightning's arguments that say where and how visibly a job runs, not what it computes.
 _NOT_AFFECTING_RESULTS = {
@@ -155,12 +154,11 @@ def _metric_names(chosen: list[str] | str) -> list[str]:
 
 @cache
 def _trainer_arguments(section: str) -> dict[str, Any]:
-    with blaming("trainer."), quiet_lightning():
+    with blaming("trainer."):
         arguments = instantiated(section)
-        check_argument_names(arguments)
         _TrainerOptions(**arguments)
-        try:
-            make_trainer(arguments)
-        except Exception as error:  # Lightning raises many kinds for a bad argument
-            raise SurvlabError(f"trainer: {' '.join(str(error).split())}") from error
+    if arguments != {"max_epochs": arguments["max_epochs"], "accelerator": "cpu"}:
+        from survlab.training.trainer import check_arguments  # Lightning is slow to import
+
+        check_arguments(arguments)
     return arguments

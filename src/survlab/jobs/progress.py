@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable
 from typing import Self
 
-from pytorch_lightning import Callback, LightningModule, Trainer
 from tqdm import tqdm
 
 log = logging.getLogger(__name__)
@@ -15,10 +14,10 @@ _SECONDS_BETWEEN_REDRAWS = 0.3
 _SECONDS_BETWEEN_LINES = 60  # when there is no terminal to redraw
 
 
-class SweepProgress(Callback):
+class SweepProgress:
     """While open, asks `measure` for the jobs ended and the share of the work that they make.
 
-    As a callback of the jobs that run in this process, it shows their epoch or split too.
+    It shows the status of `model` too, if one that is fitted in this process is put there.
     """
 
     def __init__(
@@ -45,12 +44,6 @@ class SweepProgress(Callback):
         self._closing.set()
         self._watcher.join()
         self.bar.close()
-
-    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self.model = pl_module.model
-
-    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self.model = None
 
     def _watch(self) -> None:
         pause = _SECONDS_BETWEEN_LINES if self.bar.disable else _SECONDS_BETWEEN_REDRAWS

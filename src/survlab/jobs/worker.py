@@ -6,17 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from pytorch_lightning import Callback
+from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.callbacks import ModelCheckpoint
 
 from survlab.data.description import describe
 from survlab.errors import SurvlabError
+from survlab.jobs.progress import SweepProgress
 from survlab.results.failures import FOLDER, write_failure
 from survlab.results.store import Record, Store
 from survlab.results.tracking.runs import Tracker
 from survlab.training.example import ExampleCurves
 from survlab.training.explanation import Explanation
 from survlab.training.job import Job, load_cohort
+from survlab.training.running import run_job
 from survlab.versions import versions
 
 
@@ -54,7 +56,9 @@ class Worker:
         ended = [planned for planned in jobs if planned.record.name in names]
         return len(ended), sum(p.cost for p in ended) / max(1, sum(p.cost for p in jobs))
 
-    def run(self, batch: Sequence[PlannedJob], callbacks: Sequence[Callback] = ()) -> list[Failure]:
+    def run(
+        self, batch: Sequence[PlannedJob], progress: SweepProgress | None = None
+    ) -> list[Failure]:
         if cores := os.environ.get("SLURM_CPUS_PER_TASK"):  # torch would take the whole node's
             torch.set_num_threads(int(cores))
         failures = []
@@ -62,7 +66,7 @@ class Worker:
             if Store(self.out).path(planned.record).exists():  # another sweep got there first
                 continue
             try:
-                self._run_job(planned, callbacks)
+                self._run_job(planned, [_ShowStatus(progress)] if progress else [])
             except Exception as error:
                 failures.append(self._note_failure(planned, error))
         return failures
@@ -83,7 +87,7 @@ class Worker:
                 raise SurvlabError(f"The data of {job.source.name} changed during the sweep.")
             example = ExampleCurves(job.interpolators)
             explanation = Explanation(job.interpolators, record.seeds, job.calibration_times)
-            scores = job.run(logger, [example, *[explanation] * job.explain, *callbacks])
+            scores = run_job(job, logger, [example, *[explanation] * job.explain, *callbacks])
             extras = {
                 "dataset": describe(cohort),
                 "example": example.curves,
@@ -101,3 +105,16 @@ class Worker:
         cause = kind + str(error).partition("\n")[0]
         write_failure(self.sweep_folder, planned.record, planned.name, cause, error)
         return Failure(planned.name, cause)
+
+
+class _ShowStatus(Callback):
+    """Has the progress bar show the epoch or split of the model that is being fitted."""
+
+    def __init__(self, progress: SweepProgress) -> None:
+        self.progress = progress
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.progress.model = pl_module.model
+
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.progress.model = None

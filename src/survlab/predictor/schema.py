@@ -92,12 +92,8 @@ class Schema(Savable):
         codes = np.empty((len(self.categories), len(table)), np.int32)
         for own, category in zip(codes, self.categories, strict=True):
             own[:] = category.codes(table)
-        is_unknown = np.isnan(numbers[:, 0]).all() and (codes[:, 0] < 0).all()
-        if is_unknown and len(numbers) and len(codes) and len(table) > 1:
-            raise SurvlabError(
-                f"Row {table.rows[0]} has no number and no level that the model knows. If it "
-                "holds units or explanations, delete it."
-            )
+        if len(numbers) and np.isnan(numbers[:, 0]).all() and (codes[:, 0] < 0).all():
+            self._check_first_row_is_no_legend(table)
         self._warn(
             codes < 0, self.names[len(numbers) :], "a level that training never had", "commonest"
         )
@@ -127,6 +123,15 @@ class Schema(Savable):
             ]
             more = f" and {len(absent) - len(listed)} more" * (len(absent) > len(listed))
             raise SurvlabError(f"The table lacks what the model needs: {', '.join(listed)}{more}.")
+
+    def _check_first_row_is_no_legend(self, table: Table) -> None:
+        """For a row with nothing that the model knows. Words under a number are refused anyway."""
+        first = [table.labels(table.find(own.name)).codes[0] for own in self.categories]
+        if len(table) > 1 and max(first, default=-1) >= 0:
+            raise SurvlabError(
+                f"The model knows no number and no level in row {table.rows[0]}. If that row "
+                "holds units or explanations, delete it."
+            )
 
     @staticmethod
     def _warn(is_odd: NDArray[np.bool_], names: list[str], what: str, stand_in: str) -> None:

@@ -1,10 +1,11 @@
-"""A quiet Lightning Trainer on one device."""
+"""Fitting and testing a stack under a quiet Lightning Trainer, on one device."""
 
 import inspect
 import logging
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,7 +14,14 @@ from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
+from survlab.data.batches import ShuffledBatches
+from survlab.data.datamodule import BatchedDataModule, SurvivalDataModule
+from survlab.data.stack import Stack
 from survlab.errors import SurvlabError, unknown_name
+from survlab.models.base import SurvivalModel
+from survlab.models.neural import NeuralModel
+from survlab.training.fitting import Varied, fit_alone, sees_steps, start_descent
+from survlab.training.modules import DirectModule, NeuralModule, SurvivalModule
 
 # What Lightning would do unasked: each costs more than these small networks' own steps.
 _LEAN = {
@@ -24,6 +32,41 @@ _LEAN = {
     "enable_progress_bar": False,
     "num_sanity_val_steps": 0,
 }
+_ONE_STEP = {"max_epochs": 1, "min_epochs": None, "min_steps": None}
+
+
+def fit_stack(
+    model: SurvivalModel,
+    stack: Stack,
+    arguments: Mapping[str, Any],
+    callbacks: Sequence[Callback] = (),
+    logger: Logger | None = None,
+    varied: Varied = None,
+) -> SurvivalModule:
+    """Fit `model` in place under a Trainer, then validate and test it on the rows to be scored.
+
+    Lightning's bookkeeping for a batch takes longer than a small network's own work. So one step
+    covers the whole fit, unless one of the Trainer's `arguments` could count on seeing each batch.
+    """
+    module: SurvivalModule
+    log = logger.log_metrics if logger else None
+    if isinstance(model, NeuralModel) and sees_steps(arguments):
+        module = NeuralModule(model, stack, partial(start_descent, model, stack, varied, log))
+        data: SurvivalDataModule = BatchedDataModule(
+            stack, ShuffledBatches(stack, model.batch_size)
+        )
+    else:
+        fit = partial(fit_alone, model, stack, varied, arguments=arguments, log=log)
+        module, data = DirectModule(model, stack, fit), SurvivalDataModule(stack)
+        arguments = {**arguments, **_ONE_STEP}
+    with quiet_lightning():
+        trainer = make_trainer(arguments, callbacks, logger)
+        trainer.fit(module, datamodule=data)
+        if "val" in stack.scored:
+            trainer.validate(module, datamodule=data, verbose=False)
+        if "test" in stack.scored:
+            trainer.test(module, datamodule=data, verbose=False)
+    return module
 
 
 def make_trainer(
@@ -45,17 +88,20 @@ def make_trainer(
 
 def device_of(arguments: Mapping[str, Any]) -> torch.device:
     """Where a Trainer with these `arguments` would train."""
-    if arguments.get("accelerator", "cpu") == "cpu":
-        return torch.device("cpu")
     with quiet_lightning():
         return make_trainer(arguments).strategy.root_device
 
 
-def check_argument_names(arguments: Mapping[str, Any]) -> None:
-    """Refuse a name that the Trainer does not have, or that `make_trainer` sets itself."""
+def check_arguments(arguments: Mapping[str, Any]) -> None:
+    """Refuse what the Trainer would, and the names that `make_trainer` sets itself."""
     valid = inspect.signature(Trainer).parameters.keys() - {"logger", "plugins"}
     for name in arguments.keys() - valid:
         raise unknown_name("setting", f"trainer.{name}", (f"trainer.{v}" for v in valid))
+    try:
+        with quiet_lightning():
+            make_trainer(arguments)
+    except Exception as error:  # Lightning raises many kinds for a bad argument
+        raise SurvlabError(f"trainer: {' '.join(str(error).split())}") from error
 
 
 @contextmanager
