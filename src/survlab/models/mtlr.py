@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import validate_call
 from scipy.optimize import minimize
 
-from survlab.arrays import Bools, Floats, count_up_to, without_rounding_noise
+from survlab.arrays import Bools, Floats, Ints, chunks, count_up_to, kernel, without_rounding_noise
 from survlab.curves import Outcomes
 from survlab.data.training_rows import TrainingRows
 from survlab.models.per_replica import CurveFit, CurveModel
@@ -26,9 +26,11 @@ class MtlrFit(Savable):
     def mass(self, x: Floats) -> Floats:
         """The probability of each interval, (m + 1, n)."""
         logits = np.zeros((len(self.weights) + 1, len(x)))
-        logits[:-1] = _sum_from_the_end(self.weights @ x.T) + self.intercepts[:, None]
-        odds = np.exp(logits - logits.max(axis=0))
-        return odds / odds.sum(axis=0)
+        np.matmul(_sum_from_the_end(self.weights).copy(), x.T, out=logits[:-1])
+        logits[:-1] += self.intercepts[:, None]
+        logits -= logits.max(axis=0)
+        odds = np.exp(logits, out=logits)
+        return np.multiply(odds, 1 / odds.sum(axis=0), out=odds)
 
     def survival(self, x: Floats) -> Floats:
         """At the time points, (m, n)."""
@@ -42,22 +44,30 @@ def fit_mtlr(x: Floats, time: Floats, event: Bools, points: Floats, ridge: float
     interval, and a censored subject its own and all later ones.
     """
     span, count = RowSpan(x), len(points)
-    interval, cell = count_up_to(points[None], time[None]), np.arange(count + 1)[:, None]
-    possible = (cell == interval) | ((cell > interval) & ~event)
+    interval = count_up_to(points[None], time[None])[0]
+
+    # The search is over every interval's bias, the last one's too, in a unit that makes its
+    # curvature like a weight's. That takes a fraction of the steps.
+    unit = 2 * np.sqrt(count)
 
     def unpack(values: Floats) -> MtlrFit:
-        return MtlrFit(values[count:].reshape(count, -1), values[:count], np.nan)
+        biases, weights = unit * values[: count + 1], values[count + 1 :]
+        return MtlrFit(weights.reshape(count, -1), biases[:-1] - biases[-1], np.nan)
 
     def objective(values: Floats) -> tuple[float, Floats]:
-        fit = unpack(values)
-        mass = fit.mass(span.reduced) + 1e-300
-        likelihood = (mass * possible).sum(axis=0)
-        by_logit = (mass * (1 - possible / likelihood))[:-1] / len(x)
-        by_weight = by_logit.cumsum(axis=0) @ span.reduced + ridge * fit.weights
-        value = ridge * np.square(fit.weights).sum() / 2 - np.log(likelihood).mean()
-        return value, np.append(by_logit.sum(axis=1), by_weight)
+        fit, loss = unpack(values), 0.0
+        by_intercept, by_sum = np.zeros(count), np.zeros((count, span.reduced.shape[1]))
+        for rows in chunks(len(x), 4 * count):
+            by_logit = fit.mass(span.reduced[rows])
+            loss += _differentiate(by_logit, interval[rows], event[rows])
+            by_intercept += by_logit[:-1].sum(axis=1)
+            by_sum += by_logit[:-1] @ span.reduced[rows]
+        by_weight = by_sum.cumsum(axis=0) / len(x) + ridge * fit.weights
+        value = ridge * np.square(fit.weights).sum() / 2 + loss / len(x)
+        by_bias = np.append(by_intercept, -by_intercept.sum()) * (unit / len(x))
+        return value, np.append(by_bias, by_weight)
 
-    start = np.zeros(count * (1 + span.reduced.shape[1]))
+    start = np.zeros(1 + count * (1 + span.reduced.shape[1]))
     limits = {"ftol": 1e-15, "gtol": 1e-7, "maxiter": 2000}
     best = minimize(objective, start, jac=True, method="L-BFGS-B", options=limits)
     reduced = unpack(best.x)
@@ -105,3 +115,18 @@ class Mtlr(CurveModel):
 
 def _sum_from_the_end(values: Floats) -> Floats:
     return values[::-1].cumsum(axis=0)[::-1]
+
+
+@kernel
+def _differentiate(mass: Floats, interval: Ints, event: Bools) -> float:
+    """Give the summed loss, and turn `mass` (m + 1, n) into its gradient by the logits."""
+    last = np.where(event, interval, len(mass))
+    likelihood = np.full(len(last), 1e-300)
+    for k in range(len(mass)):
+        for j in range(len(last)):
+            likelihood[j] += mass[k, j] * ((interval[j] <= k) & (k <= last[j]))
+    share = 1 / likelihood
+    for k in range(len(mass)):
+        for j in range(len(last)):
+            mass[k, j] *= 1 - share[j] * ((interval[j] <= k) & (k <= last[j]))
+    return -np.log(likelihood).sum()

@@ -125,9 +125,9 @@ class Schema(Savable):
             raise SurvlabError(f"The table lacks what the model needs: {', '.join(listed)}{more}.")
 
     def _check_first_row_is_no_legend(self, table: Table) -> None:
-        """For a row with nothing that the model knows. Words under a number are refused anyway."""
-        first = [table.labels(table.find(own.name)).codes[0] for own in self.categories]
-        if len(table) > 1 and max(first, default=-1) >= 0:
+        """For a row with nothing that the model knows. A patient's would have only gaps."""
+        written = {plain(table.columns[table.find(name)][0].as_py() or "") for name in self.names}
+        if len(table) > 1 and written - MISSING - table.missing:
             raise SurvlabError(
                 f"The model knows no number and no level in row {table.rows[0]}. If that row "
                 "holds units or explanations, delete it."
