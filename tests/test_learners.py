@@ -19,6 +19,7 @@ from sksurv.util import Surv
 from survlab.data.screening import Screen, score_statistics
 from survlab.metrics import logrank_test
 from survlab.models.dnnsurv import pseudo_values
+from survlab.models.forest import SurvivalForest
 from survlab.regression import margins, paths
 from survlab.regression.likelihood import RiskSets
 from survlab.regression.oscar import oscar_path
@@ -235,3 +236,14 @@ def test_survival_read_at_a_subjects_own_time_scores_noise_highly():
     noise = runpy.run_path(str(ROOT / "scripts/mtlr_leak.py"))["compare"](repeats=2).loc["noise"]
     assert noise["at own time"] > 0.85
     assert noise["proper risk"] < 0.6
+
+
+def test_a_tree_of_a_long_table_draws_only_some_rows(monkeypatch):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(3000, 1))
+    table = x, random.exponential(np.exp(-x[:, 0])), np.ones(3000, bool)
+    whole = SurvivalForest(50).fit_table(*table, seed=0).survival
+    monkeypatch.setattr("survlab.models.trees.MOST_DRAWS", 300)
+    sampled = SurvivalForest(50).fit_table(*table, seed=0).survival
+    assert len(sampled.drop_size) <= 50 * 300 < len(whole.drop_size)
+    assert np.corrcoef(sampled(x).mean(axis=0), x[:, 0])[0, 1] < -0.9

@@ -142,10 +142,10 @@ def test_a_level_that_training_never_had_is_the_commonest_and_is_counted(shell, 
 
 
 def test_a_row_of_explanations_is_refused_but_a_patient_with_no_values_is_not(cox):
-    empty = NEW[:1][["patient"]]
-    assert len(cox.predict(pd.concat([empty, NEW]))) == len(NEW) + 1
-    with pytest.raises(survlab.SurvlabError, match=r"row 1\. If that row holds units"):
-        cox.predict(pd.concat([empty.assign(stage="at diagnosis"), NEW]))
+    legend = pd.DataFrame({"stage": ["at diagnosis"]})
+    assert len(cox.predict(pd.concat([legend.assign(patient="P"), NEW]))) == len(NEW) + 1
+    with pytest.raises(survlab.SurvlabError, match="Row 1 has no id and no number"):
+        cox.predict(pd.concat([legend, NEW]))
 
 
 @pytest.mark.parametrize("output", ["p.csv", "p.xlsx"])

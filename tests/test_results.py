@@ -45,6 +45,13 @@ def test_jobs_that_differ_in_a_setting_stay_apart_under_its_column(tmp_path):
     assert results["censored_share"].isna().all()
 
 
+@pytest.mark.parametrize("values", [(0.5, True), (True, 0.5), (1, 10**30)])
+def test_settings_of_unlike_kinds_become_text(tmp_path, values):
+    for seeds, value in enumerate(values, 1):
+        store_job(tmp_path, seeds, other=value)
+    assert set(survlab.load_results(tmp_path)["other"]) == set(map(str, values))
+
+
 def test_a_stored_job_covers_a_smaller_request_only(tmp_path):
     settings = store_job(tmp_path, seeds=3, interps=["km", "step"], metrics=["ibs", "auc"]).settings
     smaller = Record(settings, 2, ["km"], ["ibs"])

@@ -1,3 +1,5 @@
+import gc
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -122,6 +124,18 @@ def test_two_accumulated_batches_are_one_of_twice_the_size():
 
 def test_a_classical_model_is_fitted_once_whatever_the_epochs():
     assert fit(simulate(), "model=cox", "trainer.min_epochs=5").trainer.global_step == 1
+
+
+@pytest.mark.parametrize("watching", [[], ["trainer.gradient_clip_val=1"]])
+def test_a_released_module_frees_its_weights_without_the_collector(watching):
+    module = fit(simulate(), "trainer.max_epochs=1", *watching)
+    held = [weakref.ref(own) for own in (module.model, *module.parameters())]
+    gc.disable()
+    try:
+        module.release()
+        assert [own() for own in held] == [None] * len(held)
+    finally:
+        gc.enable()
 
 
 def test_a_diverging_replica_does_not_touch_its_neighbours():

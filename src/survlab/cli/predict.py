@@ -65,13 +65,12 @@ def _check_holds_no_cohort(output: Path) -> None:
 
     if not output.exists() or not output.stat().st_size:
         return
-    is_spare = False
-    if output.suffix.lower() in (".csv", ".tsv"):  # the header will do
-        with output.open("rb") as file:
-            is_spare = {b"risk", b"horizon"} <= {*re.split(rb'[",;\t\r\n]', file.readline(2**20))}
+    names: list[str] = []
+    if output.suffix.lower() in (".csv", ".tsv"):  # no need to read a million rows
+        with output.open(encoding="latin-1") as file:
+            names = re.split(r'[",;\t\n]', file.readline(2**20))
     else:
         with suppress(SurvlabError):
-            table = Reader().read(output, ["risk", "horizon"])
-            is_spare = table.has("risk") and table.has("horizon")
-    if not is_spare:
+            names = Reader().read(output, ["risk", "horizon"]).names
+    if not {"risk", "horizon"} <= {*names}:
         raise SurvlabError(f"output={output} exists and is not predictions. Choose another name.")

@@ -111,7 +111,7 @@ def job_settings(config: JobConfig, job: Job, cohort: Cohort | None) -> dict[str
     settings |= _flatten({**values.get("screen", {}), "method": None}, "screen.")
     settings |= _flatten({**getattr(job.source, "recorded", values["data"]), "name": None}, "data.")
     model = job.make_model()
-    settings["model.revision"] = model.revision
+    settings["model.revision"] = model.revision_for(len(cohort) if cohort else 0)
     if isinstance(model, NeuralModel | CompositeModel):
         arguments = {k: v for k, v in values["trainer"].items() if k not in _NOT_AFFECTING_RESULTS}
         settings |= _flatten(arguments, "trainer.")

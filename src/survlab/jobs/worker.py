@@ -1,5 +1,6 @@
 """Running a batch of jobs in one process: train, store, log, and go on past a failure."""
 
+import gc
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -69,6 +70,9 @@ class Worker:
                 self._run_job(planned, [_ShowStatus(progress)] if progress else [])
             except Exception as error:
                 failures.append(self._note_failure(planned, error))
+            else:
+                continue
+            gc.collect()  # a Trainer that never came to its end still holds its stack
         return failures
 
     def _run_job(self, planned: PlannedJob, callbacks: Sequence[Callback]) -> None:

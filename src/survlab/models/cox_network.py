@@ -65,7 +65,7 @@ class CoxNetwork(NeuralModel):
 
 
 class LinearCoxNetwork(CoxNetwork):
-    gradient = CoxNetwork.gradient
+    gradient = CoxNetwork.gradient  # the loss is the same; a formula is not inherited unasked
 
     def __init__(self, **training: Any) -> None:
         super().__init__(hidden=[], **training)

@@ -10,7 +10,7 @@ from survlab.data.splits import Split
 from survlab.data.training_rows import TrainingRows
 from survlab.models.per_replica import CurveFit, CurveModel
 from survlab.models.ranges import Count
-from survlab.models.trees import Trees
+from survlab.models.trees import MOST_DRAWS, Trees
 
 
 class SurvivalForest(CurveModel):
@@ -26,8 +26,11 @@ class SurvivalForest(CurveModel):
         super().__init__()
         self.trees, self.candidates, self.min_leaf = trees, candidates, min_leaf
 
+    def revision_for(self, rows: int) -> int | None:
+        return 2 if rows > MOST_DRAWS else self.revision
+
     def working_bytes(self, split: Split, features: int) -> int:
-        nodes_and_drops = self.trees * len(split.train) * (24 // self.min_leaf + 4)
+        nodes_and_drops = self.trees * len(split.train[:MOST_DRAWS]) * (24 // self.min_leaf + 4)
         return nodes_and_drops + 8 * MOST_QUANTILE_ANCHORS * len(split.test) + 256 * features
 
     def fit_replica(self, train: TrainingRows) -> CurveFit:

@@ -12,10 +12,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from survlab.arrays import Bools, Floats, Ints, kernel
+from survlab.arrays import Bools, Floats, Ints, chunks, kernel
 from survlab.savable import Savable
 
 BINS = 64
+MOST_DRAWS = 100_000  # of a tree's bootstrap sample, or time would grow faster than the rows
 _LEAF = -1
 # A node gives up after drawing this many times `candidates` columns that are constant within it.
 _PATIENCE = 10
@@ -66,23 +67,29 @@ class Trees(Savable):
         _find_edges(np.sort(_by_column(x), axis=1), edges)
         latest_first = np.argsort(-time, kind="stable")
         # Room for the largest trees possible; memory that is never written costs nothing.
-        nodes = np.empty((trees * (2 * (len(x) // min_leaf) + 1), 3), np.int32)
-        most_drops = trees * np.count_nonzero(event)
-        roots = np.empty(trees, np.intp)
+        draws = min(len(x), MOST_DRAWS)
+        nodes = np.empty((trees * (2 * (draws // min_leaf) + 1), 3), np.int32)
+        most_drops = trees * min(draws, int(np.count_nonzero(event)))
+        roots, columns = np.empty(trees, np.intp), np.arange(x.shape[1])
         drop_anchor, drop_size = np.empty(most_drops, np.uint8), np.empty(most_drops, np.float32)
-        used, drops = _grow(
-            _binned(x[latest_first], edges),
-            time[latest_first],
-            event[latest_first].astype(float),
-            anchor[latest_first],
-            candidates,
-            min_leaf,
-            seed,
-            roots,
-            nodes,
-            drop_anchor,
-            drop_size,
-        )
+        bins, used, drops = _binned(x[latest_first], edges), 0, 0
+        outcomes = time[latest_first], event[latest_first].astype(float), anchor[latest_first]
+        _seed(seed)
+        for some in chunks(trees, draws):  # Ctrl-C is heard only between calls
+            used, drops = _grow(
+                bins,
+                *outcomes,
+                draws,
+                columns,
+                candidates,
+                min_leaf,
+                roots[some],
+                nodes,
+                drop_anchor,
+                drop_size,
+                used,
+                drops,
+            )
         anchors = int(anchor.max()) + 1
         return cls(anchors, edges, roots, nodes[:used], drop_anchor[:drops], drop_size[:drops])
 
@@ -132,25 +139,27 @@ def _grow(
     time: Floats,
     event: Floats,
     anchor: Ints,
+    draws: int,
+    columns: Ints,
     candidates: int,
     min_leaf: int,
-    seed: int,
     roots: Ints,
     nodes: NDArray,
     drop_anchor: NDArray,
     drop_size: NDArray,
+    used_nodes: int,
+    used_drops: int,
 ) -> tuple[int, int]:
     """Count the nodes and drops used. Subjects are latest first, and stay so within each node."""
-    np.random.seed(seed)  # noqa: NPY002 (numba's own generator, not NumPy's)
-    n, columns = len(time), np.arange(len(bins))
+    n = len(time)
     rows, spare, weight = np.empty(n, np.uint32), np.empty(n, np.uint32), np.empty(n)
     jump, observed, expected = np.empty(n), np.empty(n), np.empty(n)
     histogram = np.zeros((BINS, 3))
-    node = used_nodes = used_drops = 0
+    node = used_nodes
     for tree in range(len(roots)):
         # Until a node is grown, it holds the start and end of its rows.
         roots[tree], used_nodes = node, node + 1
-        nodes[node, 1], nodes[node, 2] = 0, _bootstrap(weight, rows)
+        nodes[node, 1], nodes[node, 2] = 0, _bootstrap(draws, weight, rows)
         while node < used_nodes:
             start, end = nodes[node, 1], nodes[node, 2]
             own = rows[start:end]
@@ -175,16 +184,21 @@ def _grow(
 
 
 @kernel
+def _seed(seed: int) -> None:
+    np.random.seed(seed)  # noqa: NPY002 (numba's own generator, not NumPy's)
+
+
+@kernel
 def _draw(below: int) -> int:
     return int(np.random.random() * below)  # noqa: NPY002
 
 
 @kernel
-def _bootstrap(weight: Floats, rows: NDArray) -> int:
+def _bootstrap(draws: int, weight: Floats, rows: NDArray) -> int:
     """Count each subject's draws in `weight`, list the drawn ones in `rows`, and say how many."""
     for j in range(len(weight)):
         weight[j] = 0
-    for _ in range(len(weight)):
+    for _ in range(draws):
         weight[_draw(len(weight))] += 1
     drawn = 0
     for j in range(len(weight)):

@@ -10,7 +10,7 @@ from torchsurv.loss.weibull import log_hazard
 from survlab.arrays import Floats, Ints, pick
 from survlab.curves import Curves, Outcomes
 from survlab.curves.placement import MOST_QUANTILE_ANCHORS, event_time_anchors
-from survlab.models.neural import NeuralModel, Tensors, shares
+from survlab.models.neural import NeuralModel, mean_over_subjects, shares
 
 # Bounds that no sound fit reaches. They keep one wild subject from making the gradient infinite.
 _LARGEST_LOG_SHAPE = 10
@@ -34,32 +34,29 @@ class Weibull(NeuralModel):
         real = outcomes.time > 0
         return [np.where(real, outcomes.time / self.time_unit, 1), outcomes.event, real]
 
-    def for_batches(self, labels: torch.Tensor) -> Tensors:
-        return labels[:, 0], labels[:, 1], shares(labels[:, 2:])
-
-    def loss(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
+    def loss(self, outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         """H(t) - event·log h(t).
 
         torchsurv's own loss sums over everything that it is given, so each subject's term is
         built from its log hazard, with H(t) = h(t)·t/ρ.
         """
-        time, event, weight = labels
+        time, event, real = labels.unbind(1)
         log_scale, log_shape = _parameters(outputs)
         flat = torch.stack([log_scale.flatten(), log_shape.flatten()], dim=1)
         log_h = log_hazard(flat, time.flatten(), respective_times=True).view_as(time)
         log_cumulative = log_h + time.log() - log_shape
         capped = log_cumulative.clamp_max(_LARGEST_LOG_HAZARD)
         cumulative = capped.exp() * (1 + (log_cumulative - capped))  # linear past the cap
-        return (weight[:, 0] * (cumulative - event * log_h)).sum(dim=1)
+        return mean_over_subjects(cumulative - event * log_h, real)
 
-    def gradient(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
-        time, event, weight = labels
+    def gradient(self, outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        time, event, real = labels.unbind(1)
         log_scale, log_shape = _parameters(outputs)
         shape = log_shape.exp()
         log_cumulative = (time.log() - log_scale).mul_(shape)
         excess = log_cumulative.clamp_max(_LARGEST_LOG_HAZARD).exp_().sub_(event)
         by_log_shape = log_cumulative.mul_(excess).sub_(event).mul_(log_shape == outputs[:, 1])
-        return torch.stack([-shape * excess, by_log_shape], dim=1).mul_(weight)
+        return torch.stack([-shape * excess, by_log_shape], dim=1).mul_(shares(real[:, None]))
 
     def curves(self, outputs: torch.Tensor) -> Curves:
         log_scale, log_shape = (part.numpy() for part in _parameters(outputs))

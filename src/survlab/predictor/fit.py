@@ -63,5 +63,4 @@ def fit_predictor(
         float(curves.anchors[0, -1]),
         cohort.origin,
         about,
-        getattr(job.source, "path", None),
     )

@@ -1,7 +1,7 @@
 """A model fitted to all rows, with all that it needs to predict for a new table."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +49,6 @@ class Predictor(Savable):
     follow_up: float  # the largest training time
     origin: Origin
     about: dict[str, Any]  # for people: the cohort in aggregate, the settings, the versions
-    _source: PathLike | None = field(default=None, repr=False)
 
     @property
     def cause(self) -> str | None:
@@ -109,7 +108,7 @@ class Predictor(Savable):
         """Write one file, which holds no training row. `survlab.load` reads it."""
         self.model.check_savable()
         target = Path(path).expanduser()
-        check_save_path(target, [self._source] if self._source else [])
+        check_save_path(target)
         write_archive(self, target)
 
     def checked_times(self, times: ArrayLike, name: str = "times") -> Floats:
@@ -133,7 +132,14 @@ class Predictor(Savable):
         )
         if not len(table):
             raise SurvlabError("The table has no rows.")
-        return self.schema.read(table), self._ids(table, settings.id)
+        features, ids = self.schema.read(table), self._ids(table, settings.id)
+        has_no_number = len(features.numbers) and np.isnan(features.numbers[:, 0]).all()
+        if has_no_number and ids is not None and ids[:2].isna().tolist() == [True, False]:
+            raise SurvlabError(
+                f"Row {table.rows[0]} has no id and no number. If it holds units or "
+                "explanations, delete it."
+            )
+        return features, ids
 
     def table_settings(self, reading: dict[str, Any]) -> TableSettings:
         """A code for a gap, or a decimal mark, that training was told of holds until changed."""
@@ -193,7 +199,7 @@ def load(path: PathLike) -> Predictor:
     return predictor
 
 
-def check_save_path(path: Path, inputs: Sequence[PathLike]) -> None:
+def check_save_path(path: Path, inputs: Sequence[PathLike] = ()) -> None:
     """Only an earlier model may be replaced, so that a slip of the hand costs no table."""
     check_output("save", path, inputs)
     if path.exists() and path.stat().st_size:

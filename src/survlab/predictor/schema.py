@@ -92,8 +92,6 @@ class Schema(Savable):
         codes = np.empty((len(self.categories), len(table)), np.int32)
         for own, category in zip(codes, self.categories, strict=True):
             own[:] = category.codes(table)
-        if len(numbers) and np.isnan(numbers[:, 0]).all() and (codes[:, 0] < 0).all():
-            self._check_first_row_is_no_legend(table)
         self._warn(
             codes < 0, self.names[len(numbers) :], "a level that training never had", "commonest"
         )
@@ -123,15 +121,6 @@ class Schema(Savable):
             ]
             more = f" and {len(absent) - len(listed)} more" * (len(absent) > len(listed))
             raise SurvlabError(f"The table lacks what the model needs: {', '.join(listed)}{more}.")
-
-    def _check_first_row_is_no_legend(self, table: Table) -> None:
-        """For a row with nothing that the model knows. A patient's would have only gaps."""
-        written = {plain(table.columns[table.find(name)][0].as_py() or "") for name in self.names}
-        if len(table) > 1 and written - MISSING - table.missing:
-            raise SurvlabError(
-                f"The model knows no number and no level in row {table.rows[0]}. If that row "
-                "holds units or explanations, delete it."
-            )
 
     @staticmethod
     def _warn(is_odd: NDArray[np.bool_], names: list[str], what: str, stand_in: str) -> None:

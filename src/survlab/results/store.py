@@ -246,12 +246,16 @@ def _settings_table(settings: Mapping[str, Mapping[str, Setting]]) -> pa.Table:
     for name in names:
         values = [own.get(name) for own in settings.values()]
         is_float = name in ("anchors", "censored_share")
-        try:
-            columns[name] = pa.array(values, pa.float64() if is_float else None)
-        except (pa.ArrowException, OverflowError):  # hidden=8 and [8,8]
-            columns[name] = pa.array([None if value is None else str(value) for value in values])
+        kinds = {float if _is_number(value) else type(value) for value in values} - {type(None)}
+        if len(kinds) > 1 or kinds == {int}:  # hidden=8 and [8,8]; or too large for Arrow
+            values = [None if value is None else str(value) for value in values]
+        columns[name] = pa.array(values, pa.float64() if is_float else None)
     order = [*JOB_COLUMNS, *sorted(names.keys() - JOB_COLUMNS)]
     return pa.table(columns).sort_by([(name, "ascending") for name in order])
+
+
+def _is_number(value: Setting) -> bool:
+    return type(value) is float or (type(value) is int and abs(value) < 2**53)
 
 
 def _open(path: Path) -> tuple[pq.ParquetFile, Record]:

@@ -120,7 +120,10 @@ def _layout(lines: list[str], expected: Collection[str]) -> Layout:
         searched, kept = tee(_numbered_rows(lines, separator))
         try:
             header, matches = find_header((row for _, row in searched), expected)
-            ends, rows = zip(*islice(kept, header + 1 + _ROWS_BELOW_HEADER), strict=True)
+            seen = list(islice(kept, header + 1 + _ROWS_BELOW_HEADER))
+            if len(seen[-1][1]) != len(seen[header][1]):  # it may take more to tell why
+                seen += kept
+            ends, rows = zip(*seen, strict=True)
         except csv.Error:  # under the wrong separator, a long line is one cell of too many letters
             continue
         names = [name.strip(' \t\ufeff"') for name in rows[header]]

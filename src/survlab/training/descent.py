@@ -115,11 +115,11 @@ class Descent:
         """The validation loss of each active replica."""
         assert self._val
         losses = self._losses(self._val)
-        values = losses.double().cpu().numpy()
+        values = losses.cpu().double().numpy()
         if self.stopping:
             self.stopping.observe(self.active, values, self.weights)
         if self.log:
-            self._logged[:, self.active] = self._losses(self._sample).double().cpu().numpy(), values
+            self._logged[:, self.active] = self._losses(self._sample).cpu().double().numpy(), values
             if (sound := np.isfinite(self._logged).all(axis=0)).any():
                 train, val = self._logged[:, sound].mean(axis=1)
                 progress = {"epoch": epoch + 1, "replicas_training": len(self.active)}

@@ -34,6 +34,7 @@ class SurvivalModule(LightningModule):
     def release(self) -> None:
         """Let go of the rows and the model now: the Trainer is a reference cycle, and lives on."""
         vars(self.trainer.datamodule).clear()  # type: ignore[attr-defined]
+        self.trainer.optimizers = []
         vars(self).clear()
 
     def __setattr__(self, name: str, value: Any) -> None:
