@@ -1,6 +1,6 @@
 """Time every model and command beside the fastest other library, on one thread.
 
-    python scripts/benchmark.py                       # all; about 25 minutes
+    python scripts/benchmark.py                       # all; about 30 minutes
     python scripts/benchmark.py --models cox deephit --inputs small --csv times.csv
 
 Start-up is left out: the shell's commands run inside this process, on files, both sides are warmed
@@ -25,6 +25,7 @@ os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS
 
 import argparse
 import contextlib
+import gc
 import io
 import logging
 import shutil
@@ -269,6 +270,7 @@ def main():
         for model in arguments.models:  # imports and compiles
             survlab.fit(Synthetic(200).frame(), **OUTCOME, model=model)
         compare("small", "cox", 0), compare("small", "deephit", 0)
+        gc.freeze()  # or a full collection would add 0.2 s to whichever side it met
         cells = [(name, model) for name in arguments.inputs for model in arguments.models]
         rows = [
             row
