@@ -37,9 +37,9 @@ def is_named_as_identifier(name: str) -> bool:
 def could_be_serial(table: Floats) -> Bools:
     """Rules out, for all columns (p, n) at once, most that are not. An empty one stays in."""
     least, most = np.fmin.reduce(table, axis=1), np.fmax.reduce(table, axis=1)
-    is_narrow = (most < 1e6) & (most + 1 <= least + table.shape[1] / FEWEST_ROWS_PER_LEVEL)
-    first = table[:, :20]
-    return ~(is_narrow | ((most < 1e6) & (np.floor(first) < first).any(axis=1)))
+    is_narrow = most + 1 <= least + table.shape[1] / FEWEST_ROWS_PER_LEVEL
+    has_fractions = (np.floor(table[:, :20]) < table[:, :20]).any(axis=1)
+    return ~((most < 1e6) & (is_narrow | has_fractions))
 
 
 def is_serial_number(values: Floats) -> bool:

@@ -145,11 +145,11 @@ def _keeps_order(values: Floats, target: np.ndarray) -> bool:
     if not spread or abs(x @ y) / spread < _least_correlation(len(x)):
         return False
     x, y = x[:_ROWS_PAIRED], y[:_ROWS_PAIRED]
-    is_above = np.greater.outer(x, x)
-    rising, falling = (np.count_nonzero(is_above & by.outer(y, y)) for by in (np.greater, np.less))
     has_two_values = len(set(x)) == 2 or len(set(y)) == 2  # then a strong effect comes closer
     if len(set(x)) == len(set(y)) == 2 or (has_two_values and len(known) < 30):
         return False
+    is_above = np.greater.outer(x, x)
+    rising, falling = (np.count_nonzero(is_above & by.outer(y, y)) for by in (np.greater, np.less))
     return bool(abs(rising - falling) > (0.998 if has_two_values else 0.97) * (rising + falling))
 
 
