@@ -1,13 +1,17 @@
 PYTHON ?= python3
+VERSION := $(shell cat .python-version)
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+# Yours if you have one, and otherwise a copy in .uv/
+UV := $(or $(shell command -v uv),.uv/bin/uv)
+INSTALL := "$(UV)" pip install --quiet --compile-bytecode --python $(BIN)/python --constraints constraints.txt --editable
+INSTALLED := .venv/installed-$(VERSION)
 
-.PHONY: demo test test-page benchmark
+.PHONY: demo test test-page benchmark constraints uv
 
-demo: .venv/installed
+demo: $(INSTALLED)
 	$(BIN)/python train.py -m model=deephit interp=km 'anchors=range(2,11)'
 
-test: .venv/installed
+test: $(INSTALLED)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -15,15 +19,23 @@ test: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 # Needs Chromium on PATH, such as Debian's package of that name.
-test-page: .venv/installed
+test-page: $(INSTALLED)
 	$(INSTALL) '.[browser]'
 	$(BIN)/pytest tests/browser
 
-benchmark: .venv/installed
+benchmark: $(INSTALLED)
 	$(INSTALL) '.[benchmark]'
 	$(BIN)/python scripts/benchmark.py
 
-.venv/installed: pyproject.toml constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+# Pins the newest versions that pyproject.toml allows.
+constraints: | uv
+	echo '# The versions that `make demo` and `make test` install. `make constraints` renews them.' > constraints.txt
+	"$(UV)" pip compile --quiet --universal --all-extras --no-annotate --no-header pyproject.toml >> constraints.txt
+
+$(INSTALLED): pyproject.toml constraints.txt | uv
+	$(BIN)/python --version 2>/dev/null | grep -qF ' $(VERSION).' || "$(UV)" venv --quiet --clear .venv
 	$(INSTALL) '.[dev]'
 	touch $@
+
+uv:
+	@"$(UV)" --version >/dev/null 2>&1 || { $(PYTHON) -m venv --clear .uv && .uv/bin/pip install --quiet uv; }

@@ -9,7 +9,6 @@ defaults:
   - trainer: default
   - logger: wandb
   - experiment: null
-  - optional experiment/models@model: ${experiment}_${model}
   - override hydra/sweeper: survlab
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none

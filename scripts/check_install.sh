@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Use an installed survlab from an empty folder outside the checkout, as a new user would.
 #
-#     python -m build && python -m venv /some/env && /some/env/bin/pip install 'dist/<wheel>[tune]'
+#     uv build && uv venv /some/env && uv pip install --python /some/env 'dist/<wheel>[tune]'
 #     scripts/check_install.sh /some/env
 set -euo pipefail
 export PATH="$(cd "$1" && pwd)/bin:$PATH" OMP_NUM_THREADS=1

@@ -100,13 +100,16 @@ def test_joblib_divides_the_threads_between_its_workers(tmp_path):
 
 
 def test_finished_jobs_leave_no_trainer_behind(tmp_path):
+    """A Trainer is a reference cycle. Until it is collected it must not hold a job's rows."""
     code = (
-        "import gc, sys; from survlab.cli.main import main; main(sys.argv[1:]); gc.unfreeze(); "
-        "print(sum(type(each).__name__ == 'Trainer' for each in gc.get_objects()))"
+        "import gc, sys; from survlab.cli.main import main; gc.disable(); main(sys.argv[1:]); "
+        "count = lambda name: sum(type(each).__name__ == name for each in gc.get_objects()); "
+        "stacks = count('Stack'); gc.collect(); print(stacks, count('Trainer'))"
     )
-    arguments = ["train", *SWEEP, "trainer.max_epochs=1", f"out={tmp_path}"]
-    printed = subprocess.check_output([sys.executable, "-c", code, *arguments], text=True)
-    assert int(printed.split()[-1]) <= 2  # the first job's and the last's
+    sweep = ["data=veteran", "seeds=range(1,5)", "anchors=2,3", "trainer.max_epochs=1"]
+    command = [sys.executable, "-c", code, "train", *sweep, f"out={tmp_path}"]
+    stacks, trainers = subprocess.check_output(command, text=True).split()[-2:]
+    assert (stacks, trainers) == ("1", "0")  # the latest stack is kept for the next job
 
 
 def test_batches_start_with_the_largest_jobs_and_shrink():

@@ -2,6 +2,7 @@
 # The learner benchmark: 14 learners on 4 datasets, 20 times 5 folds. See docs/learners.md.
 # models/benchmark_<model>.yaml has the study's settings of a learner, where they are not the defaults.
 defaults:
+  - optional models@model: benchmark_${model}
   - override /split: kfold
   - override /interp: km
 

@@ -6,7 +6,8 @@ A for anchors with time zero and B for anchors without it.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Self, TypeVar, cast
+from functools import partial
+from typing import Any, Self, cast
 
 import numba
 import numpy as np
@@ -15,7 +16,6 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
-Function = TypeVar("Function", bound=Callable[..., object])
 
 # Times this close, relatively, are one time. Otherwise a change of unit could round a computed
 # anchor to the other side of an observed time that it equals.
@@ -23,15 +23,18 @@ SAME_TIME = 1e-12
 _CACHED_CELLS = 2**18
 
 
-def kernel(function: Function) -> Function:
-    """Compile a loop with numba, once per installation."""
-    return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
+def kernel[Function: Callable[..., object]](function: Function, **options: Any) -> Function:
+    """Compile a loop with numba: once per installation, or in each process if it cannot be kept."""
+    jit = partial(numba.njit, function, error_model="numpy", **options)
+    try:
+        return cast(Function, jit(cache=True))
+    except RuntimeError:  # numba found no folder that it can write to
+        return cast(Function, jit())
 
 
-def summing_kernel(function: Function) -> Function:
+def summing_kernel[Function: Callable[..., object]](function: Function) -> Function:
     """A `kernel` whose sums may be reordered, which lets them use vector instructions."""
-    options = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "nsz"})
-    return cast(Function, options(function))
+    return kernel(function, fastmath={"reassoc", "nsz"})
 
 
 @dataclass(frozen=True, eq=False)

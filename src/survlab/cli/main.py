@@ -28,10 +28,15 @@ def program(*command: str) -> None:
     """`main`, in a process of its own."""
     # The collector's walks through torch's modules would add half to a short command's time.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     # Lightning alone would wait for the end of its step, which can be a whole fit.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     main([*command, *sys.argv[1:]])
+
+
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # which torch may import, and which reports uncollected objects
+        gc.freeze()
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -38,9 +38,7 @@ def run(arguments: Sequence[str]) -> None:
     only_shows = any(text.partition("=")[0] in _SHOWING_FLAGS for text in arguments)
     sys.argv[1:] = ["-m"] * (not only_shows) + loosen(arguments, sweeping=not only_shows)
     try:
-        hydra.main(str(CONF), "train", version_base="1.3")(
-            lambda sweeper: _sweep(sweeper, command)
-        )()
+        hydra.main(str(CONF), "train")(lambda sweeper: _sweep(sweeper, command))()
     except (HydraException, OmegaConfBaseException) as error:
         raise explain(error, sys.argv[1:]) from error
 

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from survlab.arrays import Bools, Floats, Function, Ints, kernel, pick
+from survlab.arrays import Bools, Floats, Ints, kernel, pick
 from survlab.curves.outcomes import Steps
 
 SMALLEST_SURVIVAL = 1e-12  # under a logarithm
@@ -82,10 +82,10 @@ Interpolator = Callable[[Brackets], Floats]
 AROUND = (-1, 0, 1, 2)  # the anchors that any interpolator may read, counted from τ_i
 
 
-def reads(*anchors: int) -> Callable[[Function], Function]:
+def reads(*anchors: int) -> Callable[[Interpolator], Interpolator]:
     """Say that an interpolator reads only these of `AROUND`, which spares computing the rest."""
 
-    def mark(interpolator: Function) -> Function:
+    def mark(interpolator: Interpolator) -> Interpolator:
         interpolator.__dict__["reads"] = anchors
         return interpolator
 

@@ -24,7 +24,7 @@ class Steps(Stacked, Savable):
         """f(t-), the value just before each of `times` (R, T)."""
         return pick(self.values, count_before(self.times, times))
 
-    def for_saving(self) -> "Steps":
+    def for_saving(self) -> Steps:
         """Without the times at which nothing changes: those are subjects' censoring times."""
         times, values = [], []
         for own_times, own in zip(self.times, self.values, strict=True):

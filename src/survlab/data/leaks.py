@@ -124,7 +124,8 @@ def _gives_event(values: Floats, event: Bools, chance: float) -> bool:
 
 def _marks(mark: Bools, outcome: Bools, share: float, chance: float) -> bool:
     """Whether nearly all marked rows have the outcome, `share` of it, and that is not by chance."""
-    hits, marked, having, total = (mark & outcome).sum(), mark.sum(), outcome.sum(), len(mark)
+    hits, marked, having = (int(own.sum()) for own in (mark & outcome, mark, outcome))
+    total = len(mark)
     if hits < max(share * having, 0.99 * marked, 1):
         return False
     ways = _log_choose(having, hits) + _log_choose(total - having, marked - hits)

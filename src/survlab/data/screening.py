@@ -28,7 +28,7 @@ class Screen:
             adjusted = chdtrc(1, statistics[best_first]) * len(statistics)
             if self.method == "bh":  # Benjamini and Hochberg
                 adjusted /= np.arange(1, len(statistics) + 1)
-            count = np.flatnonzero(adjusted <= self.level).max(initial=-1) + 1
+            count = int(np.flatnonzero(adjusted <= self.level).max(initial=-1)) + 1
         return np.sort(best_first[:count])
 
 

@@ -26,7 +26,7 @@ class Split:
     val_is_inner: bool = False  # `val` is training rows, set aside only by models that stop early
 
     @cached_property
-    def without_early_stopping(self) -> "Split":
+    def without_early_stopping(self) -> Split:
         """The split for a model that has no use for inner validation rows."""
         if not self.val_is_inner:
             return self

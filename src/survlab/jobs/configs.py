@@ -116,7 +116,7 @@ def _compose(overrides: Sequence[str]) -> DictConfig:
     callers = get_gh_backup()  # the caller may be a Hydra application itself
     GlobalHydra.instance().clear()
     try:
-        with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+        with hydra.initialize_config_dir(str(CONF)):
             return hydra.compose("train", loosen(overrides), return_hydra_config=True)
     finally:
         restore_gh_from_backup(callers)

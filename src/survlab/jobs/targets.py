@@ -1,8 +1,8 @@
 """Building what a config section's `_target_` names."""
 
 import json
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Iterator, Mapping
+from functools import cache, partial
 from typing import Any
 
 from hydra.errors import InstantiationException
@@ -26,11 +26,35 @@ def factory(section: Mapping[str, Any]) -> Any:
 
 @cache
 def instantiated(section: str) -> Any:
-    """`section` is JSON, so that it can be a key."""
+    """`section` is JSON, so that it can be a key.
+
+    A config is its user's own program, so Hydra may run exactly the targets that it names.
+    """
+    # The config is resolved already, so a ${ that is left is the user's own text.
+    config = json.loads(section.replace("${", r"\\${"))
     try:
-        # The config is resolved already, so a ${ that is left is the user's own text.
-        return instantiate(json.loads(section.replace("${", r"\\${")), _convert_="all")
+        built = instantiate(config, _convert_="all", _execution_whitelist_=[*targets(config)])
     except InstantiationException as error:
         if isinstance(error.__cause__, ValueError):  # an inner object's own complaint
             raise error.__cause__ from None
         raise TypeError(error) from error
+    return _with_plain_partials(built)
+
+
+def targets(config: Any) -> Iterator[str]:
+    """Every `_target_` in `config`, at any depth."""
+    if isinstance(config, dict):
+        if "_target_" in config:
+            yield str(config["_target_"])
+        config = [*config.values()]
+    if isinstance(config, list):
+        for item in config:
+            yield from targets(item)
+
+
+def _with_plain_partials(built: Any) -> Any:
+    """Hydra's own partials cannot be pickled, as a launcher's jobs must be."""
+    if not isinstance(built, partial):
+        return built
+    keywords = {name: _with_plain_partials(value) for name, value in built.keywords.items()}
+    return partial(built.func, *built.args, **keywords)

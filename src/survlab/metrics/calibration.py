@@ -27,7 +27,8 @@ def d_calibration(at_own_time: Floats, before_own_time: Floats, truth: Truth) ->
         ((truth.time > 0) * np.clip((edge - low) / width, 0, 1)).sum(axis=1)
         for edge in np.arange(1, _BINS) / _BINS
     ]
-    counts, expected = np.diff([0 * truth.sizes, *below, truth.sizes], axis=0), truth.sizes / _BINS
+    cumulative: Floats = np.array([0 * truth.sizes, *below, truth.sizes], float)
+    counts, expected = np.diff(cumulative, axis=0), truth.sizes / _BINS
     return chdtrc(_BINS - 1, np.square(counts - expected).sum(axis=0) / expected)
 
 

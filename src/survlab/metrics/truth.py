@@ -51,7 +51,7 @@ class Truth(Stacked):
         spread = (position + 0.5) * self.sizes[:, None] // most
         return pick(dealt, np.where(self.sizes[:, None] > most, spread, position).astype(np.intp))
 
-    def only(self, rows: Ints) -> "Truth":
+    def only(self, rows: Ints) -> Truth:
         """Each replica's `rows` (R, m), on the same grid and with the same weights."""
         own = Outcomes(pick(self.time, rows), pick(self.event, rows))
         return replace(

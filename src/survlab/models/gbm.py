@@ -1,5 +1,6 @@
 """Gradient-boosted trees on Cox's partial likelihood, grown by LightGBM."""
 
+import sys
 from typing import Annotated, Any
 
 import numpy as np
@@ -67,7 +68,8 @@ class BoostedTrees(ScoreModel):
         settings = {
             **self._settings,
             "feature_fraction": min(1, _MOST_COLUMNS_PER_TREE / train.x.shape[1]),
-            "num_threads": torch.get_num_threads(),
+            # On macOS torch has its own copy of OpenMP, and threads of both crash the process.
+            "num_threads": 1 if sys.platform == "darwin" else torch.get_num_threads(),
             "seed": train.seed,
         }
         data = lightgbm.Dataset(train.x, train.event, params=settings).construct()

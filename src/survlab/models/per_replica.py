@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
 
 import numpy as np
 import torch
@@ -20,10 +19,8 @@ from survlab.regression.likelihood import RiskSets
 from survlab.regression.newton import fit_cox
 from survlab.savable import Savable
 
-Fit = TypeVar("Fit")
 
-
-class PerReplicaModel(DirectModel, Generic[Fit]):
+class PerReplicaModel[Fit](DirectModel):
     """A replica on which `fit_replica` raises `CannotFitError` gets no scores, and that reason."""
 
     @abstractmethod

@@ -1,16 +1,19 @@
 """A Weibull distribution per subject."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torchsurv.loss.weibull import log_hazard
 
 from survlab.arrays import Floats, Ints, pick
 from survlab.curves import Curves, Outcomes
 from survlab.curves.placement import MOST_QUANTILE_ANCHORS, event_time_anchors
 from survlab.models.neural import NeuralModel, mean_over_subjects, shares
+
+with warnings.catch_warnings(action="ignore", category=FutureWarning):  # its torch.jit.script
+    from torchsurv.loss.weibull import log_hazard
 
 # Bounds that no sound fit reaches. They keep one wild subject from making the gradient infinite.
 _LARGEST_LOG_SHAPE = 10

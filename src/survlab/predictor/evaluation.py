@@ -52,9 +52,7 @@ class Evaluation:
     cohort: Cohort  # its outcomes, censored where a model's follow-up ends
 
     @classmethod
-    def of(
-        cls, predictors: Sequence[Predictor], rows: Rows, reading: dict[str, Any]
-    ) -> "Evaluation":
+    def of(cls, predictors: Sequence[Predictor], rows: Rows, reading: dict[str, Any]) -> Evaluation:
         if not 1 <= len(predictors) <= 2:
             raise SurvlabError("Evaluate one model, or two to compare them.")
         origin, settings = predictors[0].origin, predictors[0].table_settings(reading)

@@ -114,7 +114,7 @@ class Predictor(Savable):
     def checked_times(self, times: ArrayLike, name: str = "times") -> Floats:
         try:
             asked = np.asarray(times, float).ravel()
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise SurvlabError(f"{name} must be numbers, in the training data's unit.") from None
         limits.check(name, len(asked), limits.PREDICTION_TIMES, "values")
         for time in asked[~((asked >= 0) & (asked <= self.follow_up * (1 + SAME_TIME)))]:

@@ -48,7 +48,7 @@ class Features:
     def __len__(self) -> int:
         return self.numbers.shape[1]
 
-    def only(self, rows: Ints) -> "Features":
+    def only(self, rows: Ints) -> Features:
         return Features(self.numbers[:, rows], self.codes[:, rows])
 
 

@@ -24,7 +24,7 @@ class RiskSets:
         self.bounds = np.flatnonzero(np.diff(time[self.order], prepend=np.inf, append=-np.inf))
         self._unweighted = np.ones(len(time))
 
-    def at(self, log_risk: Floats) -> "Likelihood":
+    def at(self, log_risk: Floats) -> Likelihood:
         shifted = np.maximum(log_risk - log_risk.max(), _SMALLEST_EXPONENT)
         risk, exposure = np.exp(shifted), np.empty(len(shifted))
         log_denominators = self.expose(risk, self._unweighted, exposure)

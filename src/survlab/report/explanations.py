@@ -91,7 +91,7 @@ def explanation_sections(
             table["margin"].notna().any()
         )
         picture = Picture.of(panels.importance(table[:_MOST_ROWS_DRAWN]), f"{caption}.")
-        losses = list(map(with_margin, table["mean"], table["margin"]))
+        losses = list(map(with_margin, table["mean"], table["margin"], strict=True))
         cells = pd.DataFrame({"Column": table["column"], "Loss of Harrell's C": losses})
         numbers = Section("As a table", table=cells, is_folded=True)
         yield Section("Which features matter?", [text], pictures=[picture], sections=[numbers])

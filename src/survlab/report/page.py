@@ -24,7 +24,7 @@ class Picture:
     is_wide: bool = False
 
     @classmethod
-    def of(cls, panel: Axes, caption: str) -> "Picture":
+    def of(cls, panel: Axes, caption: str) -> Picture:
         png = BytesIO()
         panel.figure.savefig(png, format="png", dpi=150)  # type: ignore[union-attr]
         return cls(png.getvalue(), caption)
@@ -44,7 +44,7 @@ class Section:
     notes: Sequence[str] = ()
     code: Sequence[str] = ()
     pictures: Sequence[Picture] = ()
-    sections: Sequence["Section"] = field(default_factory=list)
+    sections: Sequence[Section] = field(default_factory=list)
     is_folded: bool = False
 
 

@@ -130,7 +130,9 @@ def describe_board(
         table["p"] = ["best", *board.jobs["p_holm"].iloc[1:].map(p_value)]
     for metric in sorted(board.means, key=lambda name: name != board.metric):
         title = METRICS[metric].title if metric in METRICS else metric
-        table[title] = list(map(with_margin, board.means[metric], board.margins[metric]))
+        table[title] = list(
+            map(with_margin, board.means[metric], board.margins[metric], strict=True)
+        )
     notes = [_METHOD] * is_drawn + [
         f"{labels[job]}: {note}." for job, note in board.jobs["note"].dropna().items()
     ]

@@ -68,7 +68,7 @@ class Ranking:
     scope: str = ""  # in words, what was ranked
 
     @classmethod
-    def of(cls, losses: pd.DataFrame) -> "Ranking":
+    def of(cls, losses: pd.DataFrame) -> Ranking:
         """`losses` is datasets by models, with no gaps; lower is better. Ties share their ranks."""
         ranks, (datasets, models) = losses.rank(axis=1), losses.shape
         centred = ranks.to_numpy() - (models + 1) / 2

@@ -63,7 +63,7 @@ class Record:
         ]
         return f"{self.job}-{_digest(selection, 8)}"
 
-    def covers(self, other: "Record") -> bool:
+    def covers(self, other: Record) -> bool:
         """Whether this job's file has every row and column of `other`'s."""
         return (
             self.job == other.job

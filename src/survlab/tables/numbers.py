@@ -100,7 +100,7 @@ def parse_numbers(table: Table, column: int) -> Numbers:
     return Numbers(
         np.append(values, np.nan)[codes],
         np.append(is_word, False)[codes],
-        bool(is_word.sum() >= max(1, np.count_nonzero(fits["."] | fits[","]))),
+        bool(is_word.sum() >= max(1, int(np.count_nonzero(fits["."] | fits[","])))),
     )
 
 

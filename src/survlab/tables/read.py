@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import pandas as pd
 import pyarrow as pa
@@ -23,7 +23,7 @@ from survlab.tables.spelling import plain
 from survlab.tables.table import Table
 from survlab.tables.workbook import read_workbook
 
-Rows: TypeAlias = pd.DataFrame | PathLike
+type Rows = pd.DataFrame | PathLike
 SETTINGS = pydantic.ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}

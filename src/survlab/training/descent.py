@@ -97,8 +97,8 @@ class Descent:
             dropout = zip(*masks, strict=True)
         if isinstance(prepared, tuple):
             each = zip(*(part.chunk(count) for part in prepared), strict=True)
-            return map(Batch, features, each, dropout)
-        return map(Batch, features, prepared.chunk(count), dropout)
+            return map(Batch, features, each, dropout, strict=False)
+        return map(Batch, features, prepared.chunk(count), dropout, strict=False)
 
     def gradient(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
         """The outputs, and the gradient (R, P) that each replica would get alone."""
