@@ -1,6 +1,7 @@
 """Small builders that the tests share."""
 
 import json
+import shlex
 import struct
 import subprocess
 import sys
@@ -113,6 +114,12 @@ def patients(rows=200, seed=0):
             "died": frame.event.astype(int),
         }
     )
+
+
+def offered(error):
+    """The ways on that a refusal offers, each as the arguments that a shell would make of it."""
+    lines = [line for line in str(error).splitlines() if line.startswith("  ")]
+    return [shlex.split(line, comments=True) for line in lines]
 
 
 def train_command(*arguments):

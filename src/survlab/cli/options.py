@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
+from survlab.advice import parse_list
 from survlab.errors import SurvlabError, unknown_name
 from survlab.paths import CONF
 
@@ -52,9 +53,7 @@ def unquoted(text: str) -> str:
 
 
 def as_list(text: str | None) -> list[str]:
-    """Of `[a,b]`, `a,b` or `a`."""
-    items = (text or "").removeprefix("[").removesuffix("]").split(",")
-    return [unquoted(item.strip()) for item in items if item.strip()]
+    return parse_list(text or "")
 
 
 def data_settings(options: dict[str, Any]) -> dict[str, Any]:

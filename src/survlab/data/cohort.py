@@ -99,7 +99,7 @@ class Cohort:
         columns = self.design.by_name()
         for name in set(allow) - {*columns, *self.origin.left_out}:
             raise unknown_name("column", name, columns)
-        refuse_leaks({n: v for n, v in columns.items() if n not in allow}, self.time, self.event)
+        refuse_leaks(columns, self.time, self.event, {}, allow)
         return self
 
     def __len__(self) -> int:

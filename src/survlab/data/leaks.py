@@ -5,7 +5,7 @@ predictor passes, and so do thousands of genes on a few patients. The rules only
 they choose nothing, and so they may look at all the rows.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,9 +24,15 @@ _MOST_LEVELS = 30
 _MOST_COLUMNS_COMBINED = 200
 
 
-def refuse_leaks(columns: Mapping[str, Any], time: Floats, event: Bools) -> None:
-    """`columns` are arrays of floats, or Labels."""
-    leaks = dict(find_leaks(columns, time, event))
+def refuse_leaks(
+    columns: Mapping[str, Any],
+    time: Floats,
+    event: Bools,
+    dropped: Mapping[str, Any],
+    allowed: Sequence[str],
+) -> None:
+    """`columns` are arrays of floats, or Labels. `dropped` are those in `data.drop`."""
+    leaks = dict(find_leaks({n: v for n, v in columns.items() if n not in allowed}, time, event))
     if leaks:
         found = "; ".join(f"'{name}' {how}" for name, how in list(leaks.items())[:10])
         raise SurvlabError(

@@ -69,7 +69,7 @@ class Selection(TableSettings):
         allowed = {table.names[column] for column in table.find_all(self.allow)}
         suspects = {c.name: c.values for c in columns if c.is_feature}
         suspects |= {c.name: _telling_part(c.values, start) for c in columns if c.kind == "date"}
-        refuse_leaks({n: v for n, v in suspects.items() if n not in allowed}, time, event)
+        refuse_leaks(suspects, time, event, {}, sorted(allowed))
 
         identifier = self.id or patient_column(columns)
         left_out |= {c.name: c.kind for c in columns if not c.is_feature}

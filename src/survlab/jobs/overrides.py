@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 from hydra.core.override_parser.types import Quote, QuotedString
 
+from survlab.advice import parse_list
+
 _NAMES_OR_PATHS = re.compile(r"\+{0,2}(data\.\w+|split\.path|out)")
-_GRAMMAR = re.compile(r"""['"].*['"]|\[.*['"].*\]|(choice|range|glob)\(.*\)|.*\$\{.*""", re.DOTALL)
+_GRAMMAR = re.compile(r"""['"].*['"]|\[.*\\'.*\]|(choice|range|glob)\(.*\)|.*\$\{.*""", re.DOTALL)
 _BARE = re.compile(r"[A-Za-z_][A-Za-z0-9_./-]*|-?(0|[1-9][0-9]*)")
 
 
@@ -18,12 +20,12 @@ def with_quotes(argument: str) -> str:
     key, equals, value = argument.partition("=")
     if not (equals and _NAMES_OR_PATHS.fullmatch(key)) or _GRAMMAR.fullmatch(value):
         return argument
-    if is_list := value.startswith("[") and value.endswith("]"):
-        value = value[1:-1]
-    is_whole = not is_list and (value == "," or os.path.exists(value))  # noqa: PTH110 (never raises)
-    items = [value] if is_whole else [item.strip() for item in value.split(",") if item.strip()]
-    text = ",".join(item if _BARE.fullmatch(item) else _quoted(item) for item in items)
-    return f"{key}=[{text}]" if is_list else f"{key}={text}"
+    if value.startswith("[") and value.endswith("]"):
+        return as_override(key, parse_list(value))
+    # A mapping goes through as text, since Hydra takes no quotes around its keys.
+    is_mapping = value.startswith("{") and value.endswith("}")
+    is_whole = is_mapping or value == "," or os.path.exists(value)  # noqa: PTH110 (never raises)
+    return f"{key}={','.join(map(_text, [value] if is_whole else parse_list(value)))}"
 
 
 def as_override(key: str, value: object) -> str:

@@ -26,6 +26,7 @@ class Table:
     separator: str = ""  # of a text file
     missing: frozenset[str] = frozenset()  # the user's own words for a gap, `plain`
     decimal: str | None = None  # the user's decimal mark
+    notes: tuple[str, ...] = ()  # sentences on how it was read, with counts but no cell's content
 
     @classmethod
     def of_frame(cls, frame: pd.DataFrame) -> Self:
