@@ -1,0 +1,89 @@
+"""Delayed entry: a column that says when each patient came under observation."""
+
+import numpy as np
+
+from survlab.arrays import Floats
+from survlab.data.leaks.sample import Sample, largest
+from survlab.data.leaks.statistics import agreement, correlation, log_choose, ranks
+
+_MOST_LOOKED_AT = 50
+_SLIPS = 0.01  # the share of rows in which it may be above the time
+_CLOSE = 0.7  # of the time
+
+
+def find(sample: Sample) -> list[str]:
+    """The columns in question that look like entry times."""
+    table, time = sample.table, sample.time
+    is_below = np.count_nonzero(table > time, axis=1) <= _SLIPS * len(time)
+    below = np.flatnonzero(is_below & sample.is_number)
+    reach = np.count_nonzero(table[below] > np.quantile(time, 0.05), axis=1)
+    likely = [
+        column
+        for column in sorted(below[largest(reach, _MOST_LOOKED_AT)])
+        if is_entry(sample, table[column])
+    ]
+    return [
+        sample.names[column]
+        for column in likely
+        if sample.is_in_question[column]
+        and not any(_is_time_since(sample, column, other) for other in likely)
+    ]
+
+
+def explanation(names: list[str]) -> str:
+    subject = " and ".join(f"'{name}'" for name in names)
+    verb = "looks" if len(names) == 1 else "each look"
+    return (
+        f"{subject} {verb} like an entry time, or the start of start-stop rows: it stays below "
+        "the follow-up time, yet comes close to it. Delayed entry (data.entry) is not yet "
+        "supported, and ignoring it overstates survival. With one row for each patient, you can "
+        "give the time since entry as data.time instead."
+    )
+
+
+def presses_against(sample: Sample, values: Floats) -> bool:
+    """Whether it comes close to the time and stays below, as shuffled values would not."""
+    is_known = ~np.isnan(values)
+    values, time = values[is_known], sample.time[is_known]
+    is_below = values <= time
+    slips = np.count_nonzero(~is_below)
+    if slips > _SLIPS * len(values) or (values < 0).any():
+        return False
+    if np.count_nonzero(is_below & (values > _CLOSE * time)) < max(2, 0.02 * len(values)):
+        return False
+    # Deal the values out from the shortest time on. Each time must get one that is not above it.
+    dealt = np.arange(len(values) - slips)
+    fitting = np.sort(values[is_below]).searchsorted(np.sort(time[is_below]), side="right")
+    log_chance = np.log((fitting - dealt) / (len(dealt) - dealt)).sum()
+    return bool(log_chance + log_choose(len(values), slips) < sample.log_chance + np.log(10))
+
+
+def is_entry(sample: Sample, values: Floats) -> bool:
+    """Whether it presses against the time, and is neither a copy nor another endpoint's time."""
+    is_known = ~np.isnan(values)
+    if is_known.mean() < 0.7 or not presses_against(sample, values):
+        return False
+    values, time, event = values[is_known], sample.time[is_known], sample.event[is_known]
+    if agreement(values, time) > 0.999:  # the time, rounded down
+        return False
+    # Without a relapse, the time to relapse is the follow-up, or the last scan just before its end.
+    sizes, counts = np.unique((time - values).round(6), return_counts=True)
+    if counts[sizes == 0].sum() > max(0.05 * len(time), 2 * counts[sizes != 0].max(initial=0)):
+        return False
+    if min(event.sum(), (~event).sum()) < 5:
+        return True
+    rest = (time - values) / np.maximum(time, 1e-9)
+    return bool(np.median(rest[~event]) >= np.median(rest[event]) / 3)
+
+
+def _is_time_since(sample: Sample, column: int, other: int) -> bool:
+    """Whether the two add up to the time, and `column` is rather the part after the entry."""
+    is_known = ~np.isnan(sample.table[[column, other]]).any(axis=0)
+    parts = sample.table[[column, other]][:, is_known]
+    time, event = sample.time[is_known], sample.event[is_known]
+    if column == other or np.median(np.abs(parts.sum(axis=0) - time)) > 0.02 * np.median(time):
+        return False
+    if sample.is_allowed[other]:
+        return True
+    telling, other_telling = (abs(correlation(ranks(part), event)) for part in parts)
+    return not sample.is_dropped[other] and telling > other_telling
