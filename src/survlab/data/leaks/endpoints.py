@@ -9,14 +9,15 @@ from survlab.data.leaks.statistics import correlation, is_beyond_chance, ranks
 from survlab.data.leaks.times import matching_unit
 
 _FEWEST_ROWS = 5
+_CLEAR = 0.1  # of the follow-up; a copy of it in months of another length differs by less
 
 
 def find(sample: Sample) -> dict[str, str]:
     """The flags that belong to the times among the dropped columns, which include found leaks."""
     flags = {}
     for column in sample.shortlist(sample.is_dropped & sample.is_number):
-        lead = _lead(sample, sample.table[column])
-        earlier, later = np.count_nonzero(lead > 0), np.count_nonzero(lead < 0)
+        lead = _lead(sample, column)
+        earlier, later = np.count_nonzero(lead > _CLEAR), np.count_nonzero(lead < -_CLEAR)
         if max(earlier, later) < _FEWEST_ROWS:
             continue
         found = _flags_of_earlier(sample, lead) if earlier > later else _flag_of_later(sample)
@@ -25,14 +26,15 @@ def find(sample: Sample) -> dict[str, str]:
     return flags
 
 
-def _lead(sample: Sample, values: Floats) -> Floats:
+def _lead(sample: Sample, column: int) -> Floats:
     """By what share of the follow-up each value comes before its end. All 0 if it is no time."""
+    values = sample.table[column]
     unit = matching_unit(values, sample.time)
-    if not unit and (not presses_against(sample, values) or is_entry(sample, values)):
+    if not unit and (not presses_against(sample, column) or is_entry(sample, column)):
         return np.zeros(len(values))
     factor, margin = unit or (1, 0)
     time = factor * sample.time
-    differs = np.abs(time - values) > 1.9 * margin + 0.002 * time
+    differs = np.abs(time - values) > 1.9 * margin + 0.002 * time  # more than rounding does
     return np.where(differs, (time - values) / np.maximum(time, 1e-9), 0)
 
 
@@ -48,7 +50,8 @@ def _flags_of_earlier(sample: Sample, lead: Floats) -> list[int]:
     for column in sample.suspects():
         is_set = _differs_from_usual(sample.table[column, rows], is_least)
         strength = correlation(is_set, order)
-        if strength > 0 and is_beyond_chance(strength, len(order), sample.log_chance):
+        # Less evidence will do, as the other time has shown that there is such an endpoint.
+        if strength > 0 and is_beyond_chance(strength, len(order), sample.log_chance + np.log(100)):
             share_in_order = 0.5 + (order[is_set].mean() - order[~is_set].mean()) / len(order)
             if share_in_order > 0.93:
                 flags.append(column)

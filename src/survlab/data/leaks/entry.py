@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from survlab.arrays import Floats
 from survlab.data.leaks.sample import Sample, largest
 from survlab.data.leaks.statistics import agreement, correlation, log_choose, ranks
 
@@ -20,7 +19,7 @@ def find(sample: Sample) -> list[str]:
     likely = [
         column
         for column in sorted(below[largest(reach, _MOST_LOOKED_AT)])
-        if is_entry(sample, table[column])
+        if is_entry(sample, column)
     ]
     return [
         sample.names[column]
@@ -41,15 +40,15 @@ def explanation(names: list[str]) -> str:
     )
 
 
-def presses_against(sample: Sample, values: Floats) -> bool:
+def presses_against(sample: Sample, column: int) -> bool:
     """Whether it comes close to the time and stays below, as shuffled values would not."""
-    is_known = ~np.isnan(values)
-    values, time = values[is_known], sample.time[is_known]
+    (values,), time, _ = sample.complete([column])
     is_below = values <= time
     slips = np.count_nonzero(~is_below)
     if slips > _SLIPS * len(values) or (values < 0).any():
         return False
-    if np.count_nonzero(is_below & (values > _CLOSE * time)) < max(2, 0.02 * len(values)):
+    close = np.count_nonzero(is_below & (values > _CLOSE * time))
+    if close < max(3, 0.025 * len(values)) + 10 * slips:  # a wall, not a tail that thins out
         return False
     # Deal the values out from the shortest time on. Each time must get one that is not above it.
     dealt = np.arange(len(values) - slips)
@@ -58,12 +57,11 @@ def presses_against(sample: Sample, values: Floats) -> bool:
     return bool(log_chance + log_choose(len(values), slips) < sample.log_chance + np.log(10))
 
 
-def is_entry(sample: Sample, values: Floats) -> bool:
+def is_entry(sample: Sample, column: int) -> bool:
     """Whether it presses against the time, and is neither a copy nor another endpoint's time."""
-    is_known = ~np.isnan(values)
-    if is_known.mean() < 0.7 or not presses_against(sample, values):
+    (values,), time, event = sample.complete([column])
+    if len(values) < 0.7 * len(sample.time) or not presses_against(sample, column):
         return False
-    values, time, event = values[is_known], sample.time[is_known], sample.event[is_known]
     if agreement(values, time) > 0.999:  # the time, rounded down
         return False
     # Without a relapse, the time to relapse is the follow-up, or the last scan just before its end.
@@ -73,17 +71,21 @@ def is_entry(sample: Sample, values: Floats) -> bool:
     if min(event.sum(), (~event).sum()) < 5:
         return True
     rest = (time - values) / np.maximum(time, 1e-9)
-    return bool(np.median(rest[~event]) >= np.median(rest[event]) / 3)
+    return bool(np.median(rest[~event]) >= np.quantile(rest[event], 0.75) / 5)
+
+
+def add_up(sample: Sample, column: int, other: int) -> bool:
+    """Whether the time is the plain sum of the two, as of an entry time and the time since."""
+    parts, time, _ = sample.complete([column, other])
+    return bool(np.median(np.abs(parts.sum(axis=0) - time)) <= 0.02 * np.median(time))
 
 
 def _is_time_since(sample: Sample, column: int, other: int) -> bool:
     """Whether the two add up to the time, and `column` is rather the part after the entry."""
-    is_known = ~np.isnan(sample.table[[column, other]]).any(axis=0)
-    parts = sample.table[[column, other]][:, is_known]
-    time, event = sample.time[is_known], sample.event[is_known]
-    if column == other or np.median(np.abs(parts.sum(axis=0) - time)) > 0.02 * np.median(time):
+    if column == other or not add_up(sample, column, other):
         return False
     if sample.is_allowed[other]:
         return True
+    parts, _, event = sample.complete([column, other])
     telling, other_telling = (abs(correlation(ranks(part), event)) for part in parts)
     return not sample.is_dropped[other] and telling > other_telling

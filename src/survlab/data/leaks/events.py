@@ -8,8 +8,8 @@ from survlab.data.leaks.statistics import correlation, log_chance_of_overlap
 from survlab.data.leaks.times import keeps_order
 
 _MOST_LEVELS = 30
-_FEWEST_MISSING_CENSORED = 7  # none where so many are due has a chance of 0.001
-_FEWEST_MISSING_EVENTS = 45  # and a tenth of so many, a chance of 0.01
+_FEWEST_MISSING_CENSORED = 5  # none where so many are due has a chance of 0.007
+_FEWEST_MISSING_EVENTS = 30  # the same chance, for a group with a sixth of the hazard
 
 
 def how_it_leaks(sample: Sample, column: int) -> str | None:
@@ -30,7 +30,7 @@ def how_it_leaks(sample: Sample, column: int) -> str | None:
 
 
 def _gaps_tell(sample: Sample, side: Bools) -> bool:
-    """Whether the empty rows, or the filled, are nearly all of one outcome and none of the other."""
+    """Whether the empty or the filled rows are nearly all of one outcome, or part of the events."""
     if side.all() or not side.any():
         return False
     is_nearly_all = any(_marks(sample, side, rows, 0.9) for rows in (sample.event, ~sample.event))
@@ -88,7 +88,7 @@ def _is_part_of_event(sample: Sample, mark: Bools, share: float) -> bool:
 
 
 def _includes_event(sample: Sample, mark: Bools) -> bool:
-    """Whether the unmarked never have the event, although even a tenth of the hazard would show."""
+    """Whether the unmarked never have the event, although even a far lower hazard would show."""
     event = sample.event
     if not _marks(sample, ~mark, ~event, 0.25) or correlation(mark, event) < 0.45:
         return False

@@ -4,15 +4,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from survlab.arrays import Floats, Ints
-from survlab.data.leaks.entry import is_entry
+from survlab.data.leaks.entry import add_up, is_entry, presses_against
 from survlab.data.leaks.sample import Sample, largest
-from survlab.data.leaks.statistics import correlation, is_beyond_chance, is_whole, standardised
+from survlab.data.leaks.statistics import (
+    concordance,
+    correlation,
+    is_beyond_chance,
+    is_whole,
+    standardise,
+)
 
 _MOST_COLUMNS_CROSSED = 1000  # beyond it, comparing each with every other takes too long
 _MOST_COLUMNS_SUMMED = 200
 _PAIRS_SCREENED = 2000
-_ROWS_SCREENED = 100
-_PAIRS_LOOKED_AT = 40
+_ROWS_SCREENED = 64
+_PAIRS_LOOKED_AT = 25
 _BLOCKS = 6
 _FEWEST_ROWS = 15
 _UNEXPLAINED = 0.03  # the share of the time's variance that a sum may leave
@@ -26,16 +32,21 @@ def find(sample: Sample) -> dict[str, str]:
     for pair in _likeliest(sample, _candidates(sample, numbers)):
         for column in pair[_to_blame(sample, pair)]:
             if sample.is_in_question[column]:
-                partner = sample.names[pair[pair != column][0]]
-                how = f"gives the follow-up time, together with '{partner}'"
+                how = _describe(sample, column, partner=pair[pair != column][0])
                 leaks.setdefault(sample.names[column], how)
     return leaks or _of_longer_sum(sample)
+
+
+def _describe(sample: Sample, column: int, partner: int) -> str:
+    if add_up(sample, column, partner) and is_entry(sample, partner):
+        return f"is the time since '{sample.names[partner]}'"
+    return f"gives the follow-up time, together with '{sample.names[partner]}'"
 
 
 def _candidates(sample: Sample, numbers: Ints) -> Ints:
     """Pairs (k, 2) that are alike once the time is taken out of both, as the two of a leak are."""
     standard = sample.standard[numbers]
-    with_time = standard @ standardised(sample.time[None])[0]
+    with_time = standard @ _standard_time(sample)
     is_wide = len(numbers) > _MOST_COLUMNS_CROSSED
     seekers = largest(np.abs(with_time), 20 if is_wide else len(numbers))
     likeness = standard[seekers] @ standard.T - np.outer(with_time[seekers], with_time)
@@ -45,31 +56,36 @@ def _candidates(sample: Sample, numbers: Ints) -> Ints:
     partners = np.argpartition(-likeness, each - 1, axis=1)[:, :each]
     pairs = np.column_stack([seekers.repeat(each), partners.ravel()])
     if is_wide:
-        pairs = np.vstack([pairs, _neighbours(sample.table[numbers], sample.time)])
+        pairs = np.vstack([pairs, _neighbours(sample, numbers)])
     pairs.sort(axis=1)
     distinct = np.unique(pairs[:, 0] * len(numbers) + pairs[:, 1])
     return numbers[np.column_stack(np.divmod(distinct, len(numbers)))]
 
 
-def _neighbours(table: Floats, time: Floats) -> Ints:
-    """Each column, and the one that would be nearest to it at time zero. `table` is overwritten.
+def _standard_time(sample: Sample) -> NDArray[np.float32]:
+    standard, _, _ = standardise(sample.time[None])
+    return standard[0]
+
+
+def _neighbours(sample: Sample, numbers: Ints) -> Ints:
+    """Each of `numbers`, by position, and the one that would be nearest to it at time zero.
 
     Two ages in one unit would be equal there. A few means of rows stand in for a column, so that
     a tree finds the nearest without comparing all pairs.
     """
     from scipy.spatial import KDTree  # here, as only wide tables need it
 
-    is_gap = np.isnan(table)
-    table[is_gap] = 0
-    means = table.sum(axis=1) / np.maximum(len(time) - np.count_nonzero(is_gap, axis=1), 1)
-    np.copyto(table, means[:, None], where=is_gap)
+    time, centred = sample.time, sample.time - sample.time.mean()
     blocks = np.arange(len(time))[:, None] % _BLOCKS == np.arange(_BLOCKS)
-    averaging, centred = blocks / blocks.sum(axis=0), time - time.mean()
-    points = table @ (averaging - np.outer(centred / (centred @ centred), time @ averaging))
-    varying = np.flatnonzero(np.ptp(points, axis=1) > 1e-9 * np.abs(means))
+    averaging = blocks / blocks.sum(axis=0)
+    at_zero = averaging - np.outer(centred / (centred @ centred), time @ averaging)
+    deviations = sample.standard @ at_zero.astype(np.float32)
+    varying = np.flatnonzero(sample.length[numbers] > 0)
+    points = (sample.mean[:, None] + sample.length[:, None] * deviations)[numbers[varying]]
     if len(varying) < 2:
         return np.empty((0, 2), np.intp)
-    return varying[KDTree(points[varying]).query(points[varying], k=2, eps=0.5)[1]]
+    _, nearest = KDTree(points, balanced_tree=False).query(points, k=2, eps=2)
+    return varying[nearest]
 
 
 def _likeliest(sample: Sample, pairs: Ints) -> Ints:
@@ -82,7 +98,7 @@ def _likeliest(sample: Sample, pairs: Ints) -> Ints:
     is_known = ~np.isnan(sample.table[:, rows])
     both = (is_known[pairs[:, 0]] & is_known[pairs[:, 1]]).astype(np.float32)
     count = np.maximum(both.sum(axis=1), 1)
-    time = standardised(sample.time[None])[:, rows].repeat(len(pairs), axis=0)
+    time = np.tile(_standard_time(sample)[rows], (len(pairs), 1))
     for part in (first, second, time):
         part -= (np.einsum("ij,ij->i", part, both) / count)[:, None]
         part *= both
@@ -106,32 +122,42 @@ def _cosines(first: NDArray, second: NDArray) -> Floats:
 
 def _to_blame(sample: Sample, pair: Ints) -> list[int]:
     """Which of the two, 0 or 1, cannot have been known at the start if they give the time."""
-    is_known = ~np.isnan(sample.table[pair]).any(axis=0)
-    parts, time = sample.table[pair][:, is_known], sample.time[is_known]
+    parts, time, event = sample.complete(pair)
     if len(time) < _FEWEST_ROWS:
         return []
-    weights, left = _fit(parts, time)
-    left_by_one = 1 - max(correlation(part, time) ** 2 for part in parts)
-    if left < min(_UNEXPLAINED, 0.2 * left_by_one - 1e-6):
-        if (weights > 0).all() and any(
-            sample.is_dropped[column] and not is_entry(sample, sample.table[column])
-            for column in pair
-        ):
-            return []  # as the year of birth is beside a dropped age at exit
-        if (weights > 0).any():
-            return np.flatnonzero(weights > 0).tolist()
     for later in (0, 1):
         if _differ_by_rounded_time(parts[later], parts[1 - later], time, sample.log_chance):
             return [later]
+    weights, left, left_by_one = _fit(parts, time)
+    if left < min(_UNEXPLAINED, 0.2 * left_by_one):
+        is_settled = any(
+            not sample.is_in_question[column] and not presses_against(sample, column)
+            for column in pair
+        )
+        if (weights > 0).all() and is_settled:  # as the year of birth is, beside the age at exit
+            return []
+        return np.flatnonzero(weights > 0).tolist()
+    # Rounding leaves more unexplained, where the time is the small difference of two ages.
+    if weights.prod() < 0 and left < 0.4 * left_by_one and correlation(*parts) > 0.9:
+        gain = np.sqrt(1 - left / left_by_one)
+        fitted = weights @ standardise(parts)[0]
+        orders_events = concordance(fitted, time, event) > 0.7  # which a date of entry does not
+        if orders_events and is_beyond_chance(gain, len(time), 2 * sample.log_chance):
+            return [int(weights.argmax())]
     return _of_ratio(parts, time)
 
 
-def _fit(parts: Floats, time: Floats) -> tuple[Floats, float]:
-    """The standardised weights of the sum nearest to the time, and the variance that it leaves."""
-    standard = standardised(np.vstack([parts, time])).astype(float)
+def _fit(parts: Floats, time: Floats) -> tuple[Floats, float, float]:
+    """The standardised weights of the sum that is nearest to the time.
+
+    With them come the shares of its variance that the sum leaves, and that the best part does.
+    """
+    is_usual = time <= np.sort(time)[len(time) * 9 // 10]  # a few long times would settle the fit
+    standard = standardise(np.vstack([parts, time])[:, is_usual])[0].astype(float)
     x, y = standard[:-1].T, standard[-1]
     weights = np.linalg.lstsq(x, y, rcond=1e-5)[0]
-    return weights, float(np.square(y - x @ weights).sum()) if y.any() else 1.0
+    left, left_by_one = 1 - y @ x @ weights, 1 - np.square(y @ x).max()
+    return weights, max(left, 1e-6), max(left_by_one, 1e-6)  # below that is rounding
 
 
 def _differ_by_rounded_time(later: Floats, earlier: Floats, time: Floats, chance: float) -> bool:
@@ -142,7 +168,7 @@ def _differ_by_rounded_time(later: Floats, earlier: Floats, time: Floats, chance
         return False
     if not (is_whole(earlier) or is_whole(later)) or min(later.std(), earlier.std()) < 1.5:
         return False
-    errors = np.abs(years - time * (years @ time) / (time @ time))
+    errors = np.abs(years - np.polyval(np.polyfit(time, years, 1), time))
     return bool(np.quantile(errors, 0.98) < 1.2 and abs(correlation(earlier, time)) < strength)
 
 
@@ -172,9 +198,9 @@ def _of_longer_sum(sample: Sample) -> dict[str, str]:
         return {}
     columns, rows = columns[fullest[:used]], is_complete[used - 1]
     parts, time = sample.table[columns][:, rows], sample.time[rows]
-    weights, left = _fit(parts, time)
+    weights, left, _ = _fit(parts, time)
     largest_part = weights.argmax()
-    if left > _UNEXPLAINED or _fit(np.delete(parts, largest_part, 0), time)[1] < 5 * left + 1e-6:
+    if left > _UNEXPLAINED or _fit(np.delete(parts, largest_part, 0), time)[1] < 5 * left:
         return {}
     name = sample.names[columns[largest_part]]
     return {name: "gives the follow-up time, together with other columns"}

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from survlab.arrays import Bools, Floats, Ints
-from survlab.data.leaks.statistics import ranks, standardised
+from survlab.data.leaks.statistics import ranks, standardise
 from survlab.tables.cells import Labels
 
 _ROWS_LOOKED_AT = 2000  # of those with an event, and again of those without
 _FEW_COLUMNS = 100  # up to this many, every one gets a close look
 _SHORTLISTED = 15  # of more, this many for each sign
+_LARGEST = 1e50
 _VALUES_TRIED = 3  # of the events, and again of the censored
 
 
@@ -24,6 +25,8 @@ class Sample:
     names: list[str]
     table: Floats  # (p, n), with a category as its codes and NaN for a gap
     standard: NDArray[np.float32]  # (p, n), centred and of length 1, with 0 for a gap
+    mean: Floats  # (p,), what was taken off for that
+    length: Floats  # and what it was divided by
     signs: Floats  # (signs, p), how strongly each goes with the outcome, in several ways
     is_number: Bools  # (p,)
     is_allowed: Bools
@@ -50,15 +53,18 @@ class Sample:
         table = np.array(
             [getattr(values, "codes", values)[rows] for values in known.values()], float
         )
-        # This also replaces R's NA, a kind of NaN that arithmetic warns of.
-        table[~np.isfinite(table)] = np.nan
+        # This replaces what would overflow; and R's NA, a kind of NaN that arithmetic warns of.
+        table[~((table > -_LARGEST) & (table < _LARGEST))] = np.nan
         table[~is_number[:, None] & (table < 0)] = np.nan
         time, event = time[rows], event[rows]
-        order, standard, allowed_names = ranks(time), standardised(table), set(allowed)
+        order, allowed_names = ranks(time), set(allowed)
+        standard, mean, length = standardise(table)
         return cls(
             names=list(known),
             table=table,
             standard=standard,
+            mean=mean,
+            length=length,
             signs=_signs(table, standard, order, event),
             is_number=is_number,
             is_allowed=np.array([name in allowed_names for name in known]),
@@ -81,6 +87,12 @@ class Sample:
 
     def is_one_of(self, names: Collection[str]) -> Bools:
         return np.array([name in names for name in self.names])
+
+    def complete(self, columns: Sequence[int] | Ints) -> tuple[Floats, Floats, Bools]:
+        """These columns, the time and the event, in the rows where none has a gap."""
+        parts = self.table[columns]
+        is_known = ~np.isnan(parts).any(axis=0)
+        return parts[:, is_known], self.time[is_known], self.event[is_known]
 
     def suspects(self) -> list[int]:
         """The columns in question that deserve a close look."""
@@ -113,14 +125,13 @@ def _draw_rows(event: Bools) -> tuple[Ints, Floats]:
 def _signs(table: Floats, standard: NDArray, order: Floats, event: Bools) -> Floats:
     """Correlations of the values with the outcome, and of the gaps and single values with it."""
     orders = [np.where(side, order, np.nan) for side in (event, ~event)]
-    targets = standardised(np.array([event, order, *orders]))
-    marks = [np.isnan(table)]
-    for side in (event, ~event):
-        marks += [table == table[:, [row]] for row in np.flatnonzero(side)[:_VALUES_TRIED]]
-    of_marks = []
-    for mark in marks:
-        marked = mark.astype(np.float32)
-        count = marked @ np.ones(len(event), np.float32)
-        length = np.sqrt(np.maximum(count * (1 - count / len(event)), 1))
-        of_marks.append(np.abs(marked @ targets[0]) / length)
-    return np.vstack([np.abs(targets @ standard.T), np.max(of_marks, axis=0)])
+    targets, _, _ = standardise(np.array([event, order, *orders]))
+    tried = [row for side in (event, ~event) for row in np.flatnonzero(side)[:_VALUES_TRIED]]
+    marks = [np.isnan(table), *(table == table[:, [row]] for row in tried)]
+    bits = np.array([np.packbits(mark, axis=1) for mark in marks])  # which are quicker to count
+    marked, hits = (
+        np.bitwise_count(counted).sum(axis=2) for counted in (bits, bits & np.packbits(event))
+    )
+    spread = np.sqrt(np.maximum(marked * (1 - marked / len(event)), 1))
+    of_marks = np.abs(hits - marked * event.mean()) / spread
+    return np.vstack([np.abs(targets @ standard.T), of_marks.max(axis=0)])

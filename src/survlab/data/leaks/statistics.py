@@ -9,16 +9,18 @@ from survlab.arrays import Bools, Floats
 ROWS_PAIRED = 600  # where every pair of rows is compared
 
 
-def standardised(table: Floats) -> NDArray[np.float32]:
-    """Each row centred and of length 1, with 0 for a gap, so that products are correlations."""
+def standardise(table: Floats) -> tuple[NDArray[np.float32], Floats, Floats]:
+    """Each row centred and of length 1, with 0 for a gap; and the mean and length that it had.
+
+    The product of two such rows is their correlation.
+    """
     is_gap = np.isnan(table)
     centred = np.where(is_gap, 0, table)
-    known = table.shape[1] - np.count_nonzero(is_gap, axis=1)
-    centred -= (centred.sum(axis=1) / np.maximum(known, 1))[:, None]
-    centred[is_gap] = 0
+    mean = centred.sum(axis=1) / np.maximum(table.shape[1] - np.count_nonzero(is_gap, axis=1), 1)
+    np.subtract(table, mean[:, None], out=centred, where=~is_gap)
     length = np.sqrt(np.einsum("ij,ij->i", centred, centred))
     centred /= np.where(length > 0, length, 1)[:, None]
-    return centred.astype(np.float32)
+    return centred.astype(np.float32), mean, length
 
 
 def ranks(values: Floats) -> Floats:
@@ -32,7 +34,7 @@ def correlation(first: NDArray, second: NDArray) -> float:
     if len(first) < 2 or first.min() == first.max() or second.min() == second.max():
         return 0.0
     x, y = first - first.mean(), second - second.mean()
-    return float(x @ y / np.sqrt((x @ x) * (y @ y)))
+    return float(x @ y / max(np.sqrt(x @ x) * np.sqrt(y @ y), 1e-100))
 
 
 def is_beyond_chance(coefficient: float, rows: int, log_chance: float) -> bool:
@@ -46,6 +48,16 @@ def agreement(first: NDArray, second: NDArray) -> float:
     is_above = np.greater.outer(x, x)
     rising, falling = (np.count_nonzero(is_above & by.outer(y, y)) for by in (np.greater, np.less))
     return (rising - falling) / max(rising + falling, 1)
+
+
+def concordance(values: Floats, time: Floats, ended: Bools) -> float:
+    """How often a row that `ended` is below one that went on, or 0.5 if chance could do it."""
+    first = np.flatnonzero(ended & (time < time.max()))[:ROWS_PAIRED]
+    went_on = np.less.outer(time[first], time[:ROWS_PAIRED])
+    signs = np.sign(values[:ROWS_PAIRED] - values[first, None]) * went_on
+    at_risk = np.count_nonzero(went_on, axis=1)
+    deviation = np.sqrt((at_risk * (at_risk + 2)).sum() / 3)  # of the sum, as each rank is uniform
+    return 0.5 + signs.sum() / at_risk.sum() / 2 if signs.sum() > 3 * deviation else 0.5
 
 
 def log_chance_of_overlap(mark: Bools, outcome: Bools) -> float:

@@ -8,6 +8,7 @@ from survlab.data.leaks.sample import Sample
 from survlab.data.leaks.statistics import (
     ROWS_PAIRED,
     agreement,
+    concordance,
     correlation,
     is_beyond_chance,
     is_whole,
@@ -25,9 +26,9 @@ def how_it_leaks(sample: Sample, column: int) -> str | None:
         return "groups the follow-up time" if is_banded else None
     if _follows(values, order, event) or matching_unit(values, sample.time):
         return "repeats the follow-up time"
-    if _accumulates(sample, values):
+    if _accumulates(sample, column):
         return "grows with the follow-up time, as a count of visits does"
-    if presses_against(sample, values) and not is_entry(sample, values):
+    if presses_against(sample, column) and not is_entry(sample, column):
         return "is a time within the follow-up"
     return None
 
@@ -48,16 +49,18 @@ def _follows(values: Floats, order: Floats, event: Bools) -> bool:
     """Whether it keeps the order of the times: the events' own, or everyone's.
 
     Where nearly all are censored at the study's end, the year of entry does the latter too. It
-    passes because it does not order the events.
+    passes because it does not order the events, or because too few tell and it falls with time.
     """
     if event.sum() >= 30 and keeps_order(values[event], order[event]):
         return True
     if not keeps_order(values, order):
         return False
     rows = event & ~np.isnan(values)
+    if agreement(values, order) < 0:
+        return bool(rows.sum() >= 10 and agreement(values[rows], order[rows]) < -0.97)
     if rows.sum() < 5 or len(np.unique(values[rows])) < 4:
         return True
-    return abs(correlation(ranks(values[rows]), ranks(order[rows]))) > 0.9
+    return correlation(ranks(values[rows]), ranks(order[rows])) > 0.9
 
 
 def _by_mean(codes: Floats, target: Floats) -> Floats:
@@ -96,19 +99,18 @@ def _last_digit(values: Floats) -> float:
     return next((step for step in (1, 0.1) if is_whole(values / step)), 0.01)
 
 
-def _accumulates(sample: Sample, values: Floats) -> bool:
+def _accumulates(sample: Sample, column: int) -> bool:
     """Whether it grows with the time, however the follow-up ended.
 
     A predictor foretells the events but not the censoring, and a date of entry only the censoring.
     """
-    is_known = ~np.isnan(values)
-    values, time, event = values[is_known], sample.time[is_known], sample.event[is_known]
-    if len(np.unique(values)) < 4:
+    (values,), time, event = sample.complete([column])
+    if len(np.unique(values)) < 4 or len(np.unique(time)) < 6:
         return False
     strength = correlation(ranks(values), ranks(time))
     if strength < 0.35 or not is_beyond_chance(strength, len(values), sample.log_chance):
         return False
-    for_events, for_censoring = (_concordance(values, time, ended) for ended in (event, ~event))
+    for_events, for_censoring = (concordance(values, time, ended) for ended in (event, ~event))
     if min(for_events, for_censoring) > 0.78:
         return True
     if for_events < 0.65 or values.min() < 0:
@@ -118,17 +120,7 @@ def _accumulates(sample: Sample, values: Floats) -> bool:
     if not _is_proportional(values, time):
         return False
     # Where all are censored on one day, or none is, only a steady rate tells it from a predictor.
-    return for_censoring > 0.65 or (strength > 0.75 and _spread_of_rate(values, time) < 0.5)
-
-
-def _concordance(values: Floats, time: Floats, ended: Bools) -> float:
-    """How often a row that `ended` is below one that went on; 0.5 unless that is clear of chance."""
-    first = np.flatnonzero(ended & (time < time.max()))[:ROWS_PAIRED]
-    went_on = np.less.outer(time[first], time[:ROWS_PAIRED])
-    signs = np.sign(values[:ROWS_PAIRED] - values[first, None]) * went_on
-    at_risk = np.count_nonzero(went_on, axis=1)
-    deviation = np.sqrt((at_risk * (at_risk + 2)).sum() / 3)  # of the sum, as each rank is uniform
-    return 0.5 + signs.sum() / at_risk.sum() / 2 if signs.sum() > 3 * deviation else 0.5
+    return for_censoring > 0.65 or (strength > 0.75 and _spread_of_rate(values, time) < 0.6)
 
 
 def _is_proportional(values: Floats, time: Floats) -> bool:
@@ -143,4 +135,6 @@ def _spread_of_rate(values: Floats, time: Floats) -> float:
     """The rate's coefficient of variation between patients, without a count's own noise."""
     expected = time * values.sum() / time.sum()
     noise = expected.sum() if is_whole(values) else 0
-    return float(np.sqrt(max(np.square(values - expected).sum() - noise, 0) / (expected @ expected)))
+    return float(
+        np.sqrt(max(np.square(values - expected).sum() - noise, 0) / (expected @ expected))
+    )
