@@ -166,7 +166,9 @@ def test_survset_is_checked_too(monkeypatch):
         job("data=survset", "data.name=flchain").source.load()
 
 
-@pytest.mark.parametrize("name", ["gbsg2", "whas500", "aids", "support", "support_full", "lung"])
+@pytest.mark.parametrize(
+    "name", ["gbsg2", "whas500", "aids", "support", "support_full", "veteran", "lung"]
+)
 def test_the_catalogue_passes(name):
     assert len(job(f"data={name}").source.load())
 
@@ -185,9 +187,9 @@ def test_another_endpoint_is_named_with_its_flag(rows, unit, counts_death):
 def test_a_relapse_time_that_is_empty_or_the_last_scan_is_no_entry_time():
     trial = Trial()
     last_scan = np.maximum(trial.days - trial.random.integers(1, 60, 300), 0)
-    for otherwise in (np.nan, last_scan):
-        when = np.where(trial.relapsed, trial.relapse_days, otherwise)
-        assert trial.offer({"when": when, "what": trial.relapsed}) == {"drop": ["when", "what"]}
+    for flag, otherwise in [(trial.relapsed, np.nan), (trial.relapsed | trial.died, last_scan)]:
+        when = np.where(flag, trial.relapse_days, otherwise)
+        assert trial.offer({"when": when, "what": flag}) == {"drop": ["when", "what"]}
 
 
 def test_death_is_named_where_the_outcome_is_relapse():
@@ -278,6 +280,13 @@ def test_an_entry_time_is_named_first_and_never_dropped(digits):
     assert first_offer({"entry": entry}, leaving, trial.died) == {"allow": ["entry"]}
     columns = {"entry": entry, "leaving": leaving}
     assert first_offer(columns, leaving - entry, trial.died) == {"drop": ["leaving"]}
+
+
+def test_an_entry_time_may_be_rounded_up_past_the_time():
+    trial = Trial()
+    leaving = trial.age + trial.days / 365.25
+    assert (trial.age.round() > leaving).mean() > 0.02
+    assert first_offer({"entry": trial.age.round()}, leaving, trial.died) == {"allow": ["entry"]}
 
 
 def test_the_start_of_start_stop_rows_is_named():

@@ -3,7 +3,7 @@
 import numpy as np
 
 from survlab.data.leaks.sample import Sample, largest
-from survlab.data.leaks.statistics import agreement, correlation, log_choose, ranks
+from survlab.data.leaks.statistics import agreement, correlation, last_digit, log_choose, ranks
 
 _MOST_LOOKED_AT = 50
 _SLIPS = 0.01  # the share of rows in which it may be above the time
@@ -13,7 +13,7 @@ _CLOSE = 0.7  # of the time
 def find(sample: Sample) -> list[str]:
     """The columns in question that look like entry times."""
     table, time = sample.table, sample.time
-    is_below = np.count_nonzero(table > time, axis=1) <= _SLIPS * len(time)
+    is_below = np.count_nonzero(table > time + 0.5, axis=1) <= _SLIPS * len(time)
     below = np.flatnonzero(is_below & sample.is_number)
     reach = np.count_nonzero(table[below] > np.quantile(time, 0.05), axis=1)
     likely = [
@@ -43,9 +43,13 @@ def explanation(names: list[str]) -> str:
 def presses_against(sample: Sample, column: int) -> bool:
     """Whether it comes close to the time and stays below, as shuffled values would not."""
     (values,), time, _ = sample.complete([column])
+    if (values < 0).any():
+        return False
+    if (values > time).any() and last_digit(values) > last_digit(time) and len(set(values)) >= 10:
+        values = values - last_digit(values) / 2  # it may have been rounded up past the time
     is_below = values <= time
-    slips = np.count_nonzero(~is_below)
-    if slips > _SLIPS * len(values) or (values < 0).any():
+    slips = int(np.count_nonzero(~is_below))
+    if slips > _SLIPS * len(values):
         return False
     close = np.count_nonzero(is_below & (values > _CLOSE * time))
     if close < max(3, 0.025 * len(values)) + 10 * slips:  # a wall, not a tail that thins out
@@ -71,7 +75,7 @@ def is_entry(sample: Sample, column: int) -> bool:
     if min(event.sum(), (~event).sum()) < 5:
         return True
     rest = (time - values) / np.maximum(time, 1e-9)
-    return bool(np.median(rest[~event]) >= np.quantile(rest[event], 0.75) / 5)
+    return bool(np.median(rest[~event]) >= np.median(rest[event]) / 3)
 
 
 def add_up(sample: Sample, column: int, other: int) -> bool:

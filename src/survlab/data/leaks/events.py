@@ -51,10 +51,10 @@ def _guesses(values: Floats, event: Bools) -> list[Bools]:
 
 def _is_copy(sample: Sample, guess: Bools) -> bool:
     event = sample.event
-    rarer = min(np.count_nonzero(event), np.count_nonzero(~event))
-    if np.count_nonzero(guess != event) <= 0.05 * rarer:
+    rarer = min(event.sum(), (~event).sum())
+    if (guess != event).sum() <= 0.05 * rarer:
         return log_chance_of_overlap(event, event) < sample.log_chance
-    return _marks(sample, guess, event, 0.9) and guess[~event].mean() <= 0.01
+    return _marks(sample, guess, event, 0.9) and bool(guess[~event].mean() <= 0.01)
 
 
 def _marks(sample: Sample, mark: Bools, outcome: Bools, share: float) -> bool:
@@ -77,7 +77,7 @@ def _is_part_of_event(sample: Sample, mark: Bools, share: float) -> bool:
     )
     # The hazard ratio is Mantel and Haenszel's, and the baseline hazard Breslow's.
     everyone = marked + others
-    ratio = (marked_events @ (others / everyone)) / max(events @ (marked / everyone), 1e-9)
+    ratio = (marked_events @ (others / everyone)) / max(float(events @ (marked / everyone)), 1e-9)
     if ratio < 1.3:  # an early cohort, followed until all had died
         return False
     hazard = (marked_events + events) * ratio / (ratio * marked + others)

@@ -47,7 +47,7 @@ def agreement(first: NDArray, second: NDArray) -> float:
     x, y = first[:ROWS_PAIRED], second[:ROWS_PAIRED]
     is_above = np.greater.outer(x, x)
     rising, falling = (np.count_nonzero(is_above & by.outer(y, y)) for by in (np.greater, np.less))
-    return (rising - falling) / max(rising + falling, 1)
+    return float((rising - falling) / np.maximum(rising + falling, 1))
 
 
 def concordance(values: Floats, time: Floats, ended: Bools) -> float:
@@ -62,7 +62,7 @@ def concordance(values: Floats, time: Floats, ended: Bools) -> float:
 
 def log_chance_of_overlap(mark: Bools, outcome: Bools) -> float:
     """That as many rows would be both, if the marks were shuffled."""
-    hits, marked, having = (np.count_nonzero(rows) for rows in (mark & outcome, mark, outcome))
+    hits, marked, having = (int(rows.sum()) for rows in (mark & outcome, mark, outcome))
     ways = log_choose(having, hits) + log_choose(len(mark) - having, marked - hits)
     return ways - log_choose(len(mark), marked)
 
@@ -73,3 +73,8 @@ def log_choose(total: int, count: int) -> float:
 
 def is_whole(values: Floats) -> bool:
     return bool((np.abs(values - values.round()) < 1e-6).all())
+
+
+def last_digit(values: Floats) -> float:
+    """What the values seem to be rounded to."""
+    return next((step for step in (1, 0.1) if is_whole(values / step)), 0.01)

@@ -12,6 +12,7 @@ from survlab.data.leaks.statistics import (
     correlation,
     is_beyond_chance,
     is_whole,
+    last_digit,
     ranks,
 )
 
@@ -83,7 +84,7 @@ def matching_unit(values: Floats, time: Floats) -> tuple[float, float] | None:
     if len(np.unique(values)) < 5:
         return None
     scaled = np.outer(_UNIT_FACTORS, time)
-    margins = 0.51 * np.maximum(_last_digit(values), _UNIT_FACTORS * _last_digit(time))
+    margins = 0.51 * np.maximum(last_digit(values), _UNIT_FACTORS * last_digit(time))
     is_equal = np.abs(values - scaled) <= margins[:, None]
     counts = np.count_nonzero(is_equal, axis=1)
     for unit in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= fewest)]:
@@ -92,11 +93,6 @@ def matching_unit(values: Floats, time: Floats) -> tuple[float, float] | None:
         if counts[unit] > 5 * by_chance + 3 and len(np.unique(values[is_equal[unit]])) >= 5:
             return _UNIT_FACTORS[unit], margins[unit]
     return None
-
-
-def _last_digit(values: Floats) -> float:
-    """What the values seem to be rounded to."""
-    return next((step for step in (1, 0.1) if is_whole(values / step)), 0.01)
 
 
 def _accumulates(sample: Sample, column: int) -> bool:
