@@ -8,7 +8,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from helpers import patients
+from helpers import offered, patients
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -114,8 +114,9 @@ def test_a_workbook_with_a_title_and_a_sheet_of_notes(tmp_path, cells):
 
 def test_two_sheets_with_the_columns_need_a_choice(tmp_path):
     path = workbook(tmp_path / "c.xlsx", {"2023": CLEAN[:30], "2024": with_cell("days", -1)})
-    with pytest.raises(SurvlabError, match=r"2023, 2024. Set data.sheet"):
+    with pytest.raises(SurvlabError, match="on several sheets") as error:
         FileSource(path=path, **OUTCOME).load()
+    assert offered(error.value) == [["data.sheet=2023"], ["data.sheet=2024"]]
     assert len(FileSource(path=path, sheet=2023, **OUTCOME).load()) == 30
     with pytest.raises(SurvlabError, match=r"negative.* in row 9\."):  # as the sheet numbers it
         FileSource(path=path, sheet="2024", **OUTCOME).load()
@@ -164,7 +165,7 @@ def test_the_summary_says_what_was_understood():
         (text() + "Source: the registry,,,,,,,\n", "row 62 is a note"),
         (text(CLEAN[:0]), "no rows"),
         ("", "is empty"),
-        (bytes(range(256)), "is not text"),
+        (bytes(range(256)), "is not a table"),
     ],
     ids=lambda value: value[:25] if isinstance(value, str) and len(value) < 90 else "",
 )
@@ -356,4 +357,4 @@ def check_outcome(folders, content, name, outcome):
     else:
         assert (cohort.time > 0).all()
         message = summary(cohort).partition("\n")[0]
-    assert 0 < len(message.splitlines()) < 2
+    assert len([line for line in message.splitlines() if not line.startswith("  ")]) == 1

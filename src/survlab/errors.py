@@ -20,9 +20,15 @@ class CannotFitError(SurvlabError):
     """The model does not apply to these rows. That is recorded as its result, not as a failure."""
 
 
+def first_few(items: Collection[object], most: int = 5) -> str:
+    """Like "a, b, c, ..."."""
+    listed = ", ".join(map(str, islice(items, most)))
+    return f"{listed}, ..." if len(items) > most else listed
+
+
 def in_rows(numbers: Collection[int], most: int = 5) -> str:
     """Like "row 3", or "12 rows: 3, 5, 8, 13, 21, ..."."""
-    listed = ", ".join(map(str, islice(numbers, most))) + ", ..." * (len(numbers) > most)
+    listed = first_few(numbers, most)
     return f"row {listed}" if len(numbers) == 1 else f"{len(numbers):,} rows: {listed}"
 
 

@@ -69,6 +69,8 @@ class OutcomeColumns(Savable):
         if (is_empty := labels.codes < 0).any():
             table.refuse(column, is_empty, "no value", "Every row needs its outcome.")
         values, chosen = set(labels.levels), set(map(plain, self.event_value))
+        label_of = table.value_labels.get(name, {})  # a code stands for its label
+        chosen = {value if value in values else label_of.get(value, value) for value in chosen}
         examples = [
             f"{value!r} ({in_rows(table.rows[labels.codes == code], 3)})"
             for code, value in enumerate(labels.levels[:_MOST_VALUES_LISTED])

@@ -23,6 +23,7 @@ _COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
 _DECIMAL = re.compile(r"-?\d+[.,]\d+")
 _SERIAL = re.compile(r"\d{5}(\.\d+)?")
 _SERIAL_OF_1970 = 25_569  # a spreadsheet counts days from the end of 1899
+_DAYS_TO_1904 = 1462  # or, as old Macs did, from 1904
 _CELLS_LOOKED_AT = 50
 
 
@@ -83,20 +84,21 @@ def parse_dates(
     """Days, and the mask of cells that are neither dates nor gaps."""
     codes, distinct = distinct_cells(table.columns[column])
     texts = [plain(value) for value in distinct.to_pylist()]
-    days, gaps = _days(texts, order), MISSING_NUMBER | table.missing
+    days, gaps = _days(texts, order, table.counts_from_1904), MISSING_NUMBER | table.missing
     is_gap = np.array([text in gaps for text in texts], bool)
     days[is_gap] = np.nan
     return np.append(days, np.nan)[codes], np.append(np.isnan(days) & ~is_gap, False)[codes]
 
 
-def _days(texts: Sequence[str], order: str) -> NDArray[np.float64]:
+def _days(texts: Sequence[str], order: str, counts_from_1904: bool = False) -> NDArray[np.float64]:
     spelled = pd.Series([_year_first(text, order) for text in texts], dtype=object)
     with warnings.catch_warnings(action="ignore"):  # about time zones that pandas does not know
         stamps = pd.to_datetime(spelled, format="mixed", dayfirst=False, utc=True, errors="coerce")
     days = np.array((stamps - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1), float)
+    origin = _SERIAL_OF_1970 - _DAYS_TO_1904 if counts_from_1904 else _SERIAL_OF_1970
     for position, text in enumerate(texts):
         if _SERIAL.fullmatch(text):
-            days[position] = float(text) - _SERIAL_OF_1970
+            days[position] = float(text) - origin
     return days
 
 

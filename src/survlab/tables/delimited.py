@@ -6,7 +6,6 @@ from io import BytesIO, TextIOWrapper
 from itertools import islice, tee
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,10 +14,11 @@ import pyarrow.csv
 from survlab import limits
 from survlab.errors import SurvlabError
 from survlab.tables.header import ROWS_SEARCHED, find_header
+from survlab.tables.spaced import read_spaced
+from survlab.tables.spelling import plain
 from survlab.tables.table import Table
 
 _SEPARATORS = ",;\t|"
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _BLOCK_BYTES = 2**24
 _ROWS_BELOW_HEADER = 20  # that are looked at for their widths
 
@@ -26,12 +26,15 @@ _ROWS_BELOW_HEADER = 20  # that are looked at for their widths
 Layout = tuple[str, list[str], int, int]
 
 
-def read_delimited(path: Path, expected: Collection[str], encoding: str | None) -> Table:
-    content = _content(path)
-    encoding = _encoding(path, content, encoding)
-    with TextIOWrapper(BytesIO(content), encoding, newline="") as text:
-        lines = [line.replace("\0", "") for line in islice(text, ROWS_SEARCHED)]
+def read_delimited(path: Path, text: str, expected: Collection[str]) -> Table:
+    content = text.encode()
+    with TextIOWrapper(BytesIO(content), "utf-8", newline="") as file:
+        lines = [line.replace("\0", "") for line in islice(file, ROWS_SEARCHED)]
     separator, names, lines_above, rows_above = _layout(lines, expected)
+    if set(map(plain, expected)).isdisjoint(map(plain, names)):
+        spaced = read_spaced(path, text, expected, is_one_column=len(names) < 2)
+        if spaced is not None:
+            return spaced
     count = max(content.count(end) if end in content else 0 for end in (b"\n", b"\r"))
     limits.check_table(str(path), count - lines_above, len(names))
     if len(lines) <= lines_above:
@@ -56,7 +59,6 @@ def read_delimited(path: Path, expected: Collection[str], encoding: str | None) 
                 block_size=_BLOCK_BYTES,
                 skip_rows=lines_above,
                 column_names=numbered,
-                encoding=encoding,
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
@@ -71,7 +73,8 @@ def read_delimited(path: Path, expected: Collection[str], encoding: str | None) 
             ),
         )
     except pa.ArrowInvalid as error:
-        for row in ragged:
+        if ragged:
+            row = ragged[0]
             raise SurvlabError(
                 f"{path}: row {row.number - lines_above + rows_above} has {row.actual_columns} "
                 f"cells, but the header has {len(names)}. Delete any notes around the table, and "
@@ -83,32 +86,6 @@ def read_delimited(path: Path, expected: Collection[str], encoding: str | None) 
     if count - content.endswith(b"\n") >= len(rows) + lines_above and b'"' in content:
         _check_quotes(table)
     return table
-
-
-def _content(path: Path) -> bytes:
-    """The file's bytes; one named like `.csv.gz` is unpacked, once it is known to fit."""
-    limits.check(str(path), path.stat().st_size, limits.FILE_BYTES, "bytes")
-    packing = {".gz": "gzip", ".bz2": "bz2"}.get(path.suffix.lower())
-    if not packing:
-        return path.read_bytes()
-    with path.open("rb") as file, pa.input_stream(file, compression=packing) as stream:
-        size = 0
-        while block := stream.read(_BLOCK_BYTES):
-            size += len(block)
-            limits.check(str(path), size, limits.FILE_BYTES, "bytes")
-    with path.open("rb") as file, pa.input_stream(file, compression=packing) as stream:
-        return stream.read(size)
-
-
-def _encoding(path: Path, content: bytes, given: str | None) -> str:
-    candidates = [given] if given else _ENCODINGS
-    best = charset_normalizer.from_bytes(content, cp_isolation=candidates, threshold=1).best()
-    if best is None:
-        raise SurvlabError(
-            f"{path} is not text in {given or 'UTF-8, UTF-16 or Windows-1252'}. Name its encoding, "
-            "as in data.encoding=cp1251, or save it as CSV UTF-8."
-        )
-    return best.encoding
 
 
 def _layout(lines: list[str], expected: Collection[str]) -> Layout:
@@ -133,7 +110,7 @@ def _layout(lines: list[str], expected: Collection[str]) -> Layout:
                 names.append("")
             elif separator != ",":  # R's row names; among commas it could be a decimal comma
                 names.insert(0, "")
-        alike = sum(len(row) == len(names) for row in rows) * (matches > 0 or len(names) > 1)
+        alike = sum(len(row) == len(names) for row in rows) if matches or len(names) > 1 else 0
         layouts.append(((matches, alike, len(names)), (separator, names, ends[header], header + 1)))
     if not layouts:
         raise csv.Error("a cell is too long, or a quotation mark is never closed")

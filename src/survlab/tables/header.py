@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
+from survlab.errors import SurvlabError, first_few, nearest_name, unknown_name
 from survlab.tables.spelling import plain
 
 ROWS_SEARCHED = 100
+_FEWEST_SAMPLES = 10
 
 
 def find_header(rows: Iterable[Sequence[object]], expected: Collection[str]) -> tuple[int, int]:
@@ -24,3 +26,21 @@ def find_header(rows: Iterable[Sequence[object]], expected: Collection[str]) -> 
         return matches.index(most), most
     enough = max(max(filled, default=0) - 1, min(2, max(filled, default=0)))
     return next((position for position, count in enumerate(filled) if count >= enough), 0), 0
+
+
+def unknown_column(name: str, names: Iterable[str]) -> SurvlabError:
+    """The error for a name that the header lacks. It does not list a page of samples or genes."""
+    names = list(filter(None, names))
+    codes = [own for own in names if any(map(str.isdigit, own))]
+    others = [own for own in names if not any(map(str.isdigit, own))]
+    if len(codes) < _FEWEST_SAMPLES or len(codes) < 3 * len(others):
+        return unknown_name("column", name, names)
+    listed = ", ".join(filter(None, [first_few(others, 20), first_few(codes, 3)]))
+    if nearest := nearest_name(name, names):
+        hint = f"Did you mean {nearest}?"
+    else:
+        hint = (
+            "If these are patients, give the table of their outcomes as data.path, its column of "
+            "ids as data.id, and this file as data.join."
+        )
+    return SurvlabError(f"Unknown column '{name}'. The {len(names):,} columns are {listed} {hint}")

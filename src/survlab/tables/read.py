@@ -1,13 +1,17 @@
 """From a file or a DataFrame to a `Table`."""
 
 import csv
+import lzma
+import re
+import struct
 import zipfile
 import zlib
 from collections.abc import Collection
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Literal
+from typing import IO, Literal
+from xml.etree.ElementTree import ParseError
 
 import pandas as pd
 import pyarrow as pa
@@ -18,18 +22,25 @@ from python_calamine import CalamineError
 from survlab import limits
 from survlab.disk import PathLike
 from survlab.errors import SurvlabError
+from survlab.tables import r_files, readstat, workbook
 from survlab.tables.delimited import read_delimited
-from survlab.tables.spelling import plain
+from survlab.tables.packing import unpacked
+from survlab.tables.spelling import MISSING_NUMBER, plain
 from survlab.tables.table import Table
-from survlab.tables.workbook import read_workbook
+from survlab.tables.text import check_encoding, decode
 
 type Rows = pd.DataFrame | PathLike
 SETTINGS = pydantic.ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
-_WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_PARQUET = {".parquet", ".pq"}
+_TEXT = {".csv", ".tsv", ".txt", ".tab", ".dat", ".data"}
+_SUFFIXES = {*_TEXT, *_PARQUET, *workbook.SUFFIXES, *readstat.READERS, *r_files.SUFFIXES}
+_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?")
+_CELLS_LOOKED_AT = 20
 _SUMMARY_LABELS = {"total", "totals", "grand total", "sum", "mean", "average", "summe", "gesamt"}
 _UNREADABLE = (
-    *(ValueError, LookupError, EOFError, RuntimeError, OverflowError),
+    *(ValueError, LookupError, EOFError, RuntimeError, OverflowError, struct.error),
+    *(lzma.LZMAError, ParseError),
     *(csv.Error, zlib.error, zipfile.BadZipFile, pa.ArrowException, CalamineError),
 )
 
@@ -55,15 +66,13 @@ class Reader:
         return replace(table, missing=frozenset(map(plain, self.missing)), decimal=self.decimal)
 
     def _read_file(self, path: Path, expected: Collection[str]) -> Table:
+        if self.encoding:
+            check_encoding(self.encoding)
         try:
             if path.is_dir() or not path.stat().st_size:
                 raise SurvlabError(f"{path} is {'a folder' if path.is_dir() else 'empty'}.")
-            if path.suffix.lower() in (".parquet", ".pq"):
-                table = _read_parquet(path)
-            elif path.suffix.lower() in _WORKBOOKS:
-                table = read_workbook(path, expected, self.sheet).without_empty_rows()
-            else:
-                table = read_delimited(path, expected, self.encoding).without_empty_rows()
+            with unpacked(path, _SUFFIXES) as (suffix, file):
+                table = self._read_format(path, file, suffix, expected)
         except SurvlabError:
             raise
         except (OSError, *_UNREADABLE) as error:
@@ -71,15 +80,49 @@ class Reader:
             raise SurvlabError(f"Cannot read {path}: {cause.rstrip('.')}.") from error
         if not len(table):
             raise SurvlabError(f"{path} has no rows below its header.")
+        _check_header(table, path, expected)
         _check_no_summary_row(table, path)
         return table
 
+    def _read_format(
+        self, path: Path, file: IO[bytes], suffix: str, expected: Collection[str]
+    ) -> Table:
+        missing = set(map(plain, self.missing))
+        if suffix in _PARQUET:
+            return _read_parquet(path, file)
+        if suffix in workbook.SUFFIXES:
+            return workbook.read_workbook(path, file, expected, self.sheet)
+        if suffix in readstat.READERS:
+            return readstat.read_readstat(path, file, suffix, self.encoding, missing)
+        if suffix in r_files.SUFFIXES:
+            return r_files.read_r(path, file.read(), self.encoding, missing)
+        text = decode(path, file.read(), self.encoding)
+        return read_delimited(path, text, expected).without_empty_rows()
 
-def _read_parquet(path: Path) -> Table:
-    with pq.ParquetFile(path) as file:
-        limits.check_table(str(path), file.metadata.num_rows, file.metadata.num_columns)
-        frame = file.read().to_pandas()
+
+def _read_parquet(path: Path, file: IO[bytes]) -> Table:
+    with pq.ParquetFile(file) as parquet:
+        limits.check_table(str(path), parquet.metadata.num_rows, parquet.metadata.num_columns)
+        frame = parquet.read().to_pandas()
     return Table.of_frame(frame)
+
+
+def _check_header(table: Table, path: Path, expected: Collection[str]) -> None:
+    """A first row with no `expected` name, and with a number over all numbers, is data."""
+    if len(expected) < 2 or any(map(table.has, expected)):  # one name may be optional
+        return
+    over_numbers = set()
+    for column, name in enumerate(table.names[:_CELLS_LOOKED_AT]):
+        cells = table.columns[column][:_CELLS_LOOKED_AT].to_pylist()
+        texts = {plain(cell) for cell in cells} - MISSING_NUMBER
+        if texts and all(map(_NUMBER.fullmatch, texts)):
+            over_numbers.add(plain(name))
+    over_numbers -= MISSING_NUMBER
+    if over_numbers and all(map(_NUMBER.fullmatch, over_numbers)):
+        raise SurvlabError(
+            f"{path} has no header: its first row holds numbers, like the rows below it. Add a "
+            "first row that names the columns."
+        )
 
 
 def _check_no_summary_row(table: Table, path: Path) -> None:

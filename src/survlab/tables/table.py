@@ -1,8 +1,8 @@
 """A table's cells before they are understood, and messages that point at them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NoReturn, Self
 
@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from survlab import limits
-from survlab.errors import SurvlabError, in_rows, unknown_name
+from survlab.errors import SurvlabError, in_rows
 from survlab.tables.cells import Cells, FrameColumns, Labels, distinct_cells, is_text
+from survlab.tables.header import unknown_column
 from survlab.tables.spelling import MISSING, plain
 
 
@@ -27,6 +28,8 @@ class Table:
     missing: frozenset[str] = frozenset()  # the user's own words for a gap, `plain`
     decimal: str | None = None  # the user's decimal mark
     notes: tuple[str, ...] = ()  # sentences on how it was read, with counts but no cell's content
+    counts_from_1904: bool = False  # a workbook's serial numbers of dates
+    value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by name and code
 
     @classmethod
     def of_frame(cls, frame: pd.DataFrame) -> Self:
@@ -70,7 +73,7 @@ class Table:
     def find(self, name: str) -> int:
         """The column of that name; letter case counts only where two differ in nothing else."""
         if not (alike := self._positions.get(plain(name))):
-            raise unknown_name("column", name, filter(None, self.names))
+            raise unknown_column(name, self.names)
         if len(alike) == 1:
             return alike[0]
         found = [j for j in alike if self.names[j] == name] or alike
