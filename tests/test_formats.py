@@ -256,6 +256,20 @@ def test_the_labels_and_not_the_codes_say_who_died(tmp_path):
     frame = CLEAN.assign(died=1 - CLEAN.died)
     pyreadstat.write_sav(frame, path := tmp_path / "c.sav", variable_value_labels=labels)
     assert load(path).fingerprint == EXPECTED
+    pyreadstat.write_sav(frame, path, variable_value_labels={"died": {1: "Alive"}})
+    with pytest.raises(SurvlabError, match="event_value"):
+        load(path)
+
+
+def test_sas_labels_come_from_a_catalog_beside_the_table(tmp_path, monkeypatch):
+    frame, path = pd.DataFrame({"sex": [2, 1]}), tmp_path / "c.sas7bdat"
+    pyreadstat.write_sas7bdat(frame, path, variable_format={"sex": "SEXF8."})
+    # No library writes catalogs.
+    catalog = pyreadstat.metadata_container(value_labels={"SEXF": {1.0: "male", 2.0: "female"}})
+    monkeypatch.setattr(pyreadstat, "read_sas7bcat", lambda path: (None, catalog))
+    assert cells(read(path), "sex") == [2, 1]
+    (tmp_path / "formats.sas7bcat").touch()
+    assert cells(read(path), "sex") == ["female", "male"]
 
 
 @pytest.mark.parametrize("code", [99, -1, 998])

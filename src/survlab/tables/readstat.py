@@ -56,6 +56,8 @@ def read_readstat(
         if "encoding" in str(error):
             raise wrong_encoding(path, encoding or "the encoding that it names") from error
         raise ValueError(str(error)) from error
+    except TypeError as error:
+        raise ValueError("it is damaged") from error
     for name, kind in about.readstat_variable_types.items():
         if kind == "float" and frame[name].dtype.kind == "f":  # 5.39, not 5.389999866
             frame[name] = frame[name].to_numpy(np.float32).astype(str).astype(float)
@@ -70,4 +72,6 @@ def _from_catalog(path: Path, about: Any, options: dict[str, Any]) -> dict[str, 
     if not (catalog := next(filter(Path.is_file, beside), None)):
         return {}
     formats = pyreadstat.read_sas7bcat(catalog, **options)[1].value_labels
-    return {name: formats[own] for name, own in about.variable_to_label.items() if own in formats}
+    # A column names its format with a width, as in SEXF8., and the catalog without.
+    used = {name: own.rstrip(".0123456789") for name, own in about.variable_to_label.items()}
+    return {name: formats[own] for name, own in used.items() if own in formats}

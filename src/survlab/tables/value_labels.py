@@ -38,7 +38,8 @@ def _labelled(column: pd.Series, labels: ValueLabels, missing: Container[str]) -
         for code, label in named.items()
         if plain(code) not in missing and _could_be_gap(code, label, bare)
     }
-    if bare and len(named) - len(words) <= len(bare):
+    is_flag = len(codes) == 2 and not words  # whose one label may say that 1 is alive
+    if bare and len(named) - len(words) <= len(bare) and not is_flag:
         # As a word among numbers, 99 "refused" stops the run until the user says what it is.
         return column.map(lambda code: words.get(code, code)) if words else column
     levels = {
