@@ -1,4 +1,7 @@
-"""Starting wandb so that it neither prompts nor records anything about the machine."""
+"""Starting wandb so that it neither prompts nor records anything about the machine.
+
+wandb's settings hold for a whole process, so this is only for processes that are survlab's own.
+"""
 
 import logging
 import os
@@ -13,6 +16,9 @@ _NOTHING_ABOUT_THE_MACHINE = {
     "disable_git": True,
     "disable_job_creation": True,
     "host": "anonymous",
+    "label_disable": True,
+    "program": "survlab",
+    "sagemaker_disable": True,  # there, wandb names every run after the host
     "save_code": False,
     "silent": True,
     "x_disable_machine_info": True,
@@ -20,13 +26,18 @@ _NOTHING_ABOUT_THE_MACHINE = {
     "x_disable_stats": True,
     "x_save_requirements": False,
 }
+_DEFAULT_VARIABLES = {
+    "WANDB_ERROR_REPORTING": "false",  # or wandb sends diagnostics, even from an offline run
+    "WANDB_INIT_TIMEOUT": "30",
+    "WANDB_FINISH_TIMEOUT": "60",  # wandb's own default is to wait for ever
+}
 
 
 @cache
 def start_wandb() -> Any:
     """The `wandb` module, set up for this process."""
-    # Or wandb would send its own diagnostics, even from an offline run.
-    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    for name, value in _DEFAULT_VARIABLES.items():
+        os.environ.setdefault(name, value)
     # Or on a full disk every line of its debug log would print a traceback.
     logging.raiseExceptions = False
     import wandb
@@ -41,4 +52,4 @@ def is_logged_in() -> bool:
 
 
 def default_project() -> str:
-    return os.environ.get("WANDB_PROJECT", "survlab")
+    return os.environ.get("WANDB_PROJECT") or "survlab"

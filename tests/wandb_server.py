@@ -1,0 +1,129 @@
+"""A stand-in for the W&B server, on 127.0.0.1. It answers what survlab and `wandb sync` ask.
+
+    with WandbServer() as server:
+        subprocess.run(command, env=os.environ | server.environment)
+        server.runs, server.views, server.requests
+
+The answers have the shapes that wandb's clients read. They do not prove what the real server does.
+"""
+
+import gzip
+import json
+import re
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+ENTITY = "team"
+
+
+@dataclass
+class OnlineRun:
+    fields: dict = field(default_factory=dict)  # displayName, groupName, program, host, ...
+    lines: dict = field(default_factory=dict)  # of the history, by offset
+    files: dict = field(default_factory=dict)
+    exit_code: int | None = None
+
+    @property
+    def name(self):
+        return self.fields.get("displayName")
+
+    @property
+    def history(self):
+        return [json.loads(self.lines[offset]) for offset in sorted(self.lines)]
+
+
+class WandbServer(ThreadingHTTPServer):
+    """`refuses(path, body)` says which requests get a 503."""
+
+    def __init__(self, refuses=lambda path, body: False):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.refuses = refuses
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.environment = {"WANDB_BASE_URL": self.url, "WANDB_API_KEY": "0" * 40}
+        self.requests = []  # each as text: its path, headers and body
+        self.runs, self.views = {}, {}  # by id
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def answer(self, path, body):
+        if path == "/graphql":
+            request = json.loads(body)
+            return {"data": self._graphql(request["query"], request.get("variables") or {})}
+        if stream := re.fullmatch(r"/files/.+/(.+)/file_stream", path):
+            run, sent = self.runs[stream[1]], json.loads(body)
+            if chunk := sent.get("files", {}).get("wandb-history.jsonl"):
+                run.lines.update(enumerate(chunk["content"], chunk["offset"]))
+            if sent.get("complete"):
+                run.exit_code = sent.get("exitcode")
+        if upload := re.fullmatch(r"/upload/(.+?)/(.+)", path):
+            self.runs[upload[1]].files[upload[2]] = body
+        return {}
+
+    def _graphql(self, query, variables):
+        if "upsertBucket(" in query:
+            return self._upsert_run(variables)
+        if "createRunFiles(" in query:
+            run = variables["run"]
+            files = [
+                {"name": name, "uploadUrl": f"{self.url}/upload/{run}/{name}"}
+                for name in variables["files"]
+            ]
+            return {"createRunFiles": {"runID": run, "uploadHeaders": [], "files": files}}
+        if "upsertView(" in query:
+            key = variables.get("id") or f"view{len(self.views)}"
+            self.views[key] = {**variables, "id": key}
+            return {"upsertView": {"view": self.views[key], "inserted": "id" not in variables}}
+        if "allViews(" in query:
+            return {"project": {"allViews": self._find_views(variables)}}
+        if re.search(r"\bviewer\b", query):
+            user = {"id": "user", "entity": ENTITY, "username": "user", "flags": "{}"}
+            return {"viewer": user | {"name": "User", "teams": {"edges": []}}}
+        return {}
+
+    def _upsert_run(self, variables):
+        key = variables.get("name") or variables["id"]
+        run = self.runs.setdefault(key, OnlineRun())
+        run.fields.update({name: value for name, value in variables.items() if value is not None})
+        project = {"id": "p", "name": run.fields["project"], "entity": {"id": "e", "name": ENTITY}}
+        bucket = {"id": key, "name": key, "displayName": run.name, "project": project}
+        return {"upsertBucket": {"bucket": bucket, "inserted": True}}
+
+    def _find_views(self, variables):
+        edges = [
+            {"node": view}
+            for view in self.views.values()
+            if view["projectName"] == variables["name"]
+            and variables.get("viewName") in (None, view["name"])
+        ]
+        return {"edges": edges}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.headers.get("Content-Encoding") == "gzip":
+            data = gzip.decompress(data)
+        body = data.decode(errors="replace")
+        self.server.requests.append(f"{self.path}\n{self.headers}\n{body}")
+        if self.server.refuses(self.path, body):
+            status, answer = 503, {"error": "unavailable"}
+        else:
+            status, answer = 200, self.server.answer(self.path, body)
+        content = json.dumps(answer).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content)
+
+    do_GET = do_PUT = do_POST  # noqa: N815 (the names that http.server calls)
+
+    def log_message(self, *_):
+        """Silent: `requests` has it all."""
