@@ -7,7 +7,7 @@ no prefix: `trees=100`.
 
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -72,13 +72,14 @@ def train(
     if not configs:
         raise SurvlabError("model lists no model.")
     jobs, failures = plan(configs, [])
-    with nullcontext(out) if out else tempfile.TemporaryDirectory() as name:
+    tracker = build("logger", configs[0].values)
+    if not out:
+        tracker.use_own_folder()
+    with nullcontext(out) if out else tempfile.TemporaryDirectory() as name, closing(tracker):
         folder = Path(name).expanduser()
         check_writable(folder, f"out={folder}")
         store = Store(folder)
-        worker = Worker(
-            folder, folder / "sweeps" / "python", "python", build("logger", configs[0].values)
-        )
+        worker = Worker(folder, folder / "sweeps" / "python", "python", tracker)
         with SweepProgress(len(jobs), lambda: worker.progress(jobs)) as progress:
             failures += worker.run(jobs, progress)
         for failure in failures:

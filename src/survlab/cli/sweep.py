@@ -5,6 +5,7 @@ import shlex
 import zlib
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 from hydra_plugins.survlab_sweeper import WholeSweep
@@ -43,7 +44,10 @@ def run_sweep(sweep: WholeSweep, command: str) -> None:
     worker = Worker(out.absolute(), folder, _group_name(sweep), tracker, command)
     if pending:
         check_writable(store.folder, f"out={out}")
-        with SweepProgress(len(pending), lambda: worker.progress(pending)) as progress:
+        with (
+            closing(tracker),
+            SweepProgress(len(pending), lambda: worker.progress(pending)) as progress,
+        ):
             failures += launch(sweep, worker, pending, configs[0].overrides, progress)
 
     _show_results(store, jobs, out)
