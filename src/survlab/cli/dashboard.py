@@ -4,7 +4,8 @@
     survlab dashboard entity=my-team project=survlab data=gbsg2,aids model=deephit
 
 entity and project default to those that `survlab train` logs to. data and model choose the runs
-shown. You need to be logged in (`wandb login`), with your offline runs synced.
+shown. You need to be logged in (`wandb login`), with your offline runs synced. The same
+command again updates the same view.
 """
 
 from collections.abc import Sequence

@@ -1,7 +1,9 @@
 """A W&B workspace for survlab's runs."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
+from urllib.parse import quote
 
 from survlab.curves.interpolators import BUILT_IN
 from survlab.errors import SurvlabError
@@ -12,15 +14,40 @@ AXES = ("anchors", "censored_share")
 
 
 def create_dashboard(entity: str, project: str, only: Mapping[str, Sequence[str]]) -> str:
-    """Save `build_workspace` on the server, and give its address."""
+    """Save `build_workspace` on the server, over a view of its name, and give its address."""
     if not is_logged_in():
         raise SurvlabError("A dashboard lives on the W&B server. Run `wandb login` first.")
     try:
         wandb = start_wandb()
         entity = entity or wandb.setup().settings.entity or wandb.Api().default_entity
-        return str(build_workspace(entity, project or default_project(), only).save().url)
+        workspace = build_workspace(entity, project or default_project(), only)
+        if saved := _find_saved(workspace):
+            saved.sections, saved.settings = workspace.sections, workspace.settings
+            saved.runset_settings = workspace.runset_settings
+        return str((saved or workspace).save().url)
     except Exception as error:  # wandb raises many kinds for a refusal or a lost connection
         raise SurvlabError(f"W&B did not save the dashboard: {error}") from error
+
+
+def _view_name(only: Mapping[str, Sequence[str]]) -> str:
+    """Like "survlab; dataset: aids, gbsg2", so that each choice of runs has a view of its own."""
+    shown = [f"{field}: {', '.join(sorted(set(names)))}" for field, names in only.items()]
+    # wandb-workspaces takes any symbol, such as + or =, for an emoji and refuses the name.
+    return re.sub(r"[^\w .,:;-]", "_", "; ".join(["survlab", *shown]))
+
+
+def _find_saved(workspace: Any) -> Any:
+    """The view on the server that has the name of `workspace`, or None."""
+    wandb = start_wandb()
+    path = f"{workspace.entity}/{workspace.project}"
+    # wandb has no call that lists saved views, but a report is a view of another type.
+    views = wandb.Api().reports(path)
+    views.variables["viewType"] = "project-view"
+    view = next((view for view in views if view.display_name == workspace.name), None)
+    if view is None:
+        return None
+    key = view.name.removeprefix("nw-").removesuffix("-v")
+    return workspace.from_url(f"{wandb.setup().settings.app_url}/{quote(path)}?nw={key}")
 
 
 def build_workspace(entity: str, project: str, only: Mapping[str, Sequence[str]]) -> Any:
@@ -55,7 +82,7 @@ def build_workspace(entity: str, project: str, only: Mapping[str, Sequence[str]]
     return workspaces.Workspace(
         entity=entity,
         project=project,
-        name="survlab",
+        name=_view_name(only),
         sections=[
             *(section(metric, axis) for axis in AXES for metric in METRICS),
             workspaces.Section(name="training", panels=[*losses]),
