@@ -40,7 +40,11 @@ class WandbServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.refuses = refuses
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.environment = {"WANDB_BASE_URL": self.url, "WANDB_API_KEY": "0" * 40}
+        self.environment = {
+            "WANDB_BASE_URL": self.url,
+            "WANDB_API_KEY": "0" * 40,
+            "WANDB_ERROR_REPORTING": "false",  # also where a test calls wandb itself
+        }
         self.requests = []  # each as text: its path, headers and body
         self.runs, self.views = {}, {}  # by id
 
@@ -97,12 +101,13 @@ class WandbServer(ThreadingHTTPServer):
 
     def _find_views(self, variables):
         edges = [
-            {"node": view}
+            {"node": view, "cursor": view["id"]}
             for view in self.views.values()
-            if view["projectName"] == variables["name"]
+            if view["projectName"] == variables.get("project", variables.get("name"))
+            and view["type"] == variables.get("viewType", "runs")
             and variables.get("viewName") in (None, view["name"])
         ]
-        return {"edges": edges}
+        return {"edges": edges, "pageInfo": {"hasNextPage": False}}
 
 
 class _Handler(BaseHTTPRequestHandler):

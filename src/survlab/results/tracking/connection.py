@@ -44,7 +44,7 @@ class Connection:
                 text=True,
                 start_new_session=True,  # out of Ctrl-C's reach, so that it can close the run
             )
-        except OSError as error:
+        except Exception as error:  # no room for a process, or the user's wandb is broken
             log.warning("W&B could not be started, and the job goes on: %s", error)
         else:
             atexit.register(self.stop)

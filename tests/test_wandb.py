@@ -1,0 +1,212 @@
+"""Logging to W&B online, against a stand-in server."""
+
+import json
+import logging
+import os
+import re
+import shlex
+import socket
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import offline_runs
+from wandb_server import WandbServer
+
+import survlab
+from survlab.results.tracking.runs import WandbTracker
+
+# One call before the user has touched wandb, and one while a run of theirs is open.
+USERS_SCRIPT = """
+import json, logging, os, sys
+import numpy as np, pandas as pd, survlab
+
+rng = np.random.default_rng(0)
+frame = pd.DataFrame({"age": rng.normal(size=90), "days": rng.exponential(size=90)})
+frame["died"] = rng.random(90) < 0.7
+
+def state():
+    root = logging.getLogger()
+    hooks = [sys.exit, sys.excepthook, sys.stdout.write, sys.stderr.write]
+    return [dict(os.environ), logging.raiseExceptions, root.level, repr([root.handlers, hooks])]
+
+def train(name, logger="wandb"):
+    before = state()
+    survlab.train(frame, time="days", event="died", model="cox", seeds=2, name=name, logger=logger)
+    return [before, state()]
+
+train("imports", logger="none")
+seen = {"first": train("first"), "imported": "wandb" in sys.modules}
+import wandb
+quick = {"x_disable_stats": True, "x_disable_machine_info": True, "x_save_requirements": False}
+with wandb.init(name="mine", project="my-project", settings=quick) as run:
+    seen["second"] = train("second")
+    seen["still open"] = wandb.run is run
+    seen["settings"] = [run.settings.silent, run.settings.disable_git, run.settings.program]
+    run.log({"mine": 1})
+json.dump(seen, open("seen.json", "w"))
+"""
+
+
+@pytest.fixture
+def server(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    with WandbServer() as server:
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+@pytest.fixture
+def tracker():
+    with closing(WandbTracker()) as tracker:
+        yield tracker
+
+
+def log_job(tracker, out, name, epochs=3, seeds=2):
+    with tracker.run(out, name, "group", {"model": "cox"}) as logger:
+        for epoch in range(epochs):
+            logger.log_metrics({"epoch": epoch, "loss/val": np.float32(0.5)})
+        logger.log_scores(pd.DataFrame({"replica": range(seeds), "ibs": np.nan}))
+
+
+def epochs_of(run):
+    return [row["epoch"] for row in run.history if "epoch" in row]
+
+
+def per_seed(run):
+    return json.loads(run.files[run.history[-1]["per_seed"]["path"]])["data"]
+
+
+class TestFromAUsersScript:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def script(cls, tmp_path_factory):
+        folder = tmp_path_factory.mktemp("study")
+        (folder / "secret_trial.py").write_text(USERS_SCRIPT)
+        with WandbServer() as server:
+            environment = os.environ | server.environment | {"WANDB_RUN_ID": "my-id"}
+            command = [sys.executable, folder / "secret_trial.py"]
+            subprocess.run(command, cwd=folder, env=environment, check=True, timeout=200)
+        return folder, server, json.loads((folder / "seen.json").read_text())
+
+    def test_runs_are_online_and_kept_whether_or_not_the_user_has_one_open(self, script):
+        folder, server, _ = script
+        ended = {run.name: run.exit_code for run in server.runs.values()}
+        assert ended == {"first cox": 0, "second cox": 0, "mine": 0}
+        assert len([*folder.glob("wandb/run-*/*.wandb")]) == 3
+
+    def test_the_process_is_as_it_was(self, script):
+        _, _, seen = script
+        assert not seen["imported"]
+        for before, after in (seen["first"], seen["second"]):
+            assert after == before
+
+    def test_the_users_run_is_their_own(self, script):
+        folder, server, seen = script
+        assert seen["still open"]
+        assert seen["settings"] == [False, False, str(folder / "secret_trial.py")]
+        (row,) = server.runs["my-id"].history
+        assert row["mine"] == 1
+
+    def test_no_request_names_a_path_the_script_or_the_host(self, script):
+        folder, server, _ = script
+        ours = "\n".join(text for text in server.requests if "my-id" not in text)
+        assert "second cox" in ours
+        package = Path(survlab.__file__).parent
+        for private in (folder, package, sys.prefix, "secret_trial"):
+            assert str(private) not in ours
+        assert not re.search(rf"[\"' ]{re.escape(socket.gethostname())}\\?[\"'\n]", ours)
+
+
+@pytest.mark.parametrize("fails_at", ["upsertBucket(", "file_stream"])
+def test_a_failing_server_is_left_and_a_sync_brings_it_everything(
+    server, tracker, tmp_path, monkeypatch, caplog, fails_at
+):
+    monkeypatch.setenv("WANDB_INIT_TIMEOUT", "1" if fails_at == "upsertBucket(" else "30")
+    monkeypatch.setenv("WANDB_FINISH_TIMEOUT", "1")
+    server.refuses = lambda path, body: fails_at in path + body
+    with caplog.at_level(logging.WARNING):
+        log_job(tracker, tmp_path, "a", epochs=1000)
+        log_job(tracker, tmp_path, "b")
+    tracker.close()
+    (warning,) = caplog.messages
+    assert "go on offline" in warning
+    assert not any('"displayName":"b"' in text for text in server.requests)
+
+    server.refuses = lambda path, body: False
+    monkeypatch.delenv("WANDB_INIT_TIMEOUT")
+    monkeypatch.delenv("WANDB_FINISH_TIMEOUT")
+    sync = tracker.closing_advice(tmp_path).partition("&& ")[2]
+    subprocess.run(f"{shlex.quote(sys.executable)} -m {sync}", shell=True, check=True, timeout=100)
+    runs = sorted(server.runs.values(), key=lambda run: run.name)
+    assert [epochs_of(run) for run in runs] == [[*range(1000)], [0, 1, 2]]
+    assert [(run.exit_code, len(per_seed(run))) for run in runs] == [(0, 2), (0, 2)]
+
+
+def test_each_job_is_a_new_run_whatever_run_the_environment_names(
+    server, tracker, tmp_path, monkeypatch
+):
+    theirs = {"RUN_ID": "one", "RESUME": "must", "NAME": "theirs", "SWEEP_ID": "s", "LAUNCH": "1"}
+    for name, value in (theirs | {"FORK_FROM": "one?_step=1", "TAGS": "pilot"}).items():
+        monkeypatch.setenv(f"WANDB_{name}", value)
+    for name in "ab":
+        log_job(tracker, tmp_path, name)
+    assert [run.name for run in server.runs.values()] == ["a", "b"]
+    for run in server.runs.values():
+        assert (run.fields["project"], run.fields["tags"]) == ("survlab", ["pilot"])
+        assert "sweep" not in run.fields
+        assert epochs_of(run) == [0, 1, 2]
+
+
+def test_per_seed_is_whole(server, tracker, tmp_path):
+    log_job(tracker, tmp_path, "a", seeds=11_000)
+    (run,) = server.runs.values()
+    assert per_seed(run) == [[replica, None] for replica in range(11_000)]
+
+
+def test_offline_in_the_users_own_setup_holds(server, tmp_path):
+    script = """
+import pathlib, wandb
+from survlab.results.tracking.connection import Connection
+wandb.setup(wandb.Settings(mode="offline"))
+connection = Connection()
+connection.start()
+connection.call("open", offline=False, name="left open")
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=100)
+    assert not server.requests
+    assert [(run.name, run.exit_code) for run in offline_runs(tmp_path)] == [("left open", 1)]
+
+
+def test_with_no_out_and_no_login_runs_are_kept_in_wandb_dir(tmp_path, monkeypatch):
+    monkeypatch.setenv("WANDB_DIR", str(tmp_path))
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"age": rng.normal(size=90), "days": rng.exponential(size=90), "died": 1})
+    survlab.train(frame, time="days", event="died", model="cox", seeds=2, logger="wandb")
+    assert [(run.name, run.exit_code) for run in offline_runs(tmp_path)] == [("cohort cox", 0)]
+
+
+def test_a_writer_that_ends_early_does_not_stop_the_job(tracker, tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("PYTHONHASHSEED", "no number")  # Python then refuses to start
+    log_job(tracker, tmp_path, "a")
+    assert caplog.messages == ["W&B's process ended, and the job goes on without it."]
+
+
+def test_the_same_dashboard_twice_is_one_view(server):
+    script = """
+from survlab.cli.main import main
+for arguments in [], ["data=gbsg2,her2+"], [], ["data=her2+,gbsg2"]:
+    main(["dashboard", *arguments])
+"""
+    done = subprocess.run([sys.executable, "-c", script], stdout=subprocess.PIPE, check=True)
+    whole, filtered, *again = done.stdout.split()
+    assert again == [whole, filtered]
+    views = {view["displayName"]: view["spec"] for view in server.views.values()}
+    assert len(server.views) == 2
+    assert "gbsg2" not in views["survlab"]
+    assert "gbsg2" in views["survlab; dataset: gbsg2, her2_"]
