@@ -20,6 +20,7 @@ score_val_every: null
 explain: true
 calibration_times: []
 out: runs
+overwrite: false
 bag: null
 tune:
   trials: null

@@ -2,13 +2,15 @@
 
     python scripts/check_alarms.py [FOLDER] [--seeds 10]
 
-SurvSet's tables are loaded as `data=survset` does, and again as a user's table with all their
-columns. FOLDER has the cohorts of Burk et al., as for burk.py. Each refusal's first line is
+SurvSet's tables are loaded as `data=survset` does, again as a user's table with no id, and
+once more in halves, one to fit and one to evaluate.
+FOLDER has the cohorts of Burk et al., as for burk.py. Each refusal's first line is
 printed, so that real leaks can be told from false alarms. Simulated cohorts follow. They have no
 leak, so each of their refusals is a false alarm.
 """
 
 import argparse
+import logging
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -16,6 +18,7 @@ from pathlib import Path
 import numpy as np
 from SurvSet.data import SurvLoader
 
+import survlab
 from survlab.data.leaks import refuse_leaks
 from survlab.data.survset import SurvSetTable
 from survlab.data.user_table import Selection
@@ -34,8 +37,23 @@ def count_refusals(title, loaders):
 
 
 def as_users_table(name):
-    frame = SurvLoader().load_dataset(name)["df"]
-    return Selection(time="time", event="event", id="pid").cohort(frame)
+    return Selection(time="time", event="event").cohort(survset_frame(name))
+
+
+def survset_frame(name):
+    """Without its ids, so that a patient's several rows must be found by what they share."""
+    return SurvLoader().load_dataset(name)["df"].drop(columns="pid")
+
+
+def as_new_rows(name):
+    """Fit to a random half, and evaluate on the rest, which is rightly of the same kind."""
+    frame = survset_frame(name).iloc[:, :2000].sample(frac=1, random_state=0)
+    half, outcome = len(frame) // 2, {"time": "time", "event": "event", "repeated": "separate"}
+    try:
+        model = survlab.fit(frame[:half], **outcome, model="kaplan_meier")
+    except SurvlabError:  # counted above
+        return
+    survlab.evaluate(model, frame[half:], repeated="separate")
 
 
 ROWS = (30, 60, 120, 400, 3000)
@@ -95,9 +113,11 @@ def main():
     parser.add_argument("--seeds", type=int, default=10, help="for each kind of simulated cohort")
     arguments = parser.parse_args()
     folder = arguments.folder
+    logging.getLogger("survlab").setLevel(logging.ERROR)
     names = SurvLoader().df_ds.query("not is_td")["ds"]
     count_refusals("SurvSet", {name: SurvSetTable(name).load for name in names})
     count_refusals("SurvSet as a user's", {name: partial(as_users_table, name) for name in names})
+    count_refusals("SurvSet's other half", {name: partial(as_new_rows, name) for name in names})
     if folder:
         read = Selection(time="time", event="status").cohort
         paths = [path for path in sorted(folder.glob("*.csv")) if path.stem != "published"]

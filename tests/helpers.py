@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from wandb.proto.wandb_internal_pb2 import Record
 
 from survlab.curves import Outcomes, TabulatedCurves
@@ -114,6 +115,31 @@ def patients(rows=200, seed=0):
             "died": frame.event.astype(int),
         }
     )
+
+
+def clinic(rows=300, seed=0):
+    """A plain cohort with known effects: men have twice the hazard, and low albumin is bad."""
+    random = np.random.default_rng([seed, 2])
+    frame = pd.DataFrame(
+        {
+            "id": [f"P{seed}{number:04}" for number in range(rows)],
+            "age": random.normal(62, 10, rows).round(),
+            "sex": random.choice(["Female", "Male"], rows, p=[0.6, 0.4]),
+            "stage": random.choice(["I", "II", "III"], rows, p=[0.3, 0.5, 0.2]),
+            "albumin": random.normal(3.9, 0.5, rows).round(2),
+            "smoker": (random.random(rows) < 0.3).astype(int),
+        }
+    )
+    risk = 0.04 * (frame.age - 62) + 0.7 * (frame.sex == "Male") - 0.8 * (frame.albumin - 3.9)
+    death, loss = random.exponential(900 * np.exp(-risk)), random.uniform(200, 2500, rows)
+    return frame.assign(days=np.ceil(np.minimum(death, loss)), died=(death <= loss).astype(int))
+
+
+def refused(shell, *command):
+    """The message with which a command stops."""
+    with pytest.raises(SystemExit) as stopped:
+        shell(*command)
+    return stopped.value.code
 
 
 def offered(error):

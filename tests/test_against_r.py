@@ -10,6 +10,7 @@ import pytest
 from helpers import FrameSource, fit, job, outcomes, predicted
 from numpy.testing import assert_allclose
 
+import survlab
 from survlab.data.splits import Split
 from survlab.metrics import Truth, logrank_test
 from survlab.metrics.royston import royston_d
@@ -36,10 +37,23 @@ def test_cox(r, ties):
     assert_allclose(ours.standard_errors, expected["se"], atol=1e-7, rtol=0)
     assert ours.log_likelihood == pytest.approx(expected["loglik"], abs=1e-7)
 
-    rows, curves = np.arange(r.n), expected["breslow_survival"]
+
+def test_cox_curves_under_breslows_ties(r):
+    rows, curves = np.arange(r.n), r.cox["breslow"]["breslow_survival"]
     everyone = [Split(0, rows, rows[:0], rows[:3], val_is_inner=True)]
-    model = fit(r.frame, "model=cox", f"model.ties={ties}", splits=everyone)
+    model = fit(r.frame, "model=cox", "model.ties=breslow", splits=everyone)
     assert_allclose(predicted(model, curves["times"], "step")[0].T, curves["first_rows"], atol=1e-7)
+
+
+def test_cox_curves_have_efrons_baseline_as_survfit_gives_them(reference):
+    folder, horizon = reference / "reference/outcomes", 1826.25
+    train, new = (pd.read_csv(folder / f"{name}.csv") for name in ("rotterdam", "gbsg"))
+    train = train.assign(
+        event=train.event * (train.time <= horizon), time=train.time.clip(0, horizon)
+    )
+    features = ["size_20_50", "size_over_50", "nodes", "nodes_bend", "grade3"]
+    model = survlab.fit(train, time="time", event="event", model="cox", features=features)
+    assert_allclose(1 - model.predict_survival(new, horizon)[:, 0], new.risk, atol=1e-6)
 
 
 def test_penalised_cox(r):

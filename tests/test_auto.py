@@ -62,7 +62,8 @@ def test_the_shaped_hazards_loss_is_the_full_likelihood_under_breslows_baseline(
     model.start(stack)
     model.finish(stack.train)
     outcomes, every = stack.train.outcomes, np.arange(model.anchor_times.shape[1])[None]
-    nelson_aalen = outcomes.cumulative_hazard(np.ones(outcomes.time.shape)).at(model.anchor_times)
+    alike = np.ones(outcomes.time.shape)
+    nelson_aalen = outcomes.cumulative_hazard(alike, "efron").at(model.anchor_times)
     assert_allclose(
         model.predict(stack.train.features).at_anchors(every)[0, :, 0], np.exp(-nelson_aalen[0])
     )

@@ -105,8 +105,11 @@ def test_estimates_equal_scikit_survival_with_ties_and_padding():
         for ours, (times, expected) in [
             (stack.kaplan_meier, kaplan_meier_estimator(event, time)),
             (stack.censoring, kaplan_meier_estimator(event, time, reverse=True)),
-            (stack.cumulative_hazard(np.ones_like(hazard)), nelson_aalen_estimator(event, time)),
-            (stack.cumulative_hazard(hazard), (breslow.x, breslow.y)),
+            (
+                stack.cumulative_hazard(np.ones_like(hazard), "breslow"),
+                nelson_aalen_estimator(event, time),
+            ),
+            (stack.cumulative_hazard(hazard, "breslow"), (breslow.x, breslow.y)),
         ]:
             assert_allclose(ours[one].at(times[None])[0], expected, atol=1e-12)
 

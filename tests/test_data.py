@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from survlab.data.batches import ShuffledBatches
-from survlab.data.cohort import Cohort
+from survlab.data.cohort import Cohort, typed_columns
 from survlab.data.download import RemoteFile
 from survlab.data.encoding import Design, Encoder
 from survlab.data.splits import Holdout, Split, draw_splits, subsample
@@ -110,7 +110,7 @@ def test_the_fingerprint_follows_every_cell(column, value):
 
 def test_numbers_are_imputed_and_scaled_from_training_rows_as_in_scikit_learn():
     numbers, train = simulate()[["x", "noise"]], np.arange(100)
-    design = Design.of_frame(numbers)
+    design = Design.of(typed_columns(numbers), np.arange(400))
     pipeline = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
     expected = pipeline.fit(numbers.iloc[train]).transform(numbers)
     assert_allclose(
@@ -127,10 +127,10 @@ def test_what_the_training_rows_lack_gets_no_column():
             "three": ["a", "b", None, "new"],
         }
     )
-    design = Design.of_frame(features)
+    design = Design.of(typed_columns(features), np.arange(4), trusted=list(features))
     encoded = Encoder.fit(design, np.arange(3)).transform(design, np.arange(4))
-    assert_array_equal(encoded[:, 0], [1, 0, 1, 0])
-    assert_array_equal(encoded[:, 1:].sum(axis=1), [1, 1, 1, 0])
+    assert_array_equal(encoded[:, 0], [1, 0, 1, 1])  # the commonest level stands in
+    assert_array_equal(encoded[:, 1:].argmax(axis=1), [0, 1, 2, 2])  # or the gap, if it is one
     assert encoded.shape == (4, 4)
 
 

@@ -245,5 +245,5 @@ def test_a_tree_of_a_long_table_draws_only_some_rows(monkeypatch):
     whole = SurvivalForest(50).fit_table(*table, seed=0).survival
     monkeypatch.setattr("survlab.models.trees.MOST_DRAWS", 300)
     sampled = SurvivalForest(50).fit_table(*table, seed=0).survival
-    assert len(sampled.drop_size) <= 50 * 300 < len(whole.drop_size)
+    assert len(sampled.trees.drop_size) <= 50 * 300 < len(whole.trees.drop_size)
     assert np.corrcoef(sampled(x).mean(axis=0), x[:, 0])[0, 1] < -0.9

@@ -111,6 +111,7 @@ def test_the_baseline_is_kaplan_meier_even_where_it_reaches_zero():
 
 def test_coxph_on_whole_batches_converges_to_scikit_survivals_curves():
     frame, own = simulate()[["x", "time", "event"]], split(0, 250)
+    frame["time"] += np.linspace(0, 0.1, 400)  # no ties: their baseline is Breslow's
     fitted = fit(frame, "model=coxph", "batch_size=250", "patience=null", "lr=0.05", splits=[own])
     train, times = frame.iloc[own.train], [10, 50, 150]
     cox = CoxPHSurvivalAnalysis().fit(train[["x"]], Surv.from_arrays(train.event, train.time))

@@ -43,7 +43,7 @@ def test_the_page_answers_first_and_holds_no_patient(shell, tmp_path):
         "best of many scores is optimistic",
         "Leaderboard",
         "Does the interpolator matter",
-        "Log-rank p: < 0.001",
+        "twice the median of those log-rank p-values.* is < 0.001",
         "Which features matter.* <script>&",
         "Hazard ratios",
         "Failed jobs.* c deephit anchors=900 anchors=900 needs more distinct times",
@@ -129,9 +129,7 @@ def test_ensembles_of_other_members_are_other_jobs_with_short_labels(tmp_path):
 
 
 def test_latex_shows_names_as_they_are(tmp_path):
-    list(
-        write_table(pd.DataFrame({"a_b": [r"\input{x} 5% & [$"], "n": [0.123456]}), tmp_path / "t")
-    )
+    write_table(pd.DataFrame({"a_b": [r"\input{x} 5% & [$"], "n": [0.123456]}), tmp_path / "t")
     lines = (tmp_path / "t.tex").read_text().splitlines()
     assert lines[2:5] == [
         r"a\_b & n \\",

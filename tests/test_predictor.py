@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import INTERPOLATORS, MODELS, ROOT, curves, outcomes, patients
+from helpers import INTERPOLATORS, MODELS, ROOT, curves, offered, outcomes, patients
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -28,6 +28,7 @@ TRAIN, NEW = patients(300), patients(40, seed=1)
 OUTCOME = {"time": "days", "event": "died"}
 FILE = ["data=file", "data.path=cohort.csv", "data.time=days", "data.event=died"]
 STORED = ROOT / "tests/fixtures/models_format_1"
+SAVED = sorted(ROOT.glob("tests/fixtures/models_format_*/*.survlab"))
 TIMES = [0, 20.5, 100]
 
 
@@ -83,12 +84,16 @@ def assert_holds_no_patient(path):
     assert np.mean([np.float64(time).tobytes() in content for time in censored_only]) < 0.5
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_models_saved_in_format_1_still_predict_the_same(name):
-    """A new model needs a file here: `python tests/fixtures/save_models.py <name>`."""
-    model, expected = survlab.load(STORED / f"{name}.survlab"), pd.read_csv(STORED / "expected.csv")
-    predicted = model.predict(STORED / "patients.csv", TIMES).drop(columns="patient")
-    assert_allclose(predicted, expected.query("model == @name")[predicted.columns], rtol=1e-5)
+def test_every_model_has_a_saved_file():
+    """A new model needs one: `python tests/fixtures/save_models.py <name>`."""
+    assert {path.stem for path in SAVED} == set(MODELS)
+
+
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_models_saved_in_any_format_still_predict_the_same(path):
+    model, expected = survlab.load(path), pd.read_csv(path.with_name("expected.csv"))
+    predicted = model.predict(STORED / "patients.csv", TIMES).drop(columns=["patient", "note"])
+    assert_allclose(predicted, expected.query("model == @path.stem")[predicted.columns], rtol=1e-5)
 
 
 def test_cox_predicts_what_scikit_survival_does():
@@ -133,10 +138,7 @@ def test_columns_in_any_order_and_spelling_and_one_row_at_a_time(cox):
 def test_a_level_that_training_never_had_is_the_commonest_and_is_counted(shell, files, cox):
     NEW.assign(stage=["new"] * 3 + [*NEW.stage[3:]], marker=1).to_csv("odd.csv", index=False)
     printed = shell("predict", "load=cox.survlab", "input=odd.csv")
-    assert (
-        printed.err
-        == "3 rows have a level that training never had in stage: the commonest is used.\n"
-    )
+    assert printed.err == "Unknown level: 'stage', in 3 of 40 rows.\n"
     usual = NEW[:3].assign(stage=TRAIN.stage.mode()[0], marker=1)
     assert_allclose(pd.read_csv("predictions.csv").risk[:3], cox.predict_risk(usual))
 
@@ -228,7 +230,7 @@ def test_every_output_of_a_chosen_cause_says_so(shell, files):
         (["predict", "load=none", "input=new.csv"], "Cannot read none"),
         (
             ["predict", "load=cox.survlab", "input=new.csv", "output=cohort.csv"],
-            "is not predictions",
+            "Not replacing cohort.csv",
         ),
         (["predict", "input=new.csv"], "load needs a value"),
         (["evaluate", "load=cox.survlab", "input=new.csv", "data.time=dayz"], "Did you mean days"),
@@ -273,7 +275,7 @@ def rewritten(source, target, change):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format": 1', '"format": 2', "newer survlab"),
+        ('"format": 1', '"format": 99', "newer survlab"),
         ("survlab.models.cox:Cox", "subprocess:Popen", "damaged"),
         ("survlab.models.cox:Cox", "antigravity:Cox", "imports nothing"),
         ('"<f8"', '"O"', "damaged"),
@@ -307,11 +309,11 @@ def with_one_value_changed(tree, random, value):
 
 @settings(max_examples=300)
 @given(
-    st.sampled_from(MODELS),
+    st.sampled_from(SAVED),
     st.randoms(use_true_random=False),
     st.sampled_from([None, -1, 0, 3, 10**6, 0.5, float("nan"), "", "x", [], {}, b"arrays"]),
 )
-def test_any_edited_model_predicts_or_gets_a_message(tmp_path_factory, name, random, value):
+def test_any_edited_model_predicts_or_gets_a_message(tmp_path_factory, saved, random, value):
     def change(part, content):
         if part != "model.json":
             is_hit = isinstance(value, bytes) and random.random() < 0.1
@@ -321,12 +323,12 @@ def test_any_edited_model_predicts_or_gets_a_message(tmp_path_factory, name, ran
             with_one_value_changed(tree["content"]["state"], random, value)
         return json.dumps(tree)
 
-    path = rewritten(STORED / f"{name}.survlab", tmp_path_factory.getbasetemp() / "edited", change)
+    path = rewritten(saved, tmp_path_factory.getbasetemp() / "edited", change)
     try:
         with np.errstate(all="ignore"):
             outcome = len(survlab.load(path).predict(NEW, [0]))
     except SurvlabError as error:
-        outcome = len(NEW) * len(str(error).splitlines())
+        outcome = len(NEW) * (len(str(error).splitlines()) - len(offered(error)))
     assert outcome == len(NEW)
 
 
@@ -363,7 +365,8 @@ def test_the_interval_of_c_has_the_standard_error_that_r_gives(reference):
 
 def test_evaluate_censors_at_the_models_follow_up_and_resamples_whole_patients(cox):
     def ibs(frame):
-        return survlab.evaluate(cox, frame).set_index("metric").loc["ibs", ["value", "low", "high"]]
+        scores = survlab.evaluate(cox, frame, repeated="separate")
+        return scores.set_index("metric").loc["ibs", ["value", "low", "high"]]
 
     late = NEW.assign(days=NEW.days.mask(NEW.index < 12, 5000))
     assert_array_equal(ibs(late), ibs(late.assign(died=late.died.mask(late.index < 12, 0))))

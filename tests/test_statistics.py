@@ -26,7 +26,7 @@ from survlab.predictor.evaluation import Evaluation
 from survlab.regression.likelihood import RiskSets
 from survlab.regression.newton import fit_cox
 from survlab.regression.proportionality import proportionality_test
-from survlab.report.explanations import hazard_ratios
+from survlab.regression.ratios import hazard_ratios
 from survlab.results.comparisons import Ranking, holm, paired_tests
 from survlab.results.store import Store
 from survlab.training.running import run_job
@@ -74,7 +74,9 @@ def test_holm_by_hand():
 def test_friedman_and_the_critical_difference():
     losses = pd.DataFrame(np.random.default_rng(0).integers(0, 5, (14, 4)) + np.arange(4))
     ranking = Ranking.of(losses)
-    assert ranking.p == pytest.approx(stats.friedmanchisquare(*losses.T.to_numpy()).pvalue)
+    many = pd.DataFrame(np.random.default_rng(0).integers(0, 5, (80, 4)) + np.arange(4) // 3 / 9)
+    by_chi_squared = stats.friedmanchisquare(*many.T.to_numpy()).pvalue
+    assert Ranking.of(many).p == pytest.approx(by_chi_squared, abs=0.01)
     assert ranking.critical_difference == pytest.approx(1.25, abs=0.005)  # Demšar's own example
     assert ranking.mean_ranks.index[0] == 0
 
@@ -138,9 +140,9 @@ def test_d_calibration_passes_true_curves_on_times_in_whole_months():
 
 def test_risk_groups_count_a_patient_with_several_rows_once(tmp_path):
     frame = pd.concat([Synthetic(150, effect=0).frame().rename_axis("id")] * 8)
-    (name,) = survlab.train(frame, **OUTCOME, model="cox", split="kfold", seeds=1, out=tmp_path)[
-        "job"
-    ].unique()
+    (name,) = survlab.train(
+        frame, **OUTCOME, model="cox", split="kfold", seeds=1, out=tmp_path, repeated="separate"
+    )["job"].unique()
     groups = Store(tmp_path).read_extras(name)["explanation"]["risk_groups"]
     assert sum(group["at_risk"][0] for group in groups["groups"].values()) == 150
     assert groups["logrank_p"] > 0.05
@@ -198,11 +200,11 @@ def test_hazard_ratios_and_the_proportional_hazards_test_against_r(reference, na
 
 def test_a_patients_several_rows_get_lifelines_robust_errors_and_levels_their_reference():
     frame = Synthetic(200, 2).frame().assign(id=lambda f: f.index // 2, g=["a", "b", "c", "a"] * 50)
-    table = hazard_ratios(survlab.fit(frame, **OUTCOME, model="cox").about["effects"])
-    coded = pd.get_dummies(frame, columns=["g"], dtype=float).drop(columns="g_c")
+    table = survlab.fit(frame, **OUTCOME, model="cox", repeated="separate").coefficients
+    coded = pd.get_dummies(frame, columns=["g"], dtype=float).drop(columns="g_a")
     theirs = CoxPHFitter().fit(coded, "time", "event", cluster_col="id").summary
     assert_allclose(table[["hazard_ratio", "p"]], theirs[["exp(coef)", "p"]], rtol=1e-3, atol=1e-6)
-    assert table["against"].tolist() == ["", "", "c", "c"]
+    assert table["against"].dropna().tolist() == ["a", "a"]
 
 
 @pytest.mark.parametrize("model", ["cox", "nmtlr", "rsf", "auto"])

@@ -61,7 +61,7 @@ SAVED = {
     "empty rows": text().replace("\nP0003", "\n\n,,,,,,,\n  \nP0003") + "\n\n,,,,,,,\n",
     "spaces": text().replace(",", " , "),
     "capitals": text().upper(),
-    "one other case": text().replace("late", "Late.", 1),
+    "one other case": text().replace(",late", ",Late.", 1),
     "separate accents": text().replace("é", "e\u0301", 3),
     "trailing separator": text().replace("\n", ",\n"),
     "R's row names": CLEAN.to_csv(sep="\t", index_label=False),
@@ -127,7 +127,7 @@ def test_the_summary_says_what_was_understood():
     for line in [
         rf"60 rows of 60 patients \('patient'\), {CLEAN.died.sum()} events",
         rf"longest {CLEAN.days.max()}",
-        rf"marker +number, {CLEAN.marker.isna().sum()} missing",
+        rf"marker +number from .*, {CLEAN.marker.isna().sum()} missing",
         "stage +category of 3 levels",  # "none" is a level, not a gap
         "patient +left out: identifier",
         "notes +left out: free text",
@@ -142,19 +142,20 @@ def test_the_summary_says_what_was_understood():
     [
         (
             text(CLEAN.assign(died=CLEAN.died + 1)),
-            r"'died' has '1' \(\d+ rows: .*'2' .*data.event_value",
+            r"'died' has '1' \(\d+ rows: .*'2' .*\n.*data.event_value",
         ),
-        (text(with_cell("died", 2)), r"'2' \(row 6\).*data.event_value"),
-        (text(with_cell("died", None)), r"'died' has no value in row 6"),
+        (text(with_cell("died", 2)), r"'2' \(row 6\).*\n.*data.event_value"),
         (
             text(with_cell("marker", "pending")),
-            r"'marker' .*'pending'.* row 6.*data.missing.*data.categorical",
+            r"'marker' .*'pending'.* row 6.*data.categorical.*\n.*data.missing",
         ),
         (text(with_cell("marker", "inf")), r"'marker' has an infinite value in row 6"),
         ("Title\n\n" + text(with_cell("days", -3)), r"'days' has a negative.* row 8"),
-        (text(with_cell("days", None)), r"'days' has a negative, empty"),
         (text(CLEAN.assign(marker=CLEAN["âge"].astype(str) + " mg")), r"numbers with units"),
-        (text(grouped(".")[["platelets", "days", "died"]], sep=";"), r"thousands.*data.decimal"),
+        (
+            text(grouped(".")[["platelets", "days", "died"]], sep=";"),
+            r"thousands.*\n.*data.decimal",
+        ),
         (text().replace("days", "dayz"), r"Unknown column 'days'. Did you mean dayz\?"),
         (text().replace("marker", "stage"), r"2 columns are named 'stage'"),
         (text() + "Total,1,2,3,,,4,5\n", r"row 62 is a 'Total' row"),
@@ -230,12 +231,12 @@ def test_dates_in_any_one_spelling(tmp_path, spelling):
 
 def test_dates_that_read_both_ways_need_their_order():
     frame = pd.DataFrame({"entered": ["01/02/2020", "03/04/2020"], "left": "05/06/2020", "died": 1})
-    with pytest.raises(SurvlabError, match=r"'entered' .* 2 rows: 1, 2\. Set data.dates"):
+    with pytest.raises(SurvlabError, match=r"'entered' .* 2 rows: 1, 2\..*\n.*data.dates"):
         of(frame, **DATES)
     assert_array_equal(of(frame, **DATES, dates="dmy").time, [125, 63])
 
     assert of(frame.assign(left="05/07/2020"), **DATES, dates="mdy").time[0] == 126
-    for left, message in [("soon", "not a date"), ("2019-01-01", "before"), (None, "last contact")]:
+    for left, message in [("soon", "not a date"), ("2019-01-01", "before")]:
         with pytest.raises(SurvlabError, match=message):
             of(frame.assign(left=["2021-01-01", left]), **DATES, dates="dmy")
 
@@ -251,7 +252,7 @@ def test_dates_that_a_spreadsheet_half_converted_are_refused():
 def test_patients_are_found_in_a_named_index_and_in_repeated_long_numbers():
     twice = pd.concat([CLEAN.drop(columns="patient")] * 2)
     for frame in (twice.rename_axis("studyid"), twice.assign(k=1_000_000 + 977 * twice.index)):
-        assert_array_equal(of(frame).patient, twice.index)
+        assert_array_equal(of(frame, repeated="separate").patient, twice.index)
 
 
 def test_identifiers_are_not_features_and_keep_a_patient_together():
@@ -262,11 +263,14 @@ def test_identifiers_are_not_features_and_keep_a_patient_together():
         code=np.arange(60)[::-1],
         ID1=CLEAN.marker,
     )
-    cohort = of(frame)
+    cohort = of(frame, repeated="separate")
     assert sorted(cohort.features) == ["ID1", "IDS", "marker", "platelets", "stage", "âge"]
     assert_array_equal(cohort.patient, CLEAN.index // 2)
-    assert_array_equal(of(frame, id="stage").patient, pd.factorize(CLEAN.stage)[0])
-    assert list(of(frame, features=["CODE", "stage"]).features) == ["code", "stage"]
+    assert_array_equal(
+        of(frame, id="stage", repeated="separate").patient, pd.factorize(CLEAN.stage)[0]
+    )
+    chosen = of(frame, features=["CODE", "stage"], repeated="separate")
+    assert list(chosen.features) == ["code", "stage"]
     with pytest.raises(SurvlabError, match="nearly a level for every row"):
         of(CLEAN, features="patient")
 

@@ -1,13 +1,20 @@
-# Your own CSV, TSV, Excel or Parquet file. docs/your-data.md explains each setting.
+# Your own file: text, a workbook, Parquet, Stata, SPSS, SAS or R. docs/your-data.md explains each setting.
 _target_: survlab.data.user_table.FileSource
 path: ???
 name: null # in the results; the file's by default
 event: ???
 event_value: []
+censor_value: []
 time: null # a duration; or else the two dates
 start: null
 end: null
+entry: null # not yet supported
 id: null
+repeated: null # first or separate, if a patient has several rows
+where: null
+join: null
+recode: null
+reference: null
 features: [] # all by default
 drop: []
 allow: []

@@ -1,16 +1,19 @@
 """Writing files without ever losing one."""
 
+import hashlib
+import json
 import os
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from survlab.errors import SurvlabError
 
 PathLike = str | os.PathLike[str]
+_LEDGER = ".survlab-written"
 
 
 @contextmanager
@@ -45,3 +48,63 @@ def check_output(name: str, path: Path, inputs: Iterable[PathLike]) -> None:
         if path.exists() and source.exists() and path.samefile(source):
             raise SurvlabError(f"{name}={path} would overwrite an input. Choose another name.")
     check_writable(path.parent, f"{name}={path}")
+
+
+@contextmanager
+def publishing(folder: Path, group: str | None = None) -> Iterator[Path]:
+    """A place for files that move into `folder` together, once all have been written.
+
+    They replace only what survlab wrote and nobody has changed since; any other clash stops them
+    all. Such files of the same `group` that are not written again are removed.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
+        yield Path(name)
+        new = {path.name: path for path in Path(name).iterdir()}
+        check_replaceable(folder / name for name in new)
+        written = _written(folder)
+        entries = [[name, _digest(path), group] for name, path in new.items()]
+        with (folder / _LEDGER).open("a", encoding="utf-8") as ledger:  # first, in case of a crash
+            ledger.writelines(
+                f"\n{json.dumps(own)}" for own in entries if tuple(own) not in written
+            )
+        for name, path in new.items():
+            with path.open("r+b") as file:
+                os.fsync(file.fileno())
+            path.replace(folder / name)
+        for name in {name for name, _, owner in written if group and owner == group} - new.keys():
+            if (folder / name).is_file() and (name, _digest(folder / name), group) in written:
+                (folder / name).unlink()
+
+
+def check_replaceable(paths: Iterable[Path]) -> None:
+    """Refuse, by name, files that exist and are not just as `publishing` left them."""
+    clashes = [
+        str(path)
+        for path in sorted(paths)
+        if path.exists()
+        and not (
+            path.is_file() and (path.name, _digest(path)) in {e[:2] for e in _written(path.parent)}
+        )
+    ]
+    if clashes:
+        raise SurvlabError(
+            f"Not replacing {', '.join(clashes)}: survlab did not write it, or it has been changed "
+            "since. Move it, or choose another name or folder."
+        )
+
+
+def _written(folder: Path) -> set[tuple[str, str, str | None]]:
+    """The name, hash and group of each file that was ever published in `folder`."""
+    entries = set()
+    with suppress(FileNotFoundError):
+        for line in (folder / _LEDGER).read_bytes().splitlines():
+            with suppress(ValueError, TypeError):  # a line that a full disk cut short
+                name, digest, group = json.loads(line)
+                entries.add((Path(name).name, digest, group))
+    return entries
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

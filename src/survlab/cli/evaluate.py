@@ -8,8 +8,10 @@ input   a table with the model's columns and an outcome, in the unit of the trai
 out     the folder for the page and its tables (runs)
 
 The outcome columns are those of training, unless you give data.time (or data.start and data.end),
-data.event or data.event_value. For an unusual file: data.id, data.sheet, data.encoding,
-data.decimal, data.dates, data.missing. For a model class of your own: import=my_models.
+data.event, data.event_value or data.censor_value. For columns coded in another way: data.recode,
+data.allow. For a patient's several rows: data.id, data.repeated, data.where. For an unusual file:
+data.join, data.sheet, data.encoding, data.decimal, data.dates, data.missing.
+For a model class of your own: import=my_models.
 """
 
 import shlex
@@ -20,15 +22,14 @@ from survlab.cli.options import READING, as_list, data_settings, import_own_modu
 from survlab.disk import check_writable
 
 _OPTIONS = {"load": ..., "input": ..., "out": "runs", "import": None} | READING
-_OPTIONS |= {
-    f"data.{name}": None for name in ("time", "start", "end", "event", "event_value", "dates")
-}
+_OPTIONS |= dict.fromkeys(f"data.{name}" for name in ("time", "start", "end", "dates", "entry"))
+_OPTIONS |= dict.fromkeys(f"data.{n}" for n in ("event", "event_value", "censor_value", "repeated"))
 
 
 def run(arguments: Sequence[str]) -> None:
     options = read_options(arguments, __doc__, _OPTIONS)
     from survlab.cli.table import evaluation_table
-    from survlab.data.description import summary
+    from survlab.data.description import cause_warnings, outcome_summary
     from survlab.predictor.evaluation import Evaluation
     from survlab.predictor.predictor import load
     from survlab.report.model_pages import write_evaluation_page
@@ -41,7 +42,14 @@ def run(arguments: Sequence[str]) -> None:
     evaluation = Evaluation.of(
         [load(path) for path in paths], options["input"], data_settings(options)
     )
-    print(summary(evaluation.cohort), end="\n\n", flush=True)
+    cohort = evaluation.cohort
+    print(
+        outcome_summary(cohort),
+        *cause_warnings(cohort.origin.cause),
+        sep="\n",
+        end="\n\n",
+        flush=True,
+    )
     print(evaluation_table(evaluation.table), end="\n\n", flush=True)
     name = "_".join(["evaluate", *(Path(path).stem for path in [*paths, options["input"]])])
     command = shlex.join(["survlab", "evaluate", *arguments])

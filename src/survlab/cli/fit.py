@@ -25,7 +25,7 @@ def run(arguments: Sequence[str]) -> None:
     overrides, own = _split(arguments)
     if not own.get("save"):
         raise SurvlabError("save needs a value: add save=model.survlab")
-    from survlab.data.description import summary
+    from survlab.data.description import terminal_summary
     from survlab.jobs.build import build_job, job_settings
     from survlab.jobs.configs import compose_job
     from survlab.jobs.overrides import with_quotes
@@ -47,7 +47,7 @@ def run(arguments: Sequence[str]) -> None:
         check_writable(out / "report", f"out={out}")
     load_cohort.cache_clear()
     cohort = load_cohort(job.source)
-    print(summary(cohort), end="\n\n", flush=True)
+    print(terminal_summary(cohort), end="\n\n", flush=True)
     predictor = fit_predictor(job, cohort, job_settings(config, job, cohort), fit_progress)
     predictor.save(save)
     if note := predictor.about["note"]:

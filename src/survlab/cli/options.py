@@ -11,9 +11,20 @@ from survlab.errors import SurvlabError, unknown_name
 from survlab.paths import CONF
 
 READING = dict.fromkeys(
-    f"data.{name}" for name in ("id", "sheet", "encoding", "decimal", "missing")
+    f"data.{name}"
+    for name in (
+        "id",
+        "sheet",
+        "encoding",
+        "decimal",
+        "missing",
+        "recode",
+        "allow",
+        "where",
+        "join",
+    )
 )
-_LISTS = {"data.missing", "data.event_value"}
+_LISTS = {"data.missing", "data.event_value", "data.censor_value", "data.allow"}
 
 
 def exit_on_help(arguments: Sequence[str], usage: str | None, groups: Sequence[str] = ()) -> None:
@@ -59,7 +70,9 @@ def as_list(text: str | None) -> list[str]:
 def data_settings(options: dict[str, Any]) -> dict[str, Any]:
     """The options under `data.` that were given, as keywords."""
     return {
-        name.removeprefix("data."): as_list(value) if name in _LISTS else value
+        name.removeprefix("data."): as_list(value)
+        if name in _LISTS or value[:1] + value[-1:] == "[]"
+        else value
         for name, value in options.items()
         if name.startswith("data.") and value is not None
     }

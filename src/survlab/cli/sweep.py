@@ -11,10 +11,13 @@ from pathlib import Path
 from hydra_plugins.survlab_sweeper import WholeSweep
 from survlab.cli.launch import launch
 from survlab.cli.table import MOST_LINES, results_table
+from survlab.data.cohort import Cohort, Source
+from survlab.data.description import terminal_summary
+from survlab.data.user_table import FileSource
 from survlab.disk import check_writable
 from survlab.errors import SurvlabError
 from survlab.jobs.configs import compose_jobs
-from survlab.jobs.plan import plan
+from survlab.jobs.plan import plan, still_to_run
 from survlab.jobs.progress import SweepProgress
 from survlab.jobs.targets import build
 from survlab.jobs.worker import Failure, PlannedJob, Worker
@@ -30,17 +33,15 @@ def run_sweep(sweep: WholeSweep, command: str) -> None:
     configs = compose_jobs(sweep)
     tracker = build("logger", configs[0].values)
     jobs, failures = plan(
-        configs, [o.key_or_group for o in sweep.overrides if o.is_sweep_override()], print
+        configs, [o.key_or_group for o in sweep.overrides if o.is_sweep_override()], _show_summary
     )
     total = len(jobs) + len(failures)
     out = Path(str(configs[0].values["out"])).expanduser()
-    store, records = Store(out), [planned.record for planned in jobs]
+    store, folder = Store(out), Path(sweep.config.hydra.sweep.dir).expanduser().absolute()
 
-    stored = store.find(records)
-    pending = [planned for planned in jobs if planned.record.name not in stored]
-    if stored:
-        log.info("%d of %d jobs are already in %s, and are not run again.", len(stored), total, out)
-    folder = Path(sweep.config.hydra.sweep.dir).expanduser().absolute()
+    pending = still_to_run(jobs, store, folder)
+    if stored := len(jobs) - len(pending):
+        log.info("%d of %d jobs are already in %s, and are not run again.", stored, total, out)
     worker = Worker(out.absolute(), folder, _group_name(sweep), tracker, command)
     if pending:
         check_writable(store.folder, f"out={out}")
@@ -55,6 +56,11 @@ def run_sweep(sweep: WholeSweep, command: str) -> None:
         print(advice)
     if failures:
         raise SurvlabError(_failure_summary(failures, total, worker.sweep_folder / FOLDER))
+
+
+def _show_summary(source: Source, cohort: Cohort) -> None:
+    if isinstance(source, FileSource):
+        print(f"{source.path}: {terminal_summary(cohort)}\n")
 
 
 def _group_name(sweep: WholeSweep) -> str:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 import pandas as pd
 
-from survlab.report.tables import evaluation_cells
+from survlab.report.tables import evaluation_cells, with_margin
 from survlab.results.statistics import corrected_means
 from survlab.results.store import (
     JOB_COLUMNS,
@@ -15,7 +15,7 @@ from survlab.results.store import (
 )
 
 MOST_LINES = 250
-_SUMMARY = ("job", "interp", "mean", "margin", "splits")
+_SUMMARY = ("job", "interp", "metric", "mean", "margin", "splits")
 
 
 def results_table(results: pd.DataFrame) -> str:
@@ -31,11 +31,11 @@ def results_table(results: pd.DataFrame) -> str:
 
     summary = corrected_means(test, ["job", "interp"], metrics)
     rows: dict[tuple[str, str], list[str]] = {}
-    for job, interp, mean, margin, defined in zip(
+    for job, interp, metric, mean, margin, defined in zip(
         *(summary[name] for name in _SUMMARY), strict=True
     ):
         row = rows.setdefault((job, interp), [*map(setting_text, settings[job]), interp])
-        row.append(_cell(mean, margin, defined, len(notes[job])))
+        row.append(_cell(metric, mean, margin, defined, len(notes[job])))
 
     counts = " or ".join(map(str, sorted({len(own) for own in notes.values()})))
     counts += " split" if counts == "1" else " splits"
@@ -61,10 +61,10 @@ def evaluation_table(table: pd.DataFrame) -> str:
     return "\n".join(["Scores, with 95% bootstrap intervals", "", *lines, *dict.fromkeys(notes)])
 
 
-def _cell(mean: float, margin: float, defined: int, splits: int) -> str:
+def _cell(metric: str, mean: float, margin: float, defined: int, splits: int) -> str:
     if not defined:
         return "-"
-    text = f"{mean:.3f}" if pd.isna(margin) else f"{mean:.3f} ± {margin:.3f}"
+    text = with_margin(mean, margin, metric)
     return text if defined == splits else f"{text} (n={defined})"
 
 

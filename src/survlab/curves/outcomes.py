@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from survlab.arrays import Bools, Floats, Ints, Stacked, count_before, count_up_to, pad, pick
 from survlab.savable import Savable
+
+Ties = Literal["efron", "breslow"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,16 +80,24 @@ class Outcomes(Stacked):
         """G(t): Kaplan-Meier of the censorings, which tied events have already left."""
         return self._product_limit(~self.event & (self.time > 0))
 
-    def cumulative_hazard(self, relative_hazard: Floats) -> Steps:
-        """Breslow's H_0(t) = Σ_{events i, t_i <= t} 1 / Σ_{t_j >= t_i} relative_hazard_j.
+    def cumulative_hazard(self, relative_hazard: Floats, ties: Ties) -> Steps:
+        """H_0(t) = Σ_{events i, t_i <= t} 1 / D_i, where D_i = Σ_{t_j >= t_i} relative_hazard_j.
 
-        `relative_hazard` is (R, n); with all ones this is Nelson-Aalen.
+        That is Breslow's estimate, and Nelson-Aalen's if `relative_hazard` (R, n) is all ones.
+        Under Efron's ties the k-th of d events at one time, from 0, leaves k/d of those events'
+        own sum out of D_i, which keeps exp(-H_0) near Kaplan-Meier however many tie.
         """
-        time = pick(self.time, self.order)
+        time, event = pick(self.time, self.order), pick(self.event, self.order)
         from_here_on = pick(relative_hazard, self.order)[:, ::-1].cumsum(axis=1)[:, ::-1]
-        at_risk = pick(from_here_on, count_before(time, time))
-        jumps = pick(self.event, self.order) / at_risk
-        return Steps(time, np.insert(jumps.cumsum(axis=1), 0, 0.0, axis=1))
+        first = count_before(time, time)
+        at_risk = pick(from_here_on, first)
+        if ties == "efron":
+            so_far = np.insert(event.cumsum(axis=1), 0, 0, axis=1)
+            tied = pick(so_far, count_up_to(time, time)) - pick(so_far, first)
+            gone = event * (so_far[:, :-1] - pick(so_far, first)) / np.maximum(tied, 1)
+            outliving = pick(np.pad(from_here_on, ((0, 0), (0, 1))), first + tied)
+            at_risk = (1 - gone) * at_risk + gone * outliving
+        return Steps(time, np.insert((event / at_risk).cumsum(axis=1), 0, 0.0, axis=1))
 
     def _product_limit(self, leaves: Bools) -> Steps:
         # One factor per subject: over a run of tied times they telescope to 1 - d/n.

@@ -1,23 +1,28 @@
 """A checked table of subjects: features, time and event."""
 
 import hashlib
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from survlab.arrays import Bools, Floats, Ints, pad
 from survlab.curves import Outcomes
 from survlab.data.encoding import Design
 from survlab.data.leaks import refuse_leaks
 from survlab.data.outcome import OutcomeColumns
+from survlab.data.patients import numbered
+from survlab.data.rare_levels import pooled
 from survlab.errors import SurvlabError, in_rows, unknown_name
 from survlab.savable import Savable
 from survlab.tables.cells import Labels
+from survlab.tables.spelling import plain
+
+Columns = Sequence[tuple[str, Floats | Labels]]
+_TIED = 1.5e-8  # relatively; R's tolerance for times that differ only by rounding
 
 
 @dataclass(frozen=True)
@@ -28,9 +33,10 @@ class Origin(Savable):
     identifier: str | None = None
     cause: str | None = None  # like "status=2", if other kinds of event were counted as censored
     left_out: dict[str, str] = field(default_factory=dict)  # by column, why
-    reading: dict[str, Any] = field(
-        default_factory=dict
-    )  # settings that new tables are read by too
+    reading: dict[str, Any] = field(default_factory=dict)  # settings that hold for new tables too
+    notes: tuple[str, ...] = ()  # on the rows that were left out, and the like
+    event_is: tuple[str, ...] = ("1",)  # the event column's values that were taken for the event
+    censoring_is: tuple[str, ...] | None = None  # and its other common values, `plain`
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,28 +48,45 @@ class Cohort:
     event: Bools  # (N,)
     patient: Ints  # (N,), numbered from 0; rows that share one stay on one side of a split
     origin: Origin
+    rare_levels: Mapping[str, list[str]]  # by column; for the terminal alone
+    is_kept: Bools | None = None  # for each row of the table, if only some are in the cohort
 
     @classmethod
     def of(
         cls,
-        design: Design,
+        columns: Columns,
         time: Floats,
         event: Bools,
-        codes: NDArray | None,
+        patient: Ints,
         origin: Origin,
+        trusted: Collection[str] = (),
+        *,
+        is_public: bool = False,
     ) -> Self:
-        """Times of zero become half the smallest positive time.
+        """Rare levels are pooled and outliers capped, unless the cohort `is_public`.
 
-        Rows with the same one of `codes` are one patient's; a negative code is nobody else's.
+        `trusted` columns keep their outliers. Times that differ only by rounding become one, and
+        times of zero become half the smallest positive time.
         """
         if not time.any():
-            raise SurvlabError(f"Column '{origin.outcome.names[-2]}' has no time above zero.")
+            raise SurvlabError(f"Column '{origin.outcome.ends[0]}' has no time above zero.")
         if not event.any():
             raise SurvlabError(f"Column '{origin.outcome.event}' has no event.")
-        alone = np.arange(len(time))
-        patient = alone if codes is None else pd.factorize(np.where(codes < 0, ~alone, codes))[0]
+        features, rare_levels = [], {}
+        for name, values in columns:
+            if isinstance(values, Labels) and not is_public:
+                values, rare_levels[name] = pooled(values, patient)
+            features.append((name, values))
+        if is_public:
+            trusted = {name for name, _ in columns}
+        else:
+            trusted = {name for name, own in columns if name in trusted and not _is_category(own)}
+        time = _with_near_ties_tied(time)
         time = np.where(time > 0, time, time[time > 0].min() / 2)
-        return cls(design, time, event, patient, origin)
+        design = Design.of(features, patient, trusted)
+        return cls(
+            design, time, event, patient, origin, {k: v for k, v in rare_levels.items() if v}
+        )
 
     @classmethod
     def from_frame(
@@ -74,6 +97,7 @@ class Cohort:
         event: str = "event",
         patient: str | None = None,
         drop: Sequence[str] = (),
+        is_public: bool = False,
     ) -> Self:
         """From a clean table, with events as 0 and 1. Its other columns are features, as typed."""
         not_features = [time, event, *drop, *([patient] if patient else [])]
@@ -87,20 +111,25 @@ class Cohort:
         is_flag = frame[event].isin([0, 1, False, True]).to_numpy()
         _refuse(event, ~is_flag, "a value other than 0 (censored) and 1 (event)")
         return cls.of(
-            Design.of_frame(features),
+            typed_columns(features),
             times,
             frame[event].to_numpy(bool, copy=True),
-            pd.factorize(frame[patient])[0] if patient else None,
+            numbered(pd.factorize(frame[patient])[0]) if patient else np.arange(len(frame)),
             Origin(OutcomeColumns(event, time), left_out=dict.fromkeys(drop, "dropped")),
+            is_public=is_public,
         )
 
-    def without_leaks(self, allow: Sequence[str] = ()) -> Self:
+    def without_leaks(self, dropped: Mapping[str, Any], allow: Sequence[str]) -> Self:
         """The same cohort, unless a column that is not in `allow` restates the outcome."""
         columns = self.design.by_name()
-        for name in set(allow) - {*columns, *self.origin.left_out}:
-            raise unknown_name("column", name, columns)
-        refuse_leaks(columns, self.time, self.event, {}, allow)
+        if unknown := set(allow) - {*columns, *self.origin.left_out}:
+            raise unknown_name("column", min(unknown), columns)
+        refuse_leaks(columns, self.time, self.event, dropped, allow)
         return self
+
+    def at_positions(self, positions: Ints, rows: int) -> Self:
+        """The same, knowing that its rows stood at `positions` in a table of so many `rows`."""
+        return replace(self, is_kept=np.isin(np.arange(rows), positions))
 
     def __len__(self) -> int:
         return len(self.time)
@@ -121,7 +150,12 @@ class Cohort:
         """A hash of the content, so that results from a changed table are told apart."""
         digest = hashlib.sha256()
         numbers = np.where(np.isnan(self.design.numbers), np.inf, self.design.numbers)
-        for part in (self.time, self.event, self.patient, numbers, self.design.indicators):
+        design = self.design
+        digest.update(
+            repr([*map(plain, design.names)]).encode()
+        )  # hazard ratios are stored by name
+        categories = design.codes, design.is_reference
+        for part in (self.time, self.event, self.patient, numbers, *categories):
             digest.update(repr(part.shape).encode())
             digest.update(np.ascontiguousarray(part).data)
         return digest.hexdigest()[:12]
@@ -144,6 +178,30 @@ class Source(Hashable, Protocol):
         """The `dataset` column of the results."""
 
     def load(self) -> Cohort: ...
+
+
+def typed_columns(features: pd.DataFrame) -> Columns:
+    """Numeric columns are numbers, and all others categories."""
+    numbers = features.select_dtypes("number")
+    values = numbers.to_numpy(float, na_value=np.nan).T
+    columns = list(zip(map(str, numbers.columns), values, strict=True))
+    for name, column in features.drop(columns=numbers.columns).items():
+        codes, levels = pd.factorize(column.astype(str), sort=True)
+        in_order = column.cat.categories if column.dtype == "category" else ()
+        first = next((str(level) for level in in_order if str(level) in levels), None)
+        columns.append((str(name), Labels(codes, levels.tolist(), reference=first)))
+    return columns
+
+
+def _is_category(values: Floats | Labels) -> bool:
+    return isinstance(values, Labels)
+
+
+def _with_near_ties_tied(time: Floats) -> Floats:
+    """Each run of times that rounding alone parts, as in 70.1 - 70 and 60.1 - 60, is its first."""
+    distinct, position = np.unique(time, return_inverse=True)
+    starts_run = np.diff(distinct, prepend=-np.inf) > _TIED * distinct
+    return distinct[starts_run][starts_run.cumsum() - 1][position]
 
 
 def _check_finite(numbers: pd.DataFrame) -> None:

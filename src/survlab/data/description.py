@@ -5,12 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from survlab.arrays import Floats
 from survlab.data.cohort import Cohort
+from survlab.data.encoding import Encoder
+from survlab.data.rare_levels import FEWEST_PATIENTS
 from survlab.tables.cells import Labels
 
 # Curves are stored at this many even times, never at the times of the subjects themselves.
 CURVE_POINTS = 201
 _MOST_COLUMNS_SHOWN = 40
+_MOST_NAMED = 8
+_FEWEST_EVENTS, _EVENTS_PER_TERM = 25, 5
 
 
 @lru_cache(maxsize=1)
@@ -27,43 +32,115 @@ def describe(cohort: Cohort) -> dict[str, Any]:
         "follow_up": times[0, -1],
         "survival": outcomes.kaplan_meier.at(times)[0].round(4).tolist(),
         "censoring": outcomes.censoring.at(times)[0].round(4).tolist(),
+        "cautions": cautions(cohort),
     }
 
 
+@lru_cache(maxsize=1)
+def cautions(cohort: Cohort) -> list[str]:
+    """What a reader of any result on this cohort should know. It names no level and no row."""
+    design, found = cohort.design, [*cohort.origin.notes]
+    encoder = Encoder.fit(design, np.arange(len(cohort)))
+    assert encoder.limits is not None
+    ends = np.fmin.reduce(design.numbers, axis=1), np.fmax.reduce(design.numbers, axis=1)
+    least, most = (own[encoder.numbers] for own in ends)
+    is_capped = (least < encoder.limits[:, 0]) | (most > encoder.limits[:, 1])
+    if capped := design.columns[encoder.numbers[is_capped]].tolist():
+        found.append(
+            f"Values far from all others in {listed(capped)} are capped at the nearest ordinary "
+            "one. Correct them, or list the column in data.allow to use them as they are."
+        )
+    if cohort.rare_levels:
+        found.append(
+            f"Levels of under {FEWEST_PATIENTS} patients in {listed([*cohort.rare_levels])} are "
+            "pooled, or are gaps where the pool is as small."
+        )
+    terms = encoder.width - np.count_nonzero(np.bincount(design.category[encoder.indicators]) > 1)
+    if not terms:
+        found.append("No column is a feature, so every patient gets the same curve.")
+    return found + few_events(cohort, int(terms))
+
+
+def few_events(cohort: Cohort, terms: int = 0) -> list[str]:
+    """One sentence if the events are too few, for so many `terms` or at all; otherwise none."""
+    events = int(cohort.event.sum())
+    if events < _EVENTS_PER_TERM * terms:
+        return [
+            f"Too few events: {events:,} for {terms:,} terms. Scores are unsure, and a model "
+            "without a penalty will overfit."
+        ]
+    return [f"Too few events: {events:,}. Scores are unsure."] if events < _FEWEST_EVENTS else []
+
+
 def summary(cohort: Cohort) -> str:
-    """What was understood of a table, for its owner to check."""
-    origin, design, events = cohort.origin, cohort.design, cohort.event.sum()
-    outcome, patients = origin.outcome, cohort.patient.max() + 1
-    unit = (
-        f"'{outcome.time}'" if outcome.time else f"days from '{outcome.start}' to '{outcome.end}'"
-    )
-    of_patients = f" of {patients:,} patients ('{origin.identifier}')" * (
-        origin.identifier is not None
-    )
-    lines = [
-        f"{len(cohort):,} rows{of_patients}, {events:,} events ('{outcome.event}'), "
-        f"{1 - events / len(cohort):.0%} censored",
-        f"Follow-up in {unit}: median {np.median(cohort.time):g}, longest {cohort.time.max():g}",
-    ]
-    kinds = ["number"] * len(design.numbers)
-    gaps = np.isnan(design.numbers).sum(axis=1).tolist()
-    for labels in design.by_name().values():
-        if isinstance(labels, Labels):
-            kinds.append(f"category of {len(labels.levels)} levels")
-            gaps.append(np.count_nonzero(labels.codes < 0))
-    rows = [
-        (name, kind + f", {count:,} missing" * bool(count))
-        for name, kind, count in zip(design.columns, kinds, gaps, strict=True)
-    ]
-    for group in (rows, [(name, f"left out: {why}") for name, why in origin.left_out.items()]):
-        shown = [(" ".join(name.split()), text) for name, text in group[:_MOST_COLUMNS_SHOWN]]
-        lines += [f"  {name:<24} {text}" for name, text in shown]
-        lines += [f"  and {len(group) - len(shown):,} more"] * (len(group) > len(shown))
-    return "\n".join(lines + [cause_warning(origin.cause)] * bool(origin.cause))
+    """What was understood of a table. It may be stored, and so names no rare level."""
+    origin = cohort.origin
+    features = [(name, _feature(values)) for name, values in _first(cohort.design.by_name())]
+    left_out = [(name, f"left out: {why}") for name, why in _first(origin.left_out)]
+    lines = outcome_summary(cohort).splitlines()
+    for shown, count in [(features, len(cohort.design.columns)), (left_out, len(origin.left_out))]:
+        lines += [f"  {' '.join(name.split()):<24} {text}" for name, text in shown]
+        if count > len(shown):
+            lines.append(f"  and {count - len(shown):,} more")
+    return "\n".join([*lines, *cautions(cohort), *cause_warnings(origin.cause)])
 
 
-def cause_warning(cause: str | None) -> str:
+def terminal_summary(cohort: Cohort) -> str:
+    """`summary`, and the rare levels by name, for the table's owner to check."""
+    rare = [f"  Rare in '{name}': {listed(own)}" for name, own in _first(cohort.rare_levels)]
+    return "\n".join([summary(cohort), *rare])
+
+
+def outcome_summary(cohort: Cohort) -> str:
+    origin, events = cohort.origin, cohort.event.sum()
+    rows, patients = f"{len(cohort):,} rows", cohort.patient.max() + 1
+    if origin.identifier:
+        rows += f" of {patients:,} patients ('{origin.identifier}')"
+    elif patients < len(cohort):
+        rows += f" of {patients:,} patients"
+    median = median_follow_up(cohort)
     return (
-        f"Cause-specific for {cause}: other kinds of event count as censored, so one minus "
-        "survival is not the probability of this event, and overstates it."
+        f"{rows}, {events:,} events ('{origin.outcome.event}'), "
+        f"{1 - events / len(cohort):.0%} censored\n"
+        f"The event happened where '{origin.outcome.event}' is {' or '.join(origin.event_is)}; "
+        "any other row is censored\n"
+        f"Follow-up in {origin.outcome.unit}: median "
+        f"{'not reached' if np.isnan(median) else f'{median:g}'} (reverse Kaplan-Meier), "
+        f"longest {cohort.time.max():g}"
     )
+
+
+def median_follow_up(cohort: Cohort) -> float:
+    """When the Kaplan-Meier curve of censoring first reaches one half; NaN if it never does."""
+    censoring = cohort.outcomes([np.arange(len(cohort))]).censoring
+    reached = censoring.times[0][censoring.values[0, 1:] <= 0.5 + 1e-12]
+    return float(reached[0]) if len(reached) else np.nan
+
+
+def cause_warnings(cause: str | None) -> list[str]:
+    """One sentence if there is a `cause`, and otherwise none."""
+    warning = (
+        f"Cause-specific for {cause}: other kinds of event count as censored, so one minus "
+        "survival is not the probability of this event, and overstates it. If there is no other "
+        "kind, list the other values in data.censor_value."
+    )
+    return [warning] if cause else []
+
+
+def listed(names: list[str]) -> str:
+    shown = ", ".join(f"'{name[:60]}'" for name in names[:_MOST_NAMED])
+    return f"{shown} and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else shown
+
+
+def _first(by_column: Any) -> list[tuple[str, Any]]:
+    return [*by_column.items()][:_MOST_COLUMNS_SHOWN]
+
+
+def _feature(values: Floats | Labels) -> str:
+    if isinstance(values, Labels):
+        text = f"category of {len(values.levels)} levels: {listed(values.levels)}"
+        gaps = np.count_nonzero(values.codes < 0)
+    else:
+        text = f"number from {np.fmin.reduce(values):.4g} to {np.fmax.reduce(values):.4g}"
+        gaps = np.count_nonzero(np.isnan(values))
+    return f"{text}, {gaps:,} missing" if gaps else text

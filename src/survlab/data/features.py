@@ -14,22 +14,22 @@ import pyarrow.compute as pc
 from survlab import limits
 from survlab.arrays import Floats
 from survlab.data.identifiers import (
+    FEW_LEVELS,
     FEWEST_ROWS_PER_LEVEL,
     could_be_serial,
     is_named_as_identifier,
-    is_named_as_patient,
     is_serial_number,
 )
 from survlab.errors import SurvlabError
 from survlab.tables.cells import Cells, Labels, distinct_cells, is_text
 from survlab.tables.dates import looks_like_dates, parse_dates
 from survlab.tables.numbers import Numbers, checked, parse_numbers, plain_numbers
+from survlab.tables.spelling import UNRECORDED
 from survlab.tables.table import Table
 
 Kind = Literal["number", "category", "identifier", "free text", "date", "empty", "unnamed"]
 
 _MEASUREMENT = re.compile(r"[<>≤≥~] ?[\d.,]+|[\d.,]+( ?%| [^\W\d][\w/]*)")
-_FEW_LEVELS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,19 +43,14 @@ class Column:
         return self.kind in ("number", "category")
 
 
-def patient_column(columns: Sequence[Column]) -> str | None:
-    """An identifier named after a person, or with few rows to a value, unlike a centre's code.
-
-    Of several, the former come first, and then the one that groups the most rows.
-    """
-    found = []
-    for column in (column for column in columns if column.kind == "identifier"):
-        is_personal = is_named_as_patient(column.name)
-        values = column.values
-        distinct = len(values.levels) if isinstance(values, Labels) else pd.Series(values).nunique()
-        if is_personal or distinct > len(column.values) / FEWEST_ROWS_PER_LEVEL:
-            found.append((not is_personal, distinct, column.name))
-    return min(found)[2] if found else None
+def column_of_ids(columns: Sequence[Column]) -> str | None:
+    """The first identifier that no two rows share, for `predict` to carry over."""
+    for column in columns:
+        if column.kind == "identifier":
+            values = column.values.codes if isinstance(column.values, Labels) else column.values
+            if pd.Index(values).is_unique:
+                return column.name
+    return None
 
 
 def understand(
@@ -67,7 +62,7 @@ def understand(
     for k, column in enumerate(columns):
         name, is_wanted = table.names[column], column in wanted
         if name and column in categorical:
-            labels = table.labels(column)
+            labels = table.labels(column).merged(UNRECORDED)
             limits.check(f"Column '{name}'", len(labels.levels), limits.LEVELS, "levels")
             yield Column(name, "category", labels)
         elif name and is_measured[k] and (is_wanted or not is_named_as_identifier(name)):
@@ -82,9 +77,11 @@ def _of_doubtful(table: Table, column: int, plain: Floats | None, wanted: bool) 
         return Column("(no name)", "unnamed", table.labels(column))
     if not wanted and is_named_as_identifier(name):
         labels = table.labels(column)
-        if len(labels.levels) > min(_FEW_LEVELS, len(labels) / 2):
+        levels, filled = len(labels.levels), np.count_nonzero(labels.codes >= 0)
+        is_sparse = filled < FEWEST_ROWS_PER_LEVEL * levels or levels > limits.LEVELS
+        if is_sparse and levels > min(FEW_LEVELS, len(labels) / 2):
             return Column(name, "identifier", labels)
-        return _of_text(table, column)  # a few centres; or IDS, an operation
+        return _of_text(table, column)  # centres or arms; or IDS, an operation
     if is_text(cells) and not _has_digits(cells):
         return _of_text(table, column)
     if looks_like_dates(table, column):
@@ -107,13 +104,13 @@ def _has_digits(cells: Cells) -> bool:
 
 
 def _of_text(table: Table, column: int) -> Column:
-    name, labels = table.names[column], table.labels(column)
+    name, labels = table.names[column], table.labels(column).merged(UNRECORDED)
     levels, filled = labels.levels, np.count_nonzero(labels.codes >= 0)
     if not filled:
         return Column(name, "empty", labels)
-    is_sparse = len(levels) > _FEW_LEVELS and filled < FEWEST_ROWS_PER_LEVEL * len(levels)
+    is_sparse = len(levels) > FEW_LEVELS and filled < FEWEST_ROWS_PER_LEVEL * len(levels)
     if (
-        len(levels) > _FEW_LEVELS
+        len(levels) > FEW_LEVELS
         and np.mean([bool(_MEASUREMENT.fullmatch(v)) for v in levels[:100]]) > 0.5
     ):
         is_bad = labels.codes >= 0

@@ -8,6 +8,7 @@ import pandas as pd
 from survlab.arrays import Bools, Floats
 from survlab.tables.spelling import words
 
+FEW_LEVELS = 10
 FEWEST_ROWS_PER_LEVEL = 4  # on average, in a category of many levels
 
 _PERSON = "patient|patienten|pat|subject|subj|participant|person"
@@ -43,12 +44,17 @@ def could_be_serial(table: Floats) -> Bools:
 
 
 def is_serial_number(values: Floats) -> bool:
-    """Whole numbers that fill their range, or that are all as long, with 7 digits or more."""
+    """Whole numbers that fill their range, or that are all as long, with 7 digits or more.
+
+    Long ones are a measurement if they are rounded, or thin out toward both ends of their range.
+    """
     if len(values) < 20 or (values[:20] % 1).any() or (values % 1).any():
         return False
     distinct, span = len(pd.unique(values)), np.ptp(values) + 1
     if values.min() >= 1e6 and len(f"{values.min():.0f}") == len(f"{values.max():.0f}"):
-        return distinct > len(values) / FEWEST_ROWS_PER_LEVEL
+        is_inner = np.abs(values - values.min() - span / 2) < span / 4
+        is_measured = not (values % 10).any() or is_inner.mean() > 0.5 + 1.5 / np.sqrt(len(values))
+        return not is_measured and distinct > len(values) / FEWEST_ROWS_PER_LEVEL
     if distinct == len(values):
         return bool(span < 1.5 * distinct)
     # With repeats it takes more to tell them from ages or days: no number is skipped.

@@ -41,4 +41,4 @@ def read_expression_set(path: Path) -> Cohort:
         }
     )
     frame = pd.concat([frame, outcomes], axis=1).dropna(subset=outcomes.columns)
-    return Cohort.from_frame(frame, time="days_to_death", event="deceased")
+    return Cohort.from_frame(frame, time="days_to_death", event="deceased", is_public=True)

@@ -40,7 +40,8 @@ class Metabric:
                 np.concatenate([file["train"][key], file["test"][key]]) for key in "xte"
             )
         frame = pd.DataFrame(x).add_prefix("x").assign(time=time, event=event)
-        return Cohort.from_frame(frame.astype({f"x{i}": "category" for i in range(4, 8)}))
+        frame = frame.astype({f"x{i}": "category" for i in range(4, 8)})
+        return Cohort.from_frame(frame, is_public=True)
 
 
 @dataclass(frozen=True)
@@ -54,4 +55,4 @@ class TcgaBrca:
         frame = frame[frame["pid"].isin(pd.read_csv(BRCA_PATIENTS.fetch())["pid"])]
         indicators = frame.columns.difference(["pid", "age_at_index", "T", "E"])
         frame = frame.astype(dict.fromkeys(indicators, "category"))
-        return Cohort.from_frame(frame, time="T", event="E", patient="pid")
+        return Cohort.from_frame(frame, time="T", event="E", patient="pid", is_public=True)

@@ -1,6 +1,7 @@
 """Splits that someone else drew, read from a file."""
 
 import hashlib
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -56,21 +57,24 @@ class SplitFile:
         """The file's iterations, all under the first seed."""
         if seed:
             return []
-        if (last := self.table["row_id"].max()) > len(cohort):
+        is_kept = np.ones(len(cohort), bool) if cohort.is_kept is None else cohort.is_kept
+        if (last := self.table["row_id"].max()) > len(is_kept):
             raise SurvlabError(
-                f"{self.path} has row_id {last}, but the data has {len(cohort)} rows."
+                f"{self.path} has row_id {last}, but the data has {len(is_kept)} rows."
             )
+        row_id = np.flatnonzero(is_kept)[rows] + 1  # rows that were left out keep their numbers
         splits = []
         for iteration, own in self.table.groupby("iteration"):
             train, test = (
-                np.intersect1d(own.loc[own["set"] == name, "row_id"] - 1, rows)
+                rows[np.isin(row_id, own.loc[own["set"] == name, "row_id"])]
                 for name in ("train", "test")
             )
             if np.isin(cohort.patient[test], cohort.patient[train]).any():
                 raise SurvlabError(
                     f"{self.path}: iteration {iteration} has a patient on both sides."
                 )
-            splits.append(with_inner_validation(cohort, int(iteration) - 1, train, test, self.val))
+            split = with_inner_validation(cohort, int(iteration) - 1, train, test, self.val)
+            splits.append(replace(split, is_random=False))
         return splits
 
     def _read(self) -> Table:

@@ -24,6 +24,9 @@ class Split:
     val: Ints
     test: Ints
     val_is_inner: bool = False  # `val` is training rows, set aside only by models that stop early
+    is_random: bool = (
+        True  # if not, the test rows may have been followed for another length of time
+    )
 
     @cached_property
     def without_early_stopping(self) -> Split:

@@ -63,9 +63,15 @@ class Stack:
     def truth(self) -> dict[str, Truth]:
         """What `val` and `test` are scored against.
 
-        The grid and the censoring weights come from all of a replica's rows, so nothing that is
-        learned or chosen may use them.
+        Under random splits the grid and the censoring weights come from all of a replica's rows,
+        and otherwise from the scored rows. So nothing that is learned or chosen may use them.
         """
+        if not self.splits[0].is_random:
+            known = [split.without_early_stopping.train for split in self.splits]
+            limit = np.array([[self.cohort.time[rows].max()] for rows in known])
+            return {
+                name: Truth.on_its_own(own.outcomes, limit) for name, own in self.scored.items()
+            }
         everyone = self.cohort.outcomes([split.rows for split in self.splits])
         grid, censoring = scoring_grid(everyone), everyone.censoring
         return {name: Truth.of(own.outcomes, grid, censoring) for name, own in self.scored.items()}

@@ -6,7 +6,7 @@ import pandas as pd
 import pydantic
 from SurvSet.data import SurvLoader
 
-from survlab.data.cohort import Cohort
+from survlab.data.cohort import Cohort, typed_columns
 from survlab.errors import SurvlabError, unknown_name
 
 # Columns that were recorded after baseline and give the outcome away.
@@ -38,8 +38,9 @@ class SurvSetTable:
             )
         frame = _typed_without_prefixes(loader.load_dataset(table)["df"])
         leaks = [column for column in OUTCOME_COLUMNS.get(table, ()) if column not in self.allow]
-        cohort = Cohort.from_frame(frame, patient="pid", drop=[*self.omit, *self.drop, *leaks])
-        return cohort.without_leaks(self.allow)
+        drop = [*self.omit, *self.drop, *leaks]
+        cohort = Cohort.from_frame(frame, patient="pid", drop=drop, is_public=True)
+        return cohort.without_leaks(dict(typed_columns(frame[[*self.drop]])), self.allow)
 
 
 def _typed_without_prefixes(frame: pd.DataFrame) -> pd.DataFrame:

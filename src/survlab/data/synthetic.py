@@ -38,7 +38,7 @@ class Synthetic:
     name: str = "synthetic"
 
     def load(self) -> Cohort:
-        return Cohort.from_frame(self.frame())
+        return Cohort.from_frame(self.frame(), is_public=True)
 
     def frame(self) -> pd.DataFrame:
         """The features, `time` and `event`."""

@@ -1,95 +1,125 @@
 """A user's own cohort, from a file or a DataFrame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import numpy as np
 import pandas as pd
 import pydantic
 
+from survlab.advice import flow_text
 from survlab.arrays import Floats
-from survlab.data.cohort import Cohort, Origin
-from survlab.data.encoding import Design
-from survlab.data.features import Column, patient_column, understand
+from survlab.data.cohort import Cohort, Columns, Origin
+from survlab.data.features import Column, column_of_ids, understand
+from survlab.data.follow_up import FollowUp
+from survlab.data.gap_codes import refuse_gap_codes
 from survlab.data.leaks import refuse_leaks
 from survlab.data.outcome import OutcomeColumns
-from survlab.errors import SurvlabError
-from survlab.tables.read import SETTINGS, Reader, Rows
+from survlab.data.patients import numbers_in
+from survlab.data.settings import Names, OutcomeSettings, Pairs
+from survlab.errors import SurvlabError, unknown_name
+from survlab.tables.cells import Labels
+from survlab.tables.read import SETTINGS, Rows
 from survlab.tables.spelling import plain
 from survlab.tables.table import Table
 
-
-def _as_names(value: Any) -> Any:
-    several = isinstance(value, list | tuple | set | pd.Index | np.ndarray)
-    return () if value is None else tuple(map(str, value)) if several else (str(value),)
-
-
-Names = Annotated[tuple[str, ...], pydantic.BeforeValidator(_as_names)]
-
-
-@pydantic.dataclasses.dataclass(frozen=True, config=SETTINGS)
-class TableSettings(Reader):
-    """How to read a table and its outcome: the settings that a saved model's commands take too."""
-
-    missing: Names = ()
-    time: str | None = None
-    start: str | None = None
-    end: str | None = None
-    event: str | None = None
-    event_value: Names = ()
-    id: str | None = None
+_MOST_DROPPED_READ = 200
+# Those that change a cohort, and name no path. The data's hash stands in for the others.
+_RECORDED = (
+    *("time", "start", "end", "event", "event_value", "censor_value", "repeated"),
+    *("features", "drop", "allow", "categorical", "missing", "sheet"),
+)
 
 
 @pydantic.dataclasses.dataclass(frozen=True, config=SETTINGS)
-class Selection(TableSettings):
+class Selection(OutcomeSettings):
     """And which columns are features. docs/your-data.md explains each setting."""
 
     features: Names = ()
     drop: Names = ()
-    allow: Names = ()
     categorical: Names = ()
+    reference: Pairs[str] = ()
 
     @property
     def outcome(self) -> OutcomeColumns:
         if not self.event:
             raise SurvlabError("data.event needs a value: the column that says who had the event.")
-        return OutcomeColumns(self.event, self.time, self.start, self.end, self.event_value)
+        return OutcomeColumns(
+            self.event, self.time, self.start, self.end, self.event_value, self.censor_value
+        )
 
     def cohort(self, rows: Rows) -> Cohort:
         outcome = self.outcome
-        table = self.read(rows, outcome.names).without_empty_rows()
-        if not len(table):
-            raise SurvlabError("The table has no rows.")
-        own = {table.find(name) for name in [*outcome.names, *filter(None, [self.id])]}
-        time, start = outcome.read_time(table, self.dates)
-        event, cause = outcome.read_event(table)
-        columns, left_out = self._columns(table, own)
+        whole = self.filled_rows(rows, [*outcome.names, *filter(None, [self.id])])
+        follow_up = FollowUp.read(self.edited(whole), outcome, self)
+        table, patients = follow_up.table, follow_up.patients
+        identifiers = [*filter(None, [self.id, patients.column if patients.sign else None])]
+        columns, left_out = self._columns(table, table.find_all([*outcome.names, *identifiers]))
 
-        allowed = {table.names[column] for column in table.find_all(self.allow)}
+        allowed = [table.names[column] for column in sorted(table.find_all(self.allow))]
+        numbers = {column.name: column.values for column in columns if column.kind == "number"}
+        refuse_gap_codes(numbers, allowed, self)
+        self._refuse_leaks(follow_up, columns, allowed)
+
+        origin = follow_up.described(
+            Origin(
+                outcome,
+                patients.column or self.id or column_of_ids(columns),
+                left_out=left_out | {c.name: c.kind for c in columns if not c.is_feature},
+                reading={n: getattr(self, n) for n in ("missing", "decimal", "dates", "recode")},
+            )
+        )
+        cohort = Cohort.of(
+            self._features(table, columns),
+            follow_up.time,
+            follow_up.events.happened,
+            patients.codes,
+            origin,
+            allowed,
+        )
+        self._check_references_remain(table, cohort)
+        return cohort.at_positions(whole.rows.searchsorted(table.rows), len(whole))
+
+    def _refuse_leaks(self, follow_up: FollowUp, columns: list[Column], allowed: list[str]) -> None:
+        table, start = follow_up.table, follow_up.start
         suspects = {c.name: c.values for c in columns if c.is_feature}
         suspects |= {c.name: _telling_part(c.values, start) for c in columns if c.kind == "date"}
-        refuse_leaks(suspects, time, event, {}, sorted(allowed))
+        dropped = {
+            table.names[column]: _values(table, column) if count < _MOST_DROPPED_READ else None
+            for count, column in enumerate(sorted(table.find_all(self.drop)))
+        }
+        refuse_leaks(suspects, follow_up.time, follow_up.events.happened, dropped, allowed)
 
-        identifier = self.id or patient_column(columns)
-        left_out |= {c.name: c.kind for c in columns if not c.is_feature}
-        reading = {"missing": self.missing, "decimal": self.decimal, "dates": self.dates}
-        features = [(c.name, c.values) for c in columns if c.is_feature]
-        return Cohort.of(
-            Design.of(features, len(table)),
-            time,
-            event,
-            table.labels(table.find(identifier)).codes if identifier else None,
-            Origin(outcome, identifier, cause, left_out, reading),
-        )
+    def _features(self, table: Table, columns: list[Column]) -> Columns:
+        features = {column.name: column for column in columns if column.is_feature}
+        values = {name: column.values for name, column in features.items()}
+        for given, level in self.reference:
+            name = table.names[table.find(given)]
+            if name not in features or features[name].kind != "category":
+                raise SurvlabError(
+                    f"data.reference names '{name}', which is not used as a category. Numbers "
+                    "become one in data.categorical."
+                )
+            if plain(level) not in values[name].levels:
+                levels = map(values[name].spelled, values[name].levels)
+                raise unknown_name(f"level of '{name}'", level, levels)
+            values[name] = replace(values[name], reference=plain(level))
+        return list(values.items())
+
+    def _check_references_remain(self, table: Table, cohort: Cohort) -> None:
+        for given, level in self.reference:
+            rare = cohort.rare_levels.get(table.names[table.find(given)], [])
+            if plain(level) in map(plain, rare):
+                raise SurvlabError(f"data.reference: under five patients have {given}={level}.")
 
     def _columns(self, table: Table, own: set[int]) -> tuple[list[Column], dict[str, str]]:
         """The columns in question, by name so that their order is of no account; and the rest."""
         listed, dropped, categorical, allowed = map(
             table.find_all, (self.features, self.drop, self.categorical, self.allow)
         )
-        for j in listed & own:
-            raise SurvlabError(f"data.features lists '{table.names[j]}', an outcome or id.")
+        if misused := (listed | categorical) & own:
+            setting = "data.features" if min(misused) in listed else "data.categorical"
+            raise SurvlabError(f"{setting} lists '{table.names[min(misused)]}', an outcome or id.")
         everything = {
             j
             for j, name in enumerate(table.names)
@@ -114,11 +144,20 @@ class Selection(TableSettings):
 
     @property
     def recorded(self) -> dict[str, Any]:
-        """The settings that go with the results. The data's hash stands in for the others."""
-        names = ("time", "start", "end", "event", "event_value", "drop", "allow")
-        return {
-            name: list(v) if isinstance(v := getattr(self, name), tuple) else v for name in names
-        }
+        """The settings that go with the results."""
+        values = {name: getattr(self, name) for name in _RECORDED}
+        mappings = {"where": dict(self.where), "reference": dict(self.reference)}
+        return (
+            {name: list(own) if isinstance(own, tuple) else own for name, own in values.items()}
+            | {name: flow_text(own) for name, own in mappings.items() if own}
+            | {"recode": [*self.changes]}  # its values may be a patient's own
+            | {"join": self.join.name if isinstance(self.join, Path) else None}
+        )
+
+
+def _values(table: Table, column: int) -> Floats | Labels:
+    numbers = numbers_in(table, column)
+    return table.labels(column) if numbers is None else numbers
 
 
 def _telling_part(days: Floats, start: Floats | None) -> Floats:
@@ -131,7 +170,7 @@ def _telling_part(days: Floats, start: Floats | None) -> Floats:
 
 @pydantic.dataclasses.dataclass(frozen=True, config=SETTINGS, kw_only=True)
 class FileSource(Selection):
-    """A CSV, TSV, Excel or Parquet file."""
+    """A file in one of the formats of docs/files.md."""
 
     path: Path
     label: str | None = pydantic.Field(None, alias="name")

@@ -6,13 +6,16 @@ from functools import cache
 from typing import Annotated, Any
 
 import pydantic
+from hydra.utils import get_object
 
+from survlab.curves.interpolators import BUILT_IN
 from survlab.curves.placement import Placement
 from survlab.data.cohort import Cohort
 from survlab.errors import SurvlabError, blaming, unknown_name
 from survlab.jobs.configs import JobConfig
+from survlab.jobs.identity import code_hash
 from survlab.jobs.models import build_model
-from survlab.jobs.targets import build, factory, instantiated
+from survlab.jobs.targets import build, factory, instantiated, targets
 from survlab.metrics import METRICS
 from survlab.models.composite import CompositeModel
 from survlab.models.discrete import PartialIntervals
@@ -47,6 +50,7 @@ class _Options(pydantic.BaseModel):
     score_val_every: Count | None
     metrics: list[str] | str
     explain: pydantic.StrictBool
+    overwrite: pydantic.StrictBool
     calibration_times: Annotated[list[Positive], pydantic.Field(max_length=6)]
 
 
@@ -77,6 +81,7 @@ def build_job(config: JobConfig) -> Job:
         make_model=make_model,
         model_settings=model_settings,
         explain=options.explain,
+        overwrite=options.overwrite,
         calibration_times=options.calibration_times,
         splitter=build("split", values),
         seeds=options.seeds,
@@ -105,19 +110,32 @@ def job_settings(config: JobConfig, job: Job, cohort: Cohort | None) -> dict[str
             "none" if is_shared and value is None else value
         )
     settings |= _flatten({**job.model_settings, "model": settings["model"]})
-    if config.is_overridden("model._target_"):
+    is_packaged = (CONF / "model" / f"{config.choices['model']}.yaml").is_file()
+    if config.is_overridden("model._target_") or not (is_packaged or config.model):
         settings["model._target_"] = values["model"]["_target_"]
     settings |= _flatten(getattr(job.splitter, "settings", values["split"]), "split.")
     settings |= _flatten({**values.get("screen", {}), "method": None}, "screen.")
     settings |= _flatten({**getattr(job.source, "recorded", values["data"]), "name": None}, "data.")
     model = job.make_model()
-    settings["model.revision"] = model.revision_for(len(cohort) if cohort else 0)
+    settings["model.revision"] = model.revision
+    settings |= _own_code(config)
     if isinstance(model, NeuralModel | CompositeModel):
         arguments = {k: v for k, v in values["trainer"].items() if k not in _NOT_AFFECTING_RESULTS}
         settings |= _flatten(arguments, "trainer.")
     settings |= {"data_hash": cohort and cohort.fingerprint, "revision": RESULTS_REVISION}
     # Unset is left out, so that a new setting whose default is null keeps earlier results valid.
     return {name: _canonical(value) for name, value in settings.items() if value not in (None, [])}
+
+
+def _own_code(config: JobConfig) -> dict[str, str | None]:
+    """The settings that tell the user's own classes and functions from their earlier versions."""
+    sections = ("model", "interp", "split", "screen", "trainer")
+    named = [get_object(name) for name in targets([config.values.get(own) for own in sections])]
+    settings = {"code": code_hash([*named, *filter(None, [config.model and type(config.model)])])}
+    for name, section in config.values["interp"].items():
+        if get_object(section["_target_"]) is not BUILT_IN.get(name):
+            settings[f"interp.{name}"] = section["_target_"]
+    return settings
 
 
 def _flatten(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -20,6 +20,7 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from hydra_plugins.survlab_sweeper import WholeSweep
 from survlab.disk import PathLike
 from survlab.errors import SurvlabError, unknown_name
+from survlab.jobs.identity import state_hash
 from survlab.jobs.overrides import as_override
 from survlab.paths import CONF
 
@@ -36,15 +37,21 @@ class JobConfig:
     model: Any = None
 
     def with_objects(self, source: Any, model: Any) -> Self:
-        """A model object is recorded by its class's name and its plain attributes."""
+        """A model object is recorded by its class, its plain attributes and a hash of all."""
         if model is None:
             return replace(self, source=source)
-        plain = {k: v for k, v in vars(model).items() if isinstance(v, str | int | float | list)}
+        plain = {k: v for k, v in vars(model).items() if _is_plain(v) and not k.startswith("_")}
+        plain["state"] = state_hash(model)
         choices = self.choices | {"model": type(model).__name__}
         return type(self)(self.values | {"model": plain}, choices, self.overrides, source, model)
 
     def is_overridden(self, key: str) -> bool:
         return any(text.lstrip("+").startswith(f"{key}=") for text in self.overrides)
+
+
+def _is_plain(value: Any) -> bool:
+    items = value if isinstance(value, list) else [value]
+    return all(isinstance(item, str | int | float) for item in items)
 
 
 def loosen(overrides: Sequence[str], *, sweeping: bool = False) -> list[str]:

@@ -2,25 +2,26 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from pathlib import Path
 
-from survlab.data.cohort import Source
-from survlab.data.description import summary
-from survlab.data.user_table import FileSource
+from survlab.data.cohort import Cohort, Source
 from survlab.errors import SurvlabError
 from survlab.jobs.build import build_job, job_settings
 from survlab.jobs.configs import JobConfig
 from survlab.jobs.worker import Failure, PlannedJob
-from survlab.results.store import Record, setting_text
+from survlab.results.store import Record, Store, setting_text
 from survlab.training.job import load_cohort
 
 
 def plan(
-    configs: Sequence[JobConfig], swept: Sequence[str], show: Callable[[str], None] | None = None
+    configs: Sequence[JobConfig],
+    swept: Sequence[str],
+    show: Callable[[Source, Cohort], None] | None = None,
 ) -> tuple[list[PlannedJob], list[Failure]]:
     """The jobs, and the failures of those whose data cannot be read.
 
     Configs that differ only in what their model ignores, such as a Cox model's `anchors`, are
-    one job. A bad setting in any config is an error. `show` gets each user's file's summary.
+    one job. A bad setting in any config is an error. `show` gets each cohort that is read.
     """
     by_source = defaultdict(list)
     for config in configs:
@@ -35,8 +36,8 @@ def plan(
             cohort = load_cohort(source)
         except SurvlabError as error:
             cause = str(error)
-        if cohort and show and isinstance(source, FileSource):
-            show(f"{source.path}: {summary(cohort)}\n")
+        if cohort and show:
+            show(source, cohort)
         for config, job in own:
             record = Record(
                 job_settings(config, job, cohort),
@@ -52,6 +53,16 @@ def plan(
             else:
                 failures[record.name] = Failure(name, cause)
     return _neighbours_share_data(planned.values()), list(failures.values())
+
+
+def still_to_run(jobs: Sequence[PlannedJob], store: Store, sweep_folder: Path) -> list[PlannedJob]:
+    """Those that are not stored. Under `overwrite`, stored files move to the sweep's folder."""
+    records = [planned.record for planned in jobs]
+    store.set_aside([p.record for p in jobs if p.job.overwrite], sweep_folder / "overwritten")
+    if records:
+        store.note_asked(records)
+    stored = store.find(records)
+    return [planned for planned in jobs if planned.record.name not in stored]
 
 
 def _neighbours_share_data(jobs: Iterable[PlannedJob]) -> list[PlannedJob]:

@@ -137,7 +137,7 @@ class Diagnostics:
                     "at_risk": at_risk,
                 }
         p = min(1, np.median(self._logrank) * min(2, len(self._logrank))) if self._logrank else None
-        return {"until": times[-1], "groups": groups, "logrank_p": p}
+        return {"until": times[-1], "groups": groups, "logrank_p": p, "splits": len(self._logrank)}
 
 
 def _on_few_times(truth: Truth) -> Truth:

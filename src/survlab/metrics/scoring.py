@@ -125,6 +125,7 @@ class Metric:
     why_undefined: str
     title: str
     lower_is_better: bool = False
+    bounds: tuple[float, float] = (0, 1)
     # For `score_rows`: the parts of a reading that it needs, if each is a number per subject.
     per_subject: tuple[str, ...] = ()
     is_sampled_in_blocks: bool = False  # its mean over blocks is not exactly the whole's value
@@ -159,18 +160,21 @@ METRICS = {
         lambda r: royston_d(r.risk, r.truth),
         "the risks are all equal or perfectly ordered",
         "Royston's D",
+        bounds=(-np.inf, np.inf),
         per_subject=("risk",),
     ),
     "mae": Metric(
         lambda r: mean_absolute_error(r.from_zero, r.truth),
         "everyone is censored before the grid's end",
         "Mean absolute error",
+        bounds=(0, np.inf),
         lower_is_better=True,
     ),
     "ibs_gain": Metric(
         lambda r: r.ibs_gain,
         "Kaplan-Meier has no Brier score above zero",
         "IBS gain over Kaplan-Meier",
+        bounds=(-np.inf, 1),
         is_sampled_in_blocks=True,
     ),
     "ici": Metric(
@@ -187,6 +191,11 @@ METRICS = {
         per_subject=("at_own_time", "before_own_time"),
     ),
 }
+
+
+def bounds_of(metric: str) -> tuple[float, float]:
+    """The least and greatest value that a metric can have."""
+    return METRICS[metric].bounds if metric in METRICS else (-np.inf, np.inf)
 
 
 @dataclass(frozen=True, eq=False)

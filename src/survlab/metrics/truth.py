@@ -41,6 +41,19 @@ class Truth(Stacked):
             km_drop=-np.diff(scored.kaplan_meier.at(grid), axis=1, prepend=1),
         )
 
+    @classmethod
+    def on_its_own(cls, scored: Outcomes, limit: Floats | float) -> Self:
+        """For rows that are no random part of the training cohort: the grid and G are theirs.
+
+        The grid ends while some of them are at risk, and by `limit` (R, 1), where curves end.
+        """
+        grid, last = scoring_grid(scored), scored.time.max(axis=1, keepdims=True)
+        end = np.minimum(np.minimum(grid[:, -1:], limit), last * (1 - 100 * SAME_TIME))
+        start = np.where(grid[:, :1] < end, grid[:, :1], end / 4)
+        shortened = np.linspace(start[:, 0], end[:, 0], GRID_POINTS, axis=1)
+        grid = np.ascontiguousarray(np.where(end < grid[:, -1:], shortened, grid))
+        return cls.of(scored, grid, scored.censoring)
+
     def cross_section(self, most: int) -> Ints:
         """At most `most` of each replica's rows (R, m), spread evenly over the outcomes.
 
@@ -76,7 +89,8 @@ def scoring_grid(cohort: Outcomes) -> Floats:
 
 def _span(time: Floats, event: Bools) -> Floats:
     span = np.percentile(time[time > 0], _GRID_PERCENTILES)
-    if span[0] < span[1] and (event & (span[0] <= time) & (time <= span[1])).any():
+    has_events = (event & (span[0] <= time) & (time <= span[1])).any()
+    if (span[0] < span[1] and has_events) or not event.any():
         return span
     return np.percentile(time[event], _GRID_PERCENTILES)
 

@@ -40,10 +40,6 @@ class SurvivalModel(Savable, ABC):
         """`working_bytes` and the data."""
         return 4 * len(split.rows) * (features + 1) + self.working_bytes(split, features)
 
-    def revision_for(self, rows: int) -> int | None:
-        """`revision`, unless a release changed only the results on cohorts of some sizes."""
-        return self.revision
-
     def check_savable(self) -> None:
         """Raise, before any fitting, if the fitted model could not be saved."""
 

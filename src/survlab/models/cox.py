@@ -21,17 +21,16 @@ _UNBOUNDED_LOG_HAZARD_RATIO = 15  # across a column's range; no real effect is s
 
 
 class Cox(RiskModel):
-    """Newton's method on the partial likelihood. A category's last level is its reference."""
+    """Newton's method on the partial likelihood."""
 
     @validate_call
     def __init__(self, ties: Ties = "efron") -> None:
         super().__init__()
-        self.ties: Ties = ties
+        self.ties = ties
 
     def fit_scorer(self, train: TrainingRows) -> Scorer:
         columns, x, fit = self._fit(train)
-        design = train.cohort.design
-        names = design.names[train.encoder.positions(design)[columns]].tolist()
+        names = _terms(train)["term"][columns].tolist()
         remarks = {
             "Cox left out what other columns determine": fit.left_out,
             "Cox's coefficient may be infinite for": np.flatnonzero(_is_unbounded(fit, x)),
@@ -67,9 +66,9 @@ class Cox(RiskModel):
             else fit.standard_errors[kept]
         )
         terms = {name: own[columns[kept]] for name, own in _terms(train).items()}
-        unit = np.nan_to_num(terms["sd"], nan=1)
+        unit, sign = np.nan_to_num(terms["sd"], nan=1), terms.pop("sign")
         terms |= {
-            "coefficient": fit.coefficients[kept] / unit,
+            "coefficient": fit.coefficients[kept] * sign / unit,
             "error": errors / unit,
             "ph_p": p[:-1],
         }
@@ -84,7 +83,7 @@ class Cox(RiskModel):
             raise CannotFitError(
                 f"more than {_MOST_COLUMNS:,} features; screen them or use a lasso"
             )
-        columns = np.flatnonzero(~_is_reference_level(train))
+        columns = np.flatnonzero(~_is_redundant(train))
         x = train.x if len(columns) == train.encoder.width else train.x[:, columns]
         return columns, x, fit_cox(x, RiskSets(train.time, train.event, self.ties))
 
@@ -94,29 +93,41 @@ def _is_unbounded(fit: CoxFit, x: Floats) -> Bools:
 
 
 def _listed(names: list[str], columns: Ints) -> str:
-    return ", ".join(names[j] for j in columns[:_MOST_NAMES]) + ", ..." * (
-        len(columns) > _MOST_NAMES
-    )
+    listed = ", ".join(names[j] for j in columns[:_MOST_NAMES])
+    return f"{listed}, ..." if len(columns) > _MOST_NAMES else listed
 
 
-def _is_reference_level(train: TrainingRows) -> Bools:
-    """Marks the last indicator of each category that has one for every training row."""
-    first = len(train.encoder.numbers)
-    category = train.cohort.design.category[train.encoder.indicators]
+def _references(train: TrainingRows) -> Ints:
+    """For each category, the level that its others are compared with, in `Design.levels`."""
+    design = train.cohort.design
+    counts = design.level_counts(train.rows)
+    order = np.lexsort((counts, design.is_reference & (counts > 0), design.category))
+    return order[design.category.searchsorted(np.arange(len(design.codes)), side="right") - 1]
+
+
+def _is_redundant(train: TrainingRows) -> Bools:
+    """Marks the reference's indicator, in each category that has one for every training row."""
+    first, levels = len(train.encoder.numbers), train.encoder.indicators
+    category = train.cohort.design.category[levels]
     covered = np.bincount(category, train.x[:, first:].sum(axis=0))[category] == len(train.rows)
-    return np.append(np.zeros(first, bool), covered & (np.diff(category, append=-1) != 0))
+    return np.append(np.zeros(first, bool), covered & np.isin(levels, _references(train)))
 
 
 def _terms(train: TrainingRows) -> dict[str, np.ndarray]:
-    """For each encoded column its name; and a number's sd, or the level that a level is against."""
+    """For each encoded column its name; and a number's sd, or the level that a level is against.
+
+    Where the one indicator of two levels is the reference's, `sign` turns its effect around.
+    """
     design, encoder = train.cohort.design, train.encoder
-    indicated = encoder.indicators[~_is_reference_level(train)[len(encoder.numbers) :]]
-    references = np.setdiff1d(np.arange(len(design.levels)), indicated)
-    against = dict(zip(design.category[references], design.levels[references], strict=True))
-    numbers, levels = len(encoder.numbers), len(encoder.indicators)
-    opposed = [str(against[k]) for k in design.category[encoder.indicators]]
+    numbers, category = len(encoder.numbers), design.category[encoder.indicators]
+    reference = _references(train)[category]
+    is_turned = encoder.indicators == reference
+    seen = np.flatnonzero(design.level_counts(train.rows))
+    implied = seen[design.category[seen].searchsorted(category)]
+    shown = len(design.numbers) + np.where(is_turned, implied, encoder.indicators)
     return {
-        "term": design.names[encoder.positions(design)],
-        "against": np.array([""] * numbers + opposed, object),
-        "sd": np.append(encoder.deviation, [np.nan] * levels),
+        "term": design.names[np.append(encoder.numbers, shown)],
+        "against": np.array([""] * numbers + [*design.levels[reference]], object),
+        "sd": np.append(encoder.deviation, [np.nan] * len(category)),
+        "sign": np.append(np.ones(numbers), np.where(is_turned, -1, 1)),
     }

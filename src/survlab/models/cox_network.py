@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from survlab.arrays import count_before, pick
 from survlab.curves import Curves, Outcomes
-from survlab.curves.breslow import Breslow
+from survlab.curves.baseline import Baseline
 from survlab.data.stack import Subset
 from survlab.errors import SurvlabError
 from survlab.models.neural import NeuralModel, Tensors, shares, sum_from_here
@@ -22,7 +22,7 @@ class CoxNetwork(NeuralModel):
     Ties are Breslow's: everyone with the same time is at risk, censored or not. torchsurv's loss
     takes no replica axis, and depends on row order at such ties.
 
-    Curves come from Breslow's baseline on the training rows (Katzman et al., 2018).
+    Curves come from Efron's baseline on the training rows.
     """
 
     outputs = 1
@@ -58,7 +58,7 @@ class CoxNetwork(NeuralModel):
 
     def finish(self, train: Subset) -> None:
         log_risk = self.predict_outputs(train.features)[:, 0].numpy()
-        self.baseline = Breslow.fit(train.outcomes, log_risk)
+        self.baseline = Baseline.fit(train.outcomes, log_risk)
 
     def curves(self, outputs: torch.Tensor) -> Curves:
         return self.baseline.curves(outputs[:, 0].numpy())

@@ -16,6 +16,16 @@ from survlab.models.scorers import Linear, Scorer
 from survlab.regression.likelihood import RiskSets
 
 _MOST_COLUMNS_PER_TREE = 200
+_FIXED = {
+    "lambda_l2": 1.0,
+    "bagging_fraction": 0.8,
+    "bagging_freq": 1,
+    "max_bin": 63,
+    "deterministic": True,
+    "force_col_wise": True,
+    "enable_bundle": False,
+    "verbosity": -1,
+}
 
 
 class BoostedTrees(ScoreModel):
@@ -36,20 +46,7 @@ class BoostedTrees(ScoreModel):
     ) -> None:
         super().__init__()
         self.trees, self.patience, self.stops_early = trees, patience, patience is not None
-        self._settings = {
-            "learning_rate": rate,
-            "max_depth": depth,
-            "num_leaves": 2**depth,
-            "min_data_in_leaf": min_leaf,
-            "lambda_l2": 1.0,
-            "bagging_fraction": 0.8,
-            "bagging_freq": 1,
-            "max_bin": 63,
-            "deterministic": True,
-            "force_col_wise": True,
-            "enable_bundle": False,
-            "verbosity": -1,
-        }
+        self.rate, self.depth, self.min_leaf = rate, depth, min_leaf
 
     def fit_log_risk(self, train: TrainingRows) -> tuple[Scorer, Floats]:
         family = RiskModel if self.stops_early else ScoreModel
@@ -66,7 +63,11 @@ class BoostedTrees(ScoreModel):
             return -current.residual, current.expected
 
         settings = {
-            **self._settings,
+            **_FIXED,
+            "learning_rate": self.rate,
+            "max_depth": self.depth,
+            "num_leaves": 2**self.depth,
+            "min_data_in_leaf": self.min_leaf,
             "feature_fraction": min(1, _MOST_COLUMNS_PER_TREE / train.x.shape[1]),
             # On macOS torch has its own copy of OpenMP, and threads of both crash the process.
             "num_threads": 1 if sys.platform == "darwin" else torch.get_num_threads(),

@@ -6,7 +6,16 @@ import numpy as np
 from pydantic import validate_call
 from scipy.optimize import minimize
 
-from survlab.arrays import Bools, Floats, Ints, chunks, count_up_to, kernel, without_rounding_noise
+from survlab.arrays import (
+    SAME_TIME,
+    Bools,
+    Floats,
+    Ints,
+    chunks,
+    count_up_to,
+    kernel,
+    without_rounding_noise,
+)
 from survlab.curves import Outcomes
 from survlab.data.training_rows import TrainingRows
 from survlab.models.per_replica import CurveFit, CurveModel
@@ -104,11 +113,13 @@ class Mtlr(CurveModel):
         count = min(int(np.ceil(np.sqrt(len(time)))) + 1, _MOST_POINTS)
         points = np.unique(np.quantile(time, np.arange(1, count + 1) / (count + 1)))
         standardise = Standardiser.fit(train.x, ddof=1)
-        fit = fit_mtlr(standardise(train.x), time, event, points, self.c1)
+        # An event at a point falls before it, and a subject censored there has come through it.
+        just_before = np.where(event, time * (1 - 10 * SAME_TIME), time)
+        fit = fit_mtlr(standardise(train.x), just_before, event, points, self.c1)
 
         anchors = np.unique([0, *points, time.max()])
         population = Outcomes(time[None], event[None]).kaplan_meier
-        tail = population.values[0, -1] / population.before(points[None, -1:])[0, 0]
+        tail = population.values[0, -1] / max(population.at(points[None, -1:])[0, 0], 1e-300)
 
         return CurveFit(anchors, MtlrSurvival(standardise, fit, float(tail), len(anchors)))
 

@@ -9,13 +9,13 @@ import torch
 
 from survlab.arrays import Floats, pad, without_rounding_noise
 from survlab.curves import Curves, TabulatedCurves
-from survlab.curves.breslow import Breslow
+from survlab.curves.baseline import Baseline
 from survlab.data.stack import Stack
 from survlab.data.training_rows import TrainingRows
 from survlab.errors import CannotFitError
 from survlab.models.base import DirectModel
 from survlab.models.scorers import Calibrated, Linear, Scorer
-from survlab.regression.likelihood import RiskSets
+from survlab.regression.likelihood import RiskSets, Ties
 from survlab.regression.newton import fit_cox
 from survlab.savable import Savable
 
@@ -45,9 +45,10 @@ class PerReplicaModel[Fit](DirectModel):
 
 
 class RiskModel(PerReplicaModel[Scorer]):
-    """Proportional hazards with Breslow's baseline. A subclass gives `fit_scorer`."""
+    """Proportional hazards with an estimated baseline. A subclass gives `fit_scorer`."""
 
     interp = "step"
+    ties: Ties = "efron"  # of the baseline
 
     @abstractmethod
     def fit_scorer(self, train: TrainingRows) -> Scorer:
@@ -69,7 +70,7 @@ class RiskModel(PerReplicaModel[Scorer]):
     def fit(self, stack: Stack) -> None:
         self._on_train = np.zeros(stack.train.features.shape[:2])
         super().fit(stack)
-        self.baseline = Breslow.fit(stack.train.outcomes, self._on_train)
+        self.baseline = Baseline.fit(stack.train.outcomes, self._on_train, self.ties)
         del self._on_train
 
     def predict(self, features: torch.Tensor) -> Curves:

@@ -10,7 +10,7 @@ from pydantic import validate_call
 
 from survlab.arrays import Floats, Ints, count_before, pick
 from survlab.curves import Curves, Outcomes
-from survlab.curves.breslow import Breslow, relative_hazard
+from survlab.curves.baseline import Baseline, relative_hazard
 from survlab.data.stack import Stack, Subset
 from survlab.models.cox_network import CoxNetwork
 from survlab.models.intervals import AnchorCount
@@ -60,7 +60,7 @@ class ShapedHazard(CoxNetwork):
         log_risks = _log_risks(self.predict_outputs(train.features)).numpy()
         centres, parts = [], []
         for j in range(self.intervals):
-            whole = Breslow.fit(train.outcomes, log_risks[:, j])
+            whole = Baseline.fit(train.outcomes, log_risks[:, j])
             jumps = np.diff(whole.hazard, axis=1, prepend=0)
             parts.append((jumps * (count_before(self.edges, whole.anchors) == j)).cumsum(axis=1))
             centres.append(whole.centre)

@@ -26,8 +26,6 @@ class SurvivalSvm(ScoreModel):
     too early. Either way the score is higher for an earlier event.
     """
 
-    revision = 2
-
     @validate_call
     def __init__(
         self,

@@ -88,14 +88,12 @@ class Tuned(CompositeModel):
         self._make, self._space, self._usual = make, space, make()
         self.trials, self.folds, self.metric = trials, folds, metric
         self.stops_early, self.interp = self._usual.stops_early, self._usual.interp
+        self.revision = self._usual.revision
         for name, span in space.items():  # so that a bad space is refused before any training
             if not span.is_valid:
                 raise SurvlabError(f"model.search_space.{name} needs choices, or low below high.")
             for value in span.choices or [span.low, span.high]:
                 make(**{name: value})
-
-    def revision_for(self, rows: int) -> int | None:
-        return self._usual.revision_for(rows)
 
     def check_savable(self) -> None:
         if usual := vars(self).get("_usual"):

@@ -20,7 +20,8 @@ from survlab.disk import replacing
 from survlab.errors import SurvlabError
 from survlab.savable import Savable
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 lacks the fields that have defaults
+_RENAMED = {"survlab.curves.breslow:Breslow": "survlab.curves.baseline:Baseline"}
 _HEADER = "model.json"
 _MOST_HEADER_BYTES = 2**26
 _OUR_PACKAGES = tuple(
@@ -118,7 +119,7 @@ def _rebuild(value: Any, array_bytes: Any) -> Any:
 
 
 def _savable_class(name: str) -> type:
-    module, _, bare = name.partition(":")
+    module, _, bare = _RENAMED.get(name, name).partition(":")
     if module.startswith(_OUR_PACKAGES):
         import_module(module)
     if not (kind := getattr(sys.modules.get(module), "__dict__", {}).get(bare)):

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -13,19 +13,19 @@ from scipy.special import ndtr, ndtri
 from survlab.arrays import Floats
 from survlab.curves import Outcomes, TabulatedCurves
 from survlab.curves.interpolators import step
-from survlab.data.cohort import Cohort
-from survlab.data.encoding import Design
-from survlab.data.outcome import OutcomeColumns
-from survlab.data.user_table import TableSettings
+from survlab.data.cohort import Cohort, Origin
+from survlab.data.description import few_events
+from survlab.data.follow_up import FollowUp
+from survlab.data.settings import OutcomeSettings
 from survlab.errors import SurvlabError
-from survlab.metrics import METRICS, Truth, score, scoring_grid
+from survlab.metrics import METRICS, Truth, score
 from survlab.metrics.blocks import score_rows
 from survlab.metrics.diagnostics import MOST_COLUMNS, Diagnostics, HeldOut
 from survlab.metrics.scoring import Scores
-from survlab.predictor.predictor import Predictor
+from survlab.predictor.external import coded_as_in_training, refuse_another_unit, shared_outcome
+from survlab.predictor.predictor import NewRows, Predictor
 from survlab.predictor.schema import Features
 from survlab.tables.read import Rows
-from survlab.tables.spelling import plain
 
 log = logging.getLogger(__name__)
 
@@ -48,56 +48,47 @@ def evaluate(models: Predictor | Sequence[Predictor], rows: Rows, **reading: Any
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     predictors: Sequence[Predictor]
-    features: Sequence[Features]
+    new_rows: Sequence[NewRows]  # as each model read them
     cohort: Cohort  # its outcomes, censored where a model's follow-up ends
 
     @classmethod
     def of(cls, predictors: Sequence[Predictor], rows: Rows, reading: dict[str, Any]) -> Evaluation:
         if not 1 <= len(predictors) <= 2:
             raise SurvlabError("Evaluate one model, or two to compare them.")
-        origin, settings = predictors[0].origin, predictors[0].table_settings(reading)
-        outcome = _outcome(origin.outcome, settings)
-        for other in predictors[1:]:
-            if other.cause != origin.cause or plain(
-                _outcome(other.origin.outcome, settings)
-            ) != plain(outcome):
-                raise SurvlabError(
-                    "These models were fitted to different outcomes. If only the columns' names "
-                    "differ, give data.time and data.event."
-                )
-        table = settings.read(rows, outcome.names).without_empty_rows()
-        if outcome.event_value and not settings.event_value:  # not every kind need occur here
-            present = table.labels(table.find(outcome.event)).levels
-            values = tuple(value for value in outcome.event_value if plain(value) in present)
-            outcome = replace(outcome, event_value=values or outcome.event_value)
-        features = [predictor.schema.read(table) for predictor in predictors]
-        time, _ = outcome.read_time(table, settings.dates)
-        event, cause = outcome.read_event(table)
+        first, origin = predictors[0], predictors[0].origin
+        settings = first.settings_for(OutcomeSettings, reading)
+        outcome = shared_outcome(predictors, settings)
+        table = first.edited(settings.filled_rows(rows, outcome.names), settings)
+        outcome = coded_as_in_training(table, outcome, first, settings)
         known = origin.identifier if origin.identifier and table.has(origin.identifier) else None
-        identifier = settings.id or known
+        if known and table.find(known) in table.find_all(settings.allow):
+            known = None
+        follow_up = FollowUp.read(table, outcome, settings, known)
+        for predictor in predictors:
+            refuse_another_unit(follow_up, outcome, predictor, settings)
+        new_rows = [predictor.new_rows(follow_up.table, settings) for predictor in predictors]
 
+        time, event = follow_up.time, follow_up.events.happened
         limit = min(predictor.follow_up for predictor in predictors)
         if not (event & (time <= limit)).any():
             raise SurvlabError(
                 f"No event falls within the model's follow-up, 0 to {limit:g}. Check the unit."
             )
         cohort = Cohort.of(
-            Design.of([], len(table)),
-            np.minimum(time, limit * (1 + 1e-9)),  # just past it, so that they are at risk there
+            [],
+            np.minimum(time, limit * (1 + 1e-7)),  # just past it, so that they are at risk there
             event & (time <= limit),
-            table.labels(table.find(identifier)).codes if identifier else None,
-            replace(
-                origin,
-                outcome=outcome,
-                identifier=identifier,
-                cause=origin.cause or cause,
-                left_out={},
-            ),
+            follow_up.patients.codes,
+            follow_up.described(Origin(outcome, follow_up.patients.column, origin.cause)),
         )
-        evaluation = cls(predictors, features, cohort)
+        evaluation = cls(predictors, new_rows, cohort)
         for warning in evaluation.warnings:
             log.warning(warning)
         return evaluation
+
+    @property
+    def features(self) -> list[Features]:
+        return [own.features for own in self.new_rows]
 
     @cached_property
     def labels(self) -> list[str]:
@@ -108,24 +99,45 @@ class Evaluation:
             else [f"{n} ({k + 1})" for k, n in enumerate(names)]
         )
 
-    @property
+    @cached_property
     def warnings(self) -> list[str]:
-        return [
+        """What a reader of the scores should know."""
+        flattered = [
             f"These seem to be the rows that {label} was fitted to, so its scores are too good."
             for label, predictor in zip(self.labels, self.predictors, strict=True)
             if predictor.about.get("outcome_sums") == self.cohort.outcome_sums
         ]
+        odd = [sentence for own in self.new_rows for sentence in own.oddities.summary()]
+        return [
+            *flattered,
+            *self.cohort.origin.notes,
+            *dict.fromkeys(odd),
+            *few_events(self.cohort),
+        ]
 
     @cached_property
     def truth(self) -> Truth:
-        outcomes = self.cohort.outcomes([np.arange(len(self.cohort))])
         limit = min(predictor.follow_up for predictor in self.predictors)
-        return Truth.of(outcomes, np.minimum(scoring_grid(outcomes), limit), outcomes.censoring)
+        return Truth.on_its_own(self._outcomes, limit)
+
+    @cached_property
+    def _outcomes(self) -> Outcomes:
+        return self.cohort.outcomes([np.arange(len(self.cohort))])
+
+    def _population_brier(self, times: Floats) -> Floats:
+        """Of this cohort's own Kaplan-Meier curve S at `times` (T,), which is S·(1 - S)."""
+        survival = self._outcomes.kaplan_meier.at(times[None])[0]
+        return survival * (1 - survival)
 
     @cached_property
     def table(self) -> pd.DataFrame:
         scores = [self._score(model) for model in range(len(self.predictors))]
         values = [pd.Series(own.values[0, 0], METRICS) for own in scores]
+        grid = self.truth.grid[0]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            population_ibs = np.trapezoid(self._population_brier(grid), grid) / np.ptp(grid)
+        for value in values:  # against the training curve, a sicker cohort would flatter any model
+            value["ibs_gain"] = 1 - value["ibs"] / population_ibs if population_ibs else np.nan
         draws = [pd.DataFrame(own, columns=WITH_INTERVALS) for own in self._resampled()]
         tables = {
             label: _with_interval(value, draw.std()).assign(note=own.notes[0])
@@ -163,8 +175,11 @@ class Evaluation:
                     self.cohort.patient[rows],
                 )
             )
-            found[label] = diagnostics.summary()
-        return {label: own for label, own in found.items() if own}
+            if summary := diagnostics.summary():
+                times = np.array(summary["by_time"]["time"])
+                summary["by_time"]["population_brier"] = self._population_brier(times).tolist()
+                found[label] = summary
+        return found
 
     def _score(self, model: int) -> Scores:
         predictor, features = self.predictors[model], self.features[model]
@@ -203,18 +218,6 @@ class Evaluation:
                 )
                 own[draw] = score(curves, truth, {"": step}, WITH_INTERVALS).values[0, 0]
         return draws * np.sqrt(len(rows) / len(cohort))
-
-
-def _outcome(trained: OutcomeColumns, given: TableSettings) -> OutcomeColumns:
-    """The training table's outcome columns, but for those that the user names anew."""
-    follow_up = given if given.time or given.start or given.end else trained
-    event = given.event or trained.event
-    if trained.event_value and not given.event_value and plain(event) != plain(trained.event):
-        raise SurvlabError(
-            f"Say which value of '{event}' means the event, with data.event_value=..."
-        )
-    event_value = given.event_value or trained.event_value
-    return OutcomeColumns(event, follow_up.time, follow_up.start, follow_up.end, event_value)
 
 
 def _with_interval(value: pd.Series, error: pd.Series) -> pd.DataFrame:

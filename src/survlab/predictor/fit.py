@@ -8,7 +8,7 @@ import numpy as np
 
 from survlab.curves.interpolators import BUILT_IN
 from survlab.data.cohort import Cohort
-from survlab.data.description import summary
+from survlab.data.description import cautions, summary
 from survlab.data.splits import all_rows
 from survlab.data.stack import Stack
 from survlab.errors import SurvlabError
@@ -34,8 +34,8 @@ def fit_predictor(
     """
     model, chosen = job.make_model(), list(job.interpolators)
     interp = chosen[0] if len(chosen) == 1 else model.interp
-    if interp not in BUILT_IN:
-        raise SurvlabError(f"A predictor's interp must be one of {', '.join(BUILT_IN)}.")
+    if interp not in BUILT_IN or f"interp.{interp}" in settings:
+        raise SurvlabError(f"A predictor's interp must be one of survlab's: {', '.join(BUILT_IN)}.")
     if job.censored_share is not None:
         raise SurvlabError("censored_share is for studies. A predictor is fitted to all rows.")
     stack = Stack(cohort, [all_rows(cohort, model.stops_early)], job.screen)
@@ -47,6 +47,7 @@ def fit_predictor(
         raise SurvlabError(f"model={settings['model']}: {model.notes.get(0, DIVERGED)}.")
     about = {
         "summary": summary(cohort),
+        "cautions": cautions(cohort),
         "outcome_sums": cohort.outcome_sums,
         "note": model.notes.get(0),
         "chosen": model.chosen.get(0),
@@ -57,7 +58,7 @@ def fit_predictor(
     return Predictor(
         settings["model"],
         model,
-        Schema.of(cohort.design, stack.encoders[0]),
+        Schema.of(cohort.design, stack.encoders[0], stack.splits[0].train),
         interp,
         scoring_grid(cohort.outcomes([np.arange(len(cohort))]))[0],
         float(curves.anchors[0, -1]),

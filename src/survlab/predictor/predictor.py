@@ -1,7 +1,9 @@
 """A model fitted to all rows, with all that it needs to predict for a new table."""
 
+import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,24 +15,45 @@ from tqdm import tqdm
 
 from survlab import limits
 from survlab.arrays import SAME_TIME, Floats, Ints
-from survlab.curves import Curves, Interpolator
+from survlab.curves import Curves, Interpolator, Steps
 from survlab.curves.interpolators import BUILT_IN
 from survlab.curves.median import median_survival
 from survlab.data.cohort import Origin
-from survlab.data.user_table import TableSettings
+from survlab.data.description import listed
+from survlab.data.settings import TableSettings
 from survlab.disk import PathLike, check_output
-from survlab.errors import SurvlabError, blaming
+from survlab.errors import SurvlabError, blaming, unknown_name
 from survlab.metrics.concordance import curve_risk
 from survlab.metrics.mae import restricted_mean_times
 from survlab.models.base import SurvivalModel
+from survlab.models.trees import Trees
 from survlab.predictor.archive import read_archive, write_archive
-from survlab.predictor.schema import Features, Schema
+from survlab.predictor.mismatch import Oddities, refuse_mismatches
+from survlab.predictor.schema import UNKNOWN_LEVEL, Features, Schema
+from survlab.regression.ratios import hazard_ratios
 from survlab.savable import Savable
 from survlab.tables.read import Rows
+from survlab.tables.spelling import plain
 from survlab.tables.table import Table
+
+log = logging.getLogger(__name__)
 
 _CELLS_AT_ONCE = 2**21
 _ROWS_AT_ONCE = 2048
+_COEFFICIENT_COLUMNS = [
+    *("cause", "term", "against", "coefficient", "error"),
+    *("per", "hazard_ratio", "low", "high", "p"),
+]
+
+
+@dataclass(frozen=True, eq=False)
+class NewRows:
+    """A table as a model has read it."""
+
+    features: Features
+    oddities: Oddities
+    ids: pd.Series | None
+    numbers: Ints  # of the rows, as messages give them
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,14 +82,37 @@ class Predictor(Savable):
     def interpolator(self) -> Interpolator:
         return BUILT_IN[self.interp]
 
+    @cached_property
+    def population(self) -> Steps:
+        """The training rows' Kaplan-Meier curve."""
+        return self.encoded_curves(
+            np.zeros((1, 1, max(1, self.schema.encoder.width)), np.float32)
+        ).population
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """A row per term of `model=cox`, with Wald's 95% interval from `low` to `high`.
+
+        `coefficient` and `error` are per raw unit, and `hazard_ratio` is per `per` units.
+        """
+        if not self.about["effects"]:
+            raise SurvlabError(
+                f"model={self.name} has no hazard ratios. model=cox has them, without screening "
+                "and for under 200 terms."
+            )
+        table = hazard_ratios(self.about["effects"]).assign(cause=self.cause)
+        table["against"] = table["against"].where(table["against"] != "")
+        return table[_COEFFICIENT_COLUMNS]
+
     def predict_risk(self, rows: Rows, **reading: Any) -> Floats:
         """(n,), higher for an earlier event: Σ -log S(t) over the training rows' grid."""
-        return np.concatenate([self._risk(c) for c in self._in_parts(self.read(rows, reading)[0])])
+        features = self.read(rows, reading).features
+        return np.concatenate([self._risk(curves) for curves in self._in_parts(features)])
 
     def predict_survival(self, rows: Rows, times: ArrayLike, **reading: Any) -> Floats:
         """(n, T), at `times` from 0 to `follow_up`."""
         asked = self.checked_times(times)
-        return self.survival_table(self.read(rows, reading)[0], asked)
+        return self.survival_table(self.read(rows, reading).features, asked)
 
     def predict(
         self, rows: Rows, times: ArrayLike = (), horizon: float | None = None, **reading: Any
@@ -74,23 +120,29 @@ class Predictor(Savable):
         """A row for each of `rows`: its id, `risk`, `survival_<time>`, `median`, `restricted_mean`.
 
         The median is NaN where it is not reached. The mean runs to `horizon`, by default the end
-        of `grid`. If `cause` is set, these three are named `cause_specific_...`.
+        of `grid`. If `cause` is set, these three are named `cause_specific_...`. `note` says what
+        of the row was filled in, unknown or out of range.
         """
-        result = self.tabulate(*self.read(rows, reading), self.checked_times(times), horizon)
-        return result.set_axis(rows.index) if isinstance(rows, pd.DataFrame) else result
+        asked = self.checked_times(times)
+        new = self.read(rows, reading)
+        result = self.tabulate(new, asked, horizon)
+        if not isinstance(rows, pd.DataFrame):
+            return result
+        result = result.set_axis(rows.index[new.numbers - 1])
+        in_index = new.ids is not None and new.ids.name in rows.index.names
+        return result.iloc[:, 1:] if in_index else result
 
-    def tabulate(
-        self, features: Features, ids: pd.Series | None, times: Floats, horizon: float | None
-    ) -> pd.DataFrame:
+    def tabulate(self, new: NewRows, times: Floats, horizon: float | None) -> pd.DataFrame:
         """`predict`, from what `read` gave."""
-        asked = pd.unique(times)
+        asked, features, ids = pd.unique(times), new.features, new.ids
         horizon = self.checked_times(self.grid[-1] if horizon is None else horizon, "horizon")[0]
         limits.check("The result", len(features) * len(asked), limits.CELLS, "cells")
-        prefix = "cause_specific_" * bool(self.cause)
+        prefix = "cause_specific_" if self.cause else ""
         names = [*(f"survival_{time:.12g}" for time in asked), "median", "restricted_mean"]
         values = self.summaries(features, asked, horizon)
         columns = dict(zip(["risk", *(prefix + n for n in names)], values, strict=True))
         columns["horizon"] = np.full(len(features), horizon)
+        columns["note"] = pd.array(new.oddities.notes(), "str")
         first = {} if ids is None else {f"{ids.name}_id" if ids.name in columns else ids.name: ids}
         return pd.DataFrame(first | columns, copy=False)
 
@@ -113,9 +165,14 @@ class Predictor(Savable):
 
     def checked_times(self, times: ArrayLike, name: str = "times") -> Floats:
         try:
-            asked = np.asarray(times, float).ravel()
+            if (given := pd.Series(np.ravel(times)).infer_objects()).dtype.kind in "mM":
+                if not self.origin.outcome.start:  # only then is the unit known to be days
+                    raise TypeError
+                given = given / pd.Timedelta(days=1)
+            asked = given.to_numpy(float)
         except TypeError, ValueError:
-            raise SurvlabError(f"{name} must be numbers, in the training data's unit.") from None
+            unit = self.origin.outcome.unit
+            raise SurvlabError(f"{name} must be numbers, in the unit of {unit}.") from None
         limits.check(name, len(asked), limits.PREDICTION_TIMES, "values")
         for time in asked[~((asked >= 0) & (asked <= self.follow_up * (1 + SAME_TIME)))]:
             raise SurvlabError(
@@ -124,29 +181,58 @@ class Predictor(Savable):
             )
         return asked
 
-    def read(self, rows: Rows, reading: dict[str, Any]) -> tuple[Features, pd.Series | None]:
-        """The model's columns of `rows`, and their ids if they have any."""
-        settings = self.table_settings(reading)
-        table = settings.read(
-            rows, [*self.schema.names[:200], *filter(None, [self.origin.identifier])]
-        )
+    def read(self, rows: Rows, reading: dict[str, Any]) -> NewRows:
+        """The model's columns of `rows`. What is odd about them is logged, or refused."""
+        settings = self.settings_for(TableSettings, reading)
+        expected = [
+            *self.schema.names[:200],
+            *filter(None, [settings.id or self.origin.identifier]),
+        ]
+        table = self.edited(settings.read(rows, expected), settings)
         if not len(table):
             raise SurvlabError("The table has no rows.")
-        features, ids = self.schema.read(table), self._ids(table, settings.id)
-        has_no_number = len(features.numbers) and np.isnan(features.numbers[:, 0]).all()
+        new = self.new_rows(table, settings)
+        numbers, ids = new.features.numbers, new.ids
+        has_no_number = len(numbers) and np.isnan(numbers[:, 0]).all()
         if has_no_number and ids is not None and ids[:2].isna().tolist() == [True, False]:
             raise SurvlabError(
                 f"Row {table.rows[0]} has no id and no number. If it holds units or "
                 "explanations, delete it."
             )
-        return features, ids
+        for sentence in [*table.notes, *new.oddities.summary()]:
+            log.warning(sentence)
+        return new
 
-    def table_settings(self, reading: dict[str, Any]) -> TableSettings:
+    def new_rows(self, table: Table, settings: TableSettings) -> NewRows:
+        features = self.schema.read(table)
+        oddities = Oddities.of(self.schema, features)
+        refuse_mismatches(self.schema, table, features, oddities, settings)
+        return NewRows(features, oddities, self._ids(table, settings.id), table.rows)
+
+    def settings_for[Settings: TableSettings](
+        self, kind: type[Settings], reading: dict[str, Any]
+    ) -> Settings:
         """A code for a gap, or a decimal mark, that training was told of holds until changed."""
+        if unknown := reading.keys() - (valid := {field.name for field in fields(kind)}):
+            raise unknown_name("setting", min(unknown), valid)
+        trained = self.origin.reading
         with blaming("data."):
-            settings = TableSettings(**{**self.origin.reading, **reading})
-        return replace(
-            settings, missing=(*settings.missing, *self.origin.reading.get("missing", ()))
+            settings = kind(**{**trained, "recode": (), **reading})
+        return replace(settings, missing=(*settings.missing, *trained.get("missing", ())))
+
+    def edited(self, table: Table, settings: TableSettings) -> Table:
+        """Training's `recode` holds too, for the columns that are here and get no new one."""
+        given = {plain(name) for name in settings.changes}
+        kept = [
+            (name, change)
+            for name, change in self.origin.reading.get("recode", ())
+            if table.has(name) and plain(name) not in given
+        ]
+        if kept:
+            names = listed([name for name, _ in kept])
+            table = table.noting(f"Recoded as in training: {names}.")
+        return replace(settings, recode=(*kept, *settings.recode)).edited(
+            table, self.origin.identifier
         )
 
     def curves(self, features: Features, rows: slice | Ints) -> Curves:
@@ -190,13 +276,28 @@ def load(path: PathLike) -> Predictor:
     try:
         predictor = read_archive(source)
         _try_out(predictor)
+        is_exposing = _has_exact_forest(predictor.model)
     except SurvlabError:
         raise
     except Exception as error:  # damage shows as any kind
         if isinstance(error, OSError) and error.filename:
             raise SurvlabError(f"Cannot read {source}: {error.strerror}.") from error
         raise SurvlabError(f"{source} is cut short, damaged, or not a survlab model.") from error
+    if is_exposing:
+        log.warning(
+            "%s has a forest from an earlier survlab, from which most training patients who had "
+            "the event can be recognised. Guard it like their records, or fit it again.",
+            source,
+        )
     return predictor
+
+
+def _has_exact_forest(model: SurvivalModel) -> bool:
+    """Whether any leaves record exact event times, as they did in format 1."""
+    if any(_has_exact_forest(part.model) for part in getattr(model, "parts", ())):
+        return True
+    fits = getattr(model, "fits", ())
+    return any(isinstance(getattr(fit, "survival", None), Trees) for fit in fits)
 
 
 def check_save_path(path: Path, inputs: Sequence[PathLike] = ()) -> None:
@@ -213,13 +314,19 @@ def _try_out(predictor: Predictor) -> None:
     schema, origin = predictor.schema, predictor.origin
     levels = [level for category in schema.categories for level in category.levels]
     texts = [*schema.names, *levels, origin.identifier or "", *origin.outcome.names]
-    commonest = [range(len(own.levels))[own.commonest] for own in schema.categories]
-    row = Features(np.zeros((len(schema.numbers), 1)), np.array(commonest, int)[:, None])
+    if not all(
+        0 <= c.commonest < len(c.levels) and c.rare_share + c.gap_share >= 0
+        for c in schema.categories
+    ):
+        raise ValueError
+    unknown = np.full((len(schema.categories), 1), UNKNOWN_LEVEL)
+    row = Features(np.zeros((len(schema.numbers), 1)), unknown)
     with np.errstate(all="ignore"):
         try:
-            predictor.table_settings({})
+            predictor.settings_for(TableSettings, {})
             times = predictor.checked_times([predictor.follow_up, predictor.grid[-1]])
             risk = predictor.summaries(row, times, times[1])[0]
+            Oddities.of(schema, row).notes()
         except SurvlabError as error:
             raise ValueError from error
     is_sound = np.isfinite(risk).all() and all(isinstance(text, str) for text in texts)

@@ -1,6 +1,6 @@
 """Reading a new table's features as the training table's were read."""
 
-import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,34 +8,73 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from survlab.arrays import Floats, Ints
-from survlab.data.encoding import Design, Encoder
+from survlab.arrays import Bools, Floats, Ints
+from survlab.data.encoding import GAP, Design, Encoder
+from survlab.data.outliers import usual_range
+from survlab.data.rare_levels import POOL
 from survlab.errors import SurvlabError, nearest_name
 from survlab.savable import Savable
+from survlab.tables.cells import Labels, is_number
 from survlab.tables.numbers import read_numbers
-from survlab.tables.spelling import MISSING, NO, YES, plain
+from survlab.tables.spelling import MISSING, NO, UNRECORDED, YES, plain
 from survlab.tables.table import Table
 
-log = logging.getLogger(__name__)
-
-_FAR = 50  # standard deviations: a code for a gap, or another unit
+UNKNOWN_LEVEL, UNKNOWN_GAP = -1, -2
 
 
 @dataclass(frozen=True, eq=False)
 class Category(Savable):
     name: str
     levels: list[str]  # `plain`; the empty one is a gap
-    commonest: int
+    commonest: int  # takes the place of a gap that is not a level
+    for_unknown: int | None = None  # and this of an unknown level; by default the commonest
+    rare_share: float = 0.0  # of the training rows, at most, whose level is not in `levels`
+    gap_share: float = 0.0
 
-    def codes(self, table: Table) -> Ints:
-        """Each row's position in `levels`, or -1."""
-        labels = table.labels(table.find(self.name))
+    def codes(self, labels: Labels) -> Ints:
+        """Each row's position in `levels`, or `UNKNOWN_LEVEL` or `UNKNOWN_GAP`."""
         position = {level: k for k, level in reversed(list(enumerate(self.levels)))}
         if position.keys() <= YES | NO | {""}:  # trained on True, and given 1
             for synonyms in (YES, NO):
                 known = min(synonyms & position.keys(), default=None)
                 position = (dict.fromkeys(synonyms, position[known]) if known else {}) | position
-        return np.array([position.get(level, -1) for level in [*labels.levels, ""]])[labels.codes]
+        position = dict.fromkeys([*UNRECORDED, ""], position.get("", UNKNOWN_GAP)) | position
+        codes = [position.get(level, UNKNOWN_LEVEL) for level in [*labels.levels, ""]]
+        return np.array(codes)[labels.codes]
+
+    def filled_in(self, codes: Ints) -> Ints:
+        for_unknown = self.commonest if self.for_unknown is None else self.for_unknown
+        stand_in = np.where(codes == UNKNOWN_GAP, self.commonest, for_unknown)
+        return np.where(codes < 0, stand_in, codes)
+
+
+@dataclass(frozen=True, eq=False)
+class Spread(Savable):
+    """Where each of the p numbers lay in the training table. All are (p,)."""
+
+    least: Floats
+    low: Floats  # the 2nd percentile
+    high: Floats
+    most: Floats
+    gap_share: Floats
+
+    @classmethod
+    def of(cls, numbers: Floats) -> Self:
+        ascending, known = np.sort(numbers, axis=1), np.count_nonzero(~np.isnan(numbers), axis=1)
+        low, _, high = usual_range(ascending, known)
+        most = ascending[np.arange(len(known)), known - 1]
+        return cls(ascending[:, 0].copy(), low, high, most, 1 - known / numbers.shape[1])
+
+    @classmethod
+    def guessed(cls, encoder: Encoder) -> Self:
+        """For a model of format 1, which has only means and deviations."""
+        mean, deviation = encoder.mean[:, 0], encoder.deviation[:, 0]
+        is_flag = np.isclose(deviation**2, mean * (1 - mean))
+        ends = [
+            np.where(is_flag, deviations > 0, mean + deviations * deviation)
+            for deviations in (-5, -2, 2, 5)
+        ]
+        return cls(*ends, gap_share=np.zeros(len(mean)))  # type: ignore[misc]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +82,7 @@ class Features:
     """The columns that a model uses, before its preprocessing."""
 
     numbers: Floats  # (p, n)
-    codes: Ints  # (categories, n)
+    codes: Ints  # (categories, n), see `Category.codes`
 
     def __len__(self) -> int:
         return self.numbers.shape[1]
@@ -61,71 +100,100 @@ class Schema(Savable):
     category: Ints  # for each encoded indicator, its position in `categories`
     level: Ints  # and its position in that category's levels
     encoder: Encoder
+    trained_spread: Spread | None = None
 
     @classmethod
-    def of(cls, design: Design, encoder: Encoder) -> Self:
+    def of(cls, design: Design, encoder: Encoder, train: Ints) -> Self:
+        """`encoder` was fitted to the rows `train`."""
         used, category = np.unique(design.category[encoder.indicators], return_inverse=True)
-        categories = []
-        for number in used:
-            own = design.category == number
-            levels = ["" if text in MISSING else text for text in map(plain, design.levels[own])]
-            commonest = int(design.indicators[own].sum(axis=1).argmax())
+        counts = design.level_counts(train)
+        for_gap, for_unknown = design.stand_ins(counts)
+        categories, level = [], np.empty(len(category), np.intp)
+        for k, number in enumerate(used):
+            seen = np.flatnonzero((design.category == number) & (counts > 0))
+            keys = [
+                "" if text in {*MISSING, GAP} else text for text in map(plain, design.levels[seen])
+            ]
+            shares = dict(zip(keys, (counts[seen] / len(train)).tolist(), strict=True))
             categories.append(
-                Category(design.columns[len(design.numbers) + number], levels, commonest)
+                Category(
+                    design.columns[len(design.numbers) + number],
+                    keys,
+                    int(seen.searchsorted(for_gap[number])),
+                    int(seen.searchsorted(for_unknown[number])),
+                    shares.get(POOL, 0.0),
+                    shares.get("", 0.0),
+                )
             )
-        level = encoder.indicators - design.category.searchsorted(used)[category]
+            level[category == k] = seen.searchsorted(encoder.indicators[category == k])
         renumbered = replace(
-            encoder, numbers=np.arange(len(encoder.numbers)), indicators=np.arange(len(level))
+            encoder,
+            numbers=np.arange(len(encoder.numbers)),
+            indicators=np.arange(len(level)),
+            read_as=np.arange(0),
         )
-        return cls(
-            design.columns[encoder.numbers].tolist(), categories, category, level, renumbered
-        )
+        names, spread = design.columns[encoder.numbers], Spread.of(design.numbers[encoder.numbers])
+        return cls(names.tolist(), categories, category, level, renumbered, spread)
 
     @property
     def names(self) -> list[str]:
         return [*self.numbers, *(category.name for category in self.categories)]
 
+    @property
+    def spread(self) -> Spread:
+        return self.trained_spread or Spread.guessed(self.encoder)
+
+    @property
+    def has_two_values(self) -> Bools:
+        """(p,). Only such a column's variance reaches (mean - least)·(most - mean)."""
+        spread, mean = self.spread, self.encoder.mean[:, 0]
+        greatest = (mean - spread.least) * (spread.most - mean)
+        is_flag = np.isclose(self.encoder.deviation[:, 0] ** 2, greatest, rtol=1e-9, atol=0)
+        return is_flag & (spread.least % 1 == 0) & (spread.most == spread.least + 1)
+
     def read(self, table: Table) -> Features:
-        """A level that training never had becomes the commonest one, and a warning counts them."""
         self._check_columns(table)
-        numbers = read_numbers(table, [table.find(name) for name in self.numbers])
-        codes = np.empty((len(self.categories), len(table)), np.int32)
+        columns = [table.find(name) for name in self.numbers]
+        is_worded = np.zeros(len(columns), bool)
+        numbers = np.empty((len(columns), len(table)))
+        for j in np.flatnonzero(self.has_two_values & (self.spread.least == 0)):
+            if (flags := _yes_and_no(table, columns[j])) is not None:
+                numbers[j], is_worded[j] = flags, True
+        if is_worded.any():
+            numbers[~is_worded] = read_numbers(table, np.compress(~is_worded, columns).tolist())
+        else:
+            numbers = read_numbers(table, columns)
+        codes = np.empty((len(self.categories), len(table)), np.intp)
         for own, category in zip(codes, self.categories, strict=True):
-            own[:] = category.codes(table)
-        self._warn(
-            codes < 0, self.names[len(numbers) :], "a level that training never had", "commonest"
-        )
-        self._warn(np.isnan(numbers), self.numbers, "no number", "training median")
-        mean, reach = self.encoder.mean, _FAR * self.encoder.deviation
-        is_far = (numbers < mean - reach) | (numbers > mean + reach)
-        self._warn(
-            is_far, self.numbers, f"a value over {_FAR} deviations from training's mean", "value"
-        )
-        commonest = np.array([category.commonest for category in self.categories], np.int32)
-        return Features(numbers, np.where(codes < 0, commonest[:, None], codes))
+            own[:] = category.codes(table.labels(table.find(category.name)))
+        return Features(numbers, codes)
 
     def encode(self, features: Features, rows: slice | Ints) -> NDArray[np.float32]:
         """(n, d), with one column of zeros if the model uses none."""
-        indicators = features.codes[:, rows][self.category] == self.level[:, None]
+        codes = features.codes[:, rows].copy()
+        for k in np.flatnonzero((codes < 0).any(axis=1)):
+            codes[k] = self.categories[k].filled_in(codes[k])
+        indicators = codes[self.category] == self.level[:, None]
         encoded = self.encoder.encode(features.numbers[:, rows].copy(), indicators)
         return encoded if self.encoder.width else np.zeros((len(encoded), 1), np.float32)
 
     def _check_columns(self, table: Table) -> None:
-        absent = [name for name in self.names if not table.has(name)]
-        if absent:
+        if absent := [name for name in self.names if not table.has(name)]:
             spare = pd.Index(table.names).difference(self.names)
-            near = [nearest_name(name, spare) for name in absent[:20]]
-            listed = [
-                f"'{name}'" + f" (is it '{other}'?)" * bool(other)
-                for name, other in zip(absent, near, strict=False)
-            ]
-            more = f" and {len(absent) - len(listed)} more" * (len(absent) > len(listed))
+            listed = [_with_nearest(name, spare) for name in absent[:20]]
+            more = f" and {len(absent) - len(listed)} more" if len(absent) > len(listed) else ""
             raise SurvlabError(f"The table lacks what the model needs: {', '.join(listed)}{more}.")
 
-    @staticmethod
-    def _warn(is_odd: NDArray[np.bool_], names: list[str], what: str, stand_in: str) -> None:
-        if is_odd.any():
-            rows = np.count_nonzero(is_odd.any(axis=0))
-            listed = ", ".join([names[j] for j in np.flatnonzero(is_odd.any(axis=1))][:10])
-            count = "1 row has" if rows == 1 else f"{rows:,} rows have"
-            log.warning("%s %s in %s: the %s is used.", count, what, listed, stand_in)
+
+def _with_nearest(name: str, others: Sequence[str]) -> str:
+    nearest = nearest_name(name, others)
+    return f"'{name}' (is it '{nearest}'?)" if nearest else f"'{name}'"
+
+
+def _yes_and_no(table: Table, column: int) -> Floats | None:
+    """A column of yes and no, or the like, as 1 and 0."""
+    if is_number(table.columns[column]):
+        return None
+    labels = table.labels(column).merged(UNRECORDED | {"unknown"})
+    is_flag = set(labels.levels) <= YES | NO
+    return np.where(labels.codes < 0, np.nan, labels.is_one_of(YES)) if is_flag else None

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri, stdtrit
+from scipy.special import stdtrit
 
+from survlab.regression.ratios import hazard_ratios
 from survlab.report import panels
 from survlab.report.page import Picture, Section
 from survlab.report.tables import p_value, with_margin
@@ -26,18 +26,10 @@ def importance_table(explanation: Mapping[str, Any], overlap: float) -> pd.DataF
     return table.sort_values("mean", ascending=False).drop(columns="sd")
 
 
-def hazard_ratios(effects: Mapping[str, Any]) -> pd.DataFrame:
-    """Per unit, with Wald's 95% intervals and p-values, and the proportional-hazards test's."""
-    terms = pd.DataFrame(effects["terms"])
-    log_ratio, margin = terms.pop("coefficient"), ndtri(0.975) * terms["error"]
-    with np.errstate(over="ignore"):
-        limits = {
-            "hazard_ratio": np.exp(log_ratio),
-            "low": np.exp(log_ratio - margin),
-            "high": np.exp(log_ratio + margin),
-        }
-    terms = terms.assign(**limits, p=2 * ndtr(-np.abs(log_ratio / terms["error"])))
-    return terms[["term", "against", "sd", "hazard_ratio", "low", "high", "p", "ph_p"]]
+def ratio_table(effects: Mapping[str, Any]) -> pd.DataFrame:
+    """Hazard ratios per unit, with the p-values of the proportional-hazards test."""
+    columns = ["term", "against", "sd", "hazard_ratio", "low", "high", "p", "ph_p"]
+    return hazard_ratios(effects)[columns]
 
 
 def explanation_sections(
@@ -67,7 +59,7 @@ def explanation_sections(
         ),
     ]
     if (groups := first["risk_groups"])["groups"]:
-        test = f" Log-rank p: {p_value(groups['logrank_p'])}." * (groups["logrank_p"] is not None)
+        test = _what_was_tested(groups["logrank_p"], groups.get("splits", 2))
         caption = (
             f"Kaplan-Meier curves of held-out rows, in thirds by the risk that {model} "
             f"predicts.{test}"
@@ -97,8 +89,22 @@ def explanation_sections(
         yield Section("Which features matter?", [text], pictures=[picture], sections=[numbers])
 
 
-def effects_section(effects: Mapping[str, Any], is_cause_specific: bool) -> Section:
-    table = hazard_ratios(effects)
+def _what_was_tested(p: float | None, splits: int) -> str:
+    if p is None:
+        return ""
+    if splits == 1:  # the test is of the groups that are drawn
+        return f" Log-rank p: {p_value(p)}."
+    return (
+        " The curves pool the splits, whose models saw each other's rows, so they are not tested. "
+        "Each split's own thirds are: twice the median of those log-rank p-values, a cautious "
+        f"test on one split's rows, is {p_value(p)}."
+    )
+
+
+def effects_section(
+    effects: Mapping[str, Any], is_cause_specific: bool, *, is_of_another_cohort: bool = False
+) -> Section:
+    table = ratio_table(effects)
     cells = pd.DataFrame(
         {
             "Term": table["term"],
@@ -117,9 +123,11 @@ def effects_section(effects: Mapping[str, Any], is_cause_specific: bool) -> Sect
         if effects["ph_p"] < 0.05
         else "no sign that the ratios change over time"
     )
+    source = "From a Cox model of the whole cohort."
+    if is_of_another_cohort:
+        source = "These are the saved model's, from its training cohort, and not this cohort's."
     text = (
-        "From a Cox model of the whole cohort that it was given. The overall test of proportional "
-        "hazards has p "
+        f"{source} The overall test of proportional hazards has p "
         f"{'= ' * (effects['ph_p'] >= 0.001)}{p_value(effects['ph_p'])}: {verdict}."
     )
     notes = [
@@ -130,6 +138,8 @@ def effects_section(effects: Mapping[str, Any], is_cause_specific: bool) -> Sect
         len(drawn) < len(table)
     )
     title = "Cause-specific hazard ratios" if is_cause_specific else "Hazard ratios"
+    if is_of_another_cohort:
+        title = f"The model's {title.lower()}, from its training cohort"
     return Section(
         title, [text], cells, notes, pictures=[Picture.of(panels.forest(drawn), f"{caption}.")]
     )

@@ -10,7 +10,7 @@ from survlab.errors import unknown_name
 from survlab.metrics import METRICS
 from survlab.report.protocols import dataset_labels
 from survlab.results.comparisons import LEVEL, Ranking, paired_tests, same_rows
-from survlab.results.statistics import corrected_means
+from survlab.results.statistics import commonest_notes, corrected_means
 from survlab.results.store import job_table, metric_columns, setting_text, telling_columns
 
 _OF_SPLITS = "^(?:split|censored_share|revision)"
@@ -92,7 +92,7 @@ def _leaderboard(
     against_best = models[models["first"] == jobs.index[0]].set_index("second")
     jobs["p_holm"] = against_best["p_holm"]
     jobs["is_behind"] = sign * against_best["difference"].reindex(jobs.index) < 0
-    jobs["note"] = _notes(rows)
+    jobs["note"] = commonest_notes(rows)
     unasked = jobs["note"].isna() & (jobs["splits"] == 0)
     jobs.loc[unasked, "note"] = f"not scored on {metric} under interp={interp}"
 
@@ -159,12 +159,15 @@ def leaderboard_tables(boards: list[Leaderboard]) -> Iterator[tuple[str, pd.Data
     ranked, models, interpolators = [], [], []
     for board in boards:
         labels, common = board.jobs["label"], {"dataset": board.title, "metric": board.metric}
+        mean, margin = board.means[board.metric], board.margins[board.metric]
         ranked.append(
             pd.DataFrame(
                 {**common, "model": labels, "interp": board.interp, "splits": board.jobs["splits"]}
             ).assign(
-                mean=board.means[board.metric],
-                margin=board.margins[board.metric],
+                mean=mean,
+                margin=margin,
+                low=(mean - margin).clip(*METRICS[board.metric].bounds),
+                high=(mean + margin).clip(*METRICS[board.metric].bounds),
                 p_holm=board.jobs["p_holm"],
             )
         )
@@ -192,14 +195,3 @@ def _labels(jobs: pd.DataFrame) -> pd.Series:
         own = repeated.loc[varies, name].dropna().map(setting_text)
         labels[own.index] += f" {name.removeprefix('model.')}=" + own.astype(str)
     return labels
-
-
-def _notes(rows: pd.DataFrame) -> pd.Series:
-    """By job, its commonest note and on how many splits."""
-    splits = rows.drop_duplicates(["job", "replica"])
-    totals, counts = splits["job"].value_counts(), splits.value_counts(["job", "note"])
-    commonest = counts.groupby("job").head(1).items()
-    return pd.Series(
-        {job: f"{note} ({count} of {totals[job]} splits)" for (job, note), count in commonest},
-        dtype=object,
-    )

@@ -44,7 +44,6 @@ def learner_table(results: pd.DataFrame) -> pd.DataFrame:
     has_none = table.groupby("job")["splits"].transform("sum") == 0
     is_named = [f"{row.metric}:" in str(row.reason) for row in table.itertuples()]
     table = table[(table["splits"] > 0) | has_none | np.array(is_named)]
-    table = table.assign(low=table["mean"] - table["margin"], high=table["mean"] + table["margin"])
     columns = ["dataset", "learner", "interp", "metric", "mean", "sd", "low", "high", "splits"]
     return table.sort_values(["dataset", "learner"], kind="stable")[[*columns, "reason", "model"]]
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from survlab.data.description import cause_warning, summary
+from survlab.data.description import cause_warnings, outcome_summary
+from survlab.disk import publishing
 from survlab.metrics import METRICS
 from survlab.predictor.evaluation import Evaluation
 from survlab.predictor.predictor import Predictor
@@ -28,7 +29,8 @@ def write_fit_page(predictor: Predictor, checked: Path, stem: Path) -> str:
         _held_out_verdict(board),
         "The saved model was then fitted to all rows. These scores are of patients like its own: "
         "`survlab evaluate` measures it on another cohort.",
-        *[cause_warning(predictor.cause)] * bool(predictor.cause),
+        *about["cautions"],
+        *cause_warnings(predictor.cause),
     ]
     chosen = [
         f"{name}: {value:.3g}" if isinstance(value, float) else f"{name}: {value}"
@@ -52,14 +54,11 @@ def write_fit_page(predictor: Predictor, checked: Path, stem: Path) -> str:
     scores = pd.DataFrame(
         {"mean": board.means.iloc[0], "margin": board.margins.iloc[0]}
     ).reset_index()
-    for name, table in [("scores", scores), *explanation_tables([board], extras)]:
-        list(write_table(table.assign(dataset=board.title), stem.with_name(f"{stem.name}_{name}")))
-    write_page(
-        stem.with_name(f"{stem.name}.html"),
-        f"model={predictor.name} on {board.title}",
-        answer,
-        sections,
-    )
+    with publishing(stem.parent, stem.name) as folder:
+        for name, table in [("scores", scores), *explanation_tables([board], extras)]:
+            write_table(table.assign(dataset=board.title), folder / f"{stem.name}_{name}")
+        title = f"model={predictor.name} on {board.title}"
+        write_page(folder / f"{stem.name}.html", title, answer, sections)
     return answer[0]
 
 
@@ -78,39 +77,37 @@ def write_evaluation_page(evaluation: Evaluation, stem: Path, command: str) -> P
         sections = [
             Section("Scores", table=cells.rename(columns={"metric": "Metric"}), notes=notes),
             *explanation_sections(evaluation.explanations(), 0, bool(cause)),
-            *(effects_section(own, bool(cause)) for own in effects),
-            Section("The cohort", code=[summary(evaluation.cohort)]),
+            *(effects_section(own, bool(cause), is_of_another_cohort=True) for own in effects),
+            Section("The cohort", code=[outcome_summary(evaluation.cohort)]),
             Section("To reproduce", [versions()], code=[command]),
         ]
-    list(write_table(table, stem))
     answer = [
         *evaluation.warnings,
         *_external_verdicts(evaluation),
-        *[cause_warning(cause)] * bool(cause),
+        *cause_warnings(cause),
     ]
-    return write_page(
-        stem.with_name(f"{stem.name}.html"),
-        f"{' and '.join(evaluation.labels)} on another cohort",
-        answer,
-        sections,
-    )
+    title = f"{' and '.join(evaluation.labels)} on another cohort"
+    with publishing(stem.parent) as folder:
+        write_table(table, folder / stem.name)
+        write_page(folder / f"{stem.name}.html", title, answer, sections)
+    return stem.with_name(f"{stem.name}.html")
 
 
 def _held_out_verdict(board: Leaderboard) -> str:
     means, margins = board.means.iloc[0].dropna(), board.margins.iloc[0]
     scores = [
-        f"{METRICS[m].title} {with_margin(means[m], margins[m])}"
+        f"{METRICS[m].title} {with_margin(means[m], margins[m], m)}"
         for m in ("c_harrell", "ibs")
         if m in means
     ]
-    gain = f" {_gain(means['ibs_gain'])}" if "ibs_gain" in means else ""
+    gain = f" {_gain(means['ibs_gain'], 'the same curve')}" if "ibs_gain" in means else ""
     return f"On held-out rows: {', '.join(scores) or 'see below'}.{gain}"
 
 
-def _gain(gain: float) -> str:
+def _gain(gain: float, curve: str) -> str:
     return (
         f"Its Brier score is {abs(gain):.0%} {'lower' if gain >= 0 else 'higher'} than if everyone "
-        "got the same curve."
+        f"got {curve}."
     )
 
 
@@ -136,6 +133,7 @@ def _external_verdicts(evaluation: Evaluation) -> Iterator[str]:
         yield (
             f"On {len(evaluation.cohort):,} rows, {label} has Harrell's C {number(c['value'])} "
             f"({number(c['low'])} to {number(c['high'])})."
-            + f" {_gain(own['ibs_gain'])}" * bool(pd.notna(own["ibs_gain"]))
+            + f" {_gain(own['ibs_gain'], "this cohort's own Kaplan-Meier curve")}"
+            * bool(pd.notna(own["ibs_gain"]))
             + calibration * bool(pd.notna(own["ici"]))
         )

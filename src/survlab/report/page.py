@@ -13,7 +13,6 @@ import matplotlib
 import pandas as pd
 from matplotlib.axes import Axes
 
-from survlab.disk import replacing
 from survlab.report.style import SETTINGS
 
 
@@ -48,7 +47,7 @@ class Section:
     is_folded: bool = False
 
 
-def write_page(path: Path, title: str, answer: Sequence[str], sections: Sequence[Section]) -> Path:
+def write_page(path: Path, title: str, answer: Sequence[str], sections: Sequence[Section]) -> None:
     loader = jinja2.PackageLoader("survlab.report", ".")
     environment = jinja2.Environment(
         loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True
@@ -56,9 +55,7 @@ def write_page(path: Path, title: str, answer: Sequence[str], sections: Sequence
     html = environment.get_template("page.html").render(
         title=title, answer=answer, sections=sections
     )
-    with replacing(path) as file:
-        file.write(html.encode(errors="replace"))
-    return path
+    path.write_bytes(html.encode(errors="replace"))
 
 
 @contextmanager

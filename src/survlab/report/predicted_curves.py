@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from survlab.data.description import cause_warning
-from survlab.disk import replacing
+from survlab.data.description import cause_warnings
 from survlab.predictor.predictor import Predictor
 from survlab.predictor.schema import Features
 from survlab.report.page import drawing
@@ -37,11 +36,10 @@ def plot_curves(
             panel.plot(times, survival, color="#0072B2", alpha=0.25, linewidth=0.8)
         kind = "cause-specific survival" if predictor.cause else "survival"
         shown = f", first {count} of {len(features):,} rows" * (count < len(features))
-        panel.set(xlabel=predictor.origin.outcome.time or "days", ylabel=kind, ylim=(0, 1.02))
+        panel.set(xlabel=predictor.origin.outcome.unit, ylabel=kind, ylim=(0, 1.02))
         panel.set_title(
             f"Predicted {kind} (model={predictor.name}{shown})", loc="left", weight="bold"
         )
-        if predictor.cause:
-            figure.supxlabel(cause_warning(predictor.cause), size=8, wrap=True)
-        with replacing(path) as file:
-            figure.savefig(file, format=path.suffix[1:].lower(), dpi=150)
+        for warning in cause_warnings(predictor.cause):
+            figure.supxlabel(warning, size=8, wrap=True)
+        figure.savefig(path, format=path.suffix[1:].lower(), dpi=150)

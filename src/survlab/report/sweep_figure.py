@@ -55,8 +55,9 @@ def sweep_figure(
         row, is_difference = rows[position // len(strips)], position % len(strips) == 1
         points = strips[is_difference].query("row == @row").dropna(subset="mean").sort_values(axis)
         limits = _zoomed_limits(points) if is_difference else _limits(points)
+        bounds = (-np.inf, np.inf) if is_difference else METRICS[metric].bounds
         for panel, column in zip(panels, columns, strict=True):
-            _draw(panel, points[points["column"] == column], axis, span, limits, looks)
+            _draw(panel, points[points["column"] == column], axis, span, limits, bounds, looks)
             panel.tick_params(labelleft=column == columns[0], labelbottom=False, length=0)
             panel.set_facecolor("0.965" if is_difference else "white")
         panels[0].set_ylabel(
@@ -79,6 +80,7 @@ def _draw(
     axis: str,
     span: tuple[float, float],
     limits: tuple[float, float],
+    bounds: tuple[float, float],
     looks: Looks,
 ) -> None:
     margin = 0.04 * (span[1] - span[0])
@@ -93,12 +95,19 @@ def _draw(
             continue
         if np.isnan(x[0]):  # the model has no anchors setting, so one value holds for all
             x, mean, half = np.array(span), mean.repeat(2), half.repeat(2)
+        low, high = np.clip([mean - half, mean + half], *bounds)
         if len(x) == 1:
             panel.errorbar(
-                x, mean, half, marker="o", markersize=4, color=look["color"], linewidth=1
+                x,
+                mean,
+                [mean - low, high - mean],
+                marker="o",
+                markersize=4,
+                color=look["color"],
+                linewidth=1,
             )
         else:
-            panel.fill_between(x, mean - half, mean + half, color=look["color"], alpha=0.1, lw=0)
+            panel.fill_between(x, low, high, color=look["color"], alpha=0.1, lw=0)
             panel.plot(x, mean, **look)
         for off_scale, edge, marker in [(mean < limits[0], 0, "v"), (mean > limits[1], 1, "^")]:
             if off_scale.any():

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from survlab.data.description import cause_warning
+from survlab.data.description import cause_warnings
 from survlab.metrics import METRICS
 from survlab.report import panels
 from survlab.report.explanations import effects_section, explanation_sections
@@ -32,7 +32,7 @@ _METHOD = (
 )
 
 
-def answer(boards: Sequence[Leaderboard], ranking: Ranking | None) -> list[str]:
+def answer(boards: Sequence[Leaderboard], ranking: Ranking | None, extras: Extras) -> list[str]:
     """The opening paragraphs, in plain words."""
     lines = [_ranking_verdict(ranking)] if ranking else []
     if ranking and ranking.left_out:
@@ -53,7 +53,12 @@ def answer(boards: Sequence[Leaderboard], ranking: Ranking | None) -> list[str]:
             "rest."
         )
     lines += [_OPTIMISM] * any(len(board.jobs) > 1 for board in boards)
-    return lines + [cause_warning(cause) for cause in dict.fromkeys(map(_cause, boards)) if cause]
+    for board in boards:
+        stored = (extras[job].get("dataset", {}).get("cautions", []) for job in board.jobs.index)
+        name = f"{board.jobs['dataset'].iloc[0]}: " if len(boards) > 1 else ""
+        lines += [name + caution for cautions in stored for caution in cautions]
+    lines += [warning for board in boards for warning in cause_warnings(_cause(board))]
+    return list(dict.fromkeys(lines))
 
 
 def verdict(board: Leaderboard) -> str:
@@ -67,7 +72,8 @@ def _verdict_on_scored(board: Leaderboard) -> str:
     if board.scored.empty:
         return "no model has a score."
     job, best = board.scored.index[0], board.scored["label"].iloc[0]
-    score = with_margin(board.means.at[job, board.metric], board.margins.at[job, board.metric])
+    metric = board.metric
+    score = with_margin(board.means.at[job, metric], board.margins.at[job, metric], metric)
     scored = f"{METRICS[board.metric].title} {score}"
     if len(board.scored) == 1:
         return f"{best} is the only model scored ({scored})."
@@ -130,9 +136,8 @@ def describe_board(
         table["p"] = ["best", *board.jobs["p_holm"].iloc[1:].map(p_value)]
     for metric in sorted(board.means, key=lambda name: name != board.metric):
         title = METRICS[metric].title if metric in METRICS else metric
-        table[title] = list(
-            map(with_margin, board.means[metric], board.margins[metric], strict=True)
-        )
+        scores = zip(board.means[metric], board.margins[metric], strict=True)
+        table[title] = [with_margin(mean, margin, metric) for mean, margin in scores]
     notes = [_METHOD] * is_drawn + [
         f"{labels[job]}: {note}." for job, note in board.jobs["note"].dropna().items()
     ]

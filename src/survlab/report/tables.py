@@ -1,11 +1,10 @@
 """Tables as files, in CSV and LaTeX, and numbers as text."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
 
-from survlab.disk import replacing
+from survlab.metrics.scoring import bounds_of
 from survlab.tables.write import as_text
 
 NO_VALUE = "\N{EN DASH}"  # a hyphen would start a formula
@@ -22,17 +21,11 @@ _LATEX = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
 }
 
 
-def write_table(
-    table: pd.DataFrame, stem: Path, *, latex: bool = True, gap: str = ""
-) -> Iterator[Path]:
+def write_table(table: pd.DataFrame, stem: Path, *, latex: bool = True, gap: str = "") -> None:
     """Write `<stem>.csv`, and `<stem>.tex` for the booktabs package."""
-    with replacing(path := stem.with_name(f"{stem.name}.csv")) as file:
-        as_text(table).to_csv(file, index=False, na_rep=gap)
-    yield path
+    as_text(table).to_csv(stem.with_name(f"{stem.name}.csv"), index=False, na_rep=gap)
     if latex:
-        with replacing(path := path.with_suffix(".tex")) as file:
-            file.write(_as_latex(table).encode())
-        yield path
+        stem.with_name(f"{stem.name}.tex").write_bytes(_as_latex(table).encode())
 
 
 def number(value: float) -> str:
@@ -47,8 +40,15 @@ def number(value: float) -> str:
     )
 
 
-def with_margin(value: float, margin: float) -> str:
-    return number(value) + f" ± {number(margin)}" * bool(pd.notna(margin))
+def with_margin(value: float, margin: float, metric: str = "") -> str:
+    """Like 0.658 ± 0.047; or by its ends, if the interval is cut to the `metric`'s range."""
+    if pd.isna(margin):
+        return number(value)
+    least, most = bounds_of(metric)
+    if least <= value - margin and value + margin <= most:
+        return f"{number(value)} ± {number(margin)}"
+    low, high = max(value - margin, least), min(value + margin, most)
+    return f"{number(value)} ({number(low)} to {number(high)})"
 
 
 def p_value(p: float | None) -> str:

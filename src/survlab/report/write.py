@@ -8,10 +8,11 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
+from tqdm import tqdm
 
-from survlab.disk import PathLike, check_writable
+from survlab.disk import PathLike, check_writable, publishing
 from survlab.report.curve_figures import datasets_figure, example_figure
-from survlab.report.explanations import hazard_ratios, importance_table
+from survlab.report.explanations import importance_table, ratio_table
 from survlab.report.leaderboard import Leaderboard, leaderboard_tables, leaderboards, ranking
 from survlab.report.learners import learner_figures, learner_table
 from survlab.report.page import Picture, Section, drawing, write_page
@@ -28,43 +29,34 @@ from survlab.report.sweep_page import (
 )
 from survlab.report.tables import NO_VALUE, write_table
 from survlab.results.failures import failed_jobs
+from survlab.results.outdated import outdated_jobs
 from survlab.results.statistics import paired_differences, summarise
 from survlab.results.store import Store, job_table, load_results
 
 _FIRST_FIGURE_NUMBER = {"anchors": 3, "censored_share": 6}  # as in the interpolation study
 _STUDY_METRICS = ("c_harrell", "ibs", "auc")
-_STALE = [
-    *(f"figure_[1-9]*_*.{suffix}" for suffix in ("png", "pdf")),
-    *(
-        f"{name}.{suffix}"
-        for name in (
-            "ranks",
-            "importance",
-            "hazard_ratios",
-            "learners",
-            "model_comparisons",
-            "interpolator_comparisons",
-        )
-        for suffix in ("csv", "tex")
-    ),
-]
 _EXAMPLE_DATASET, _EXAMPLE_ANCHORS = "tcga_brca", 5
 
 
-def write_report(out: PathLike, metric: str | None = None) -> Iterator[Path]:
-    """Write into `<out>/report/`, giving each file as it is done. A PNG has a PDF beside it."""
+def write_report(out: PathLike, metric: str | None = None) -> list[Path]:
+    """Write into `<out>/report/`, and list the files, the page last. A PNG has a PDF beside it."""
     results, store = load_results(out), Store(out)
     folder = store.folder.with_name("report")
     check_writable(folder, f"out={out}")
+    with publishing(folder, "report") as staging:
+        write_table(results, staging / "results", latex=False)
+        _write_newest(results, store, metric, staging)
+        names = sorted(path.name for path in staging.iterdir() if path.suffix != ".pdf")
+    return [folder / name for name in sorted(names, key=lambda name: name.endswith(".html"))]
+
+
+def _write_newest(results: pd.DataFrame, store: Store, metric: str | None, folder: Path) -> None:
+    outdated, remarks = outdated_jobs(job_table(results), store.recency())
+    results = results[~results["job"].isin(outdated)]
     boards, jobs = leaderboards(results, metric), job_table(results)
     ranked, extras = ranking(boards), {job: store.read_extras(job) for job in jobs.index}
-    for pattern in _STALE:  # an earlier report's, which these results may not give again
-        for stale in folder.glob(pattern):
-            stale.unlink()
-
     descriptions, summary = _descriptions(jobs, extras), summarise(results).query("splits > 0")
-    yield from write_table(results, folder / "results", latex=False)
-    yield from write_table(summary, folder / "summary", latex=False)
+    write_table(summary, folder / "summary", latex=False)
     tables = [
         ("datasets", _dataset_table(descriptions)),
         *leaderboard_tables(boards),
@@ -75,10 +67,10 @@ def write_report(out: PathLike, metric: str | None = None) -> Iterator[Path]:
             ("ranks", ranked.mean_ranks.rename_axis("model").reset_index(name="mean_rank"))
         )
     for name, table in tables:
-        yield from write_table(table, folder / name)
+        write_table(table, folder / name)
     if len(learners := learner_table(results)):
         labels = {name: learners[name].str.replace("\n", " ") for name in ("dataset", "learner")}
-        yield from write_table(
+        write_table(
             learners.drop(columns="model").round(4).assign(**labels),
             folder / "learners",
             gap=NO_VALUE,
@@ -87,11 +79,11 @@ def write_report(out: PathLike, metric: str | None = None) -> Iterator[Path]:
     pictures = []
     with drawing():
         of_learners = learner_figures(learners) if len(learners) else ()
-        for name, figure in chain(_figures(results, summary, descriptions, extras), of_learners):
+        figures = chain(_figures(results, summary, descriptions, extras), of_learners)
+        for name, figure in tqdm(figures, "drawing", leave=False, disable=None, unit=" figures"):
             figure.savefig(folder / f"figure_{name}.pdf")
             figure.savefig(path := folder / f"figure_{name}.png", dpi=130)
             pictures.append(Picture(path.read_bytes(), path.name, is_wide=True))
-            yield path
         is_study = jobs["censored_share"].nunique() > 1 or jobs["anchors"].nunique() > 1
         sections = [
             *([ranking_section(ranked)] if ranked else []),
@@ -106,7 +98,7 @@ def write_report(out: PathLike, metric: str | None = None) -> Iterator[Path]:
         ]
     names = jobs["dataset"].unique()
     title = f"Survival models on {names[0] if len(names) == 1 else f'{len(names)} datasets'}"
-    yield write_page(folder / "index.html", title, answer(boards, ranked), sections)
+    write_page(folder / "index.html", title, answer(boards, ranked, extras) + remarks, sections)
 
 
 def explanation_tables(
@@ -121,7 +113,7 @@ def explanation_tables(
                     explanation, board.overlap
                 )
             if effects := extras[job].get("effects"):
-                tables["hazard_ratios"][board.title, label] = hazard_ratios(effects)
+                tables["hazard_ratios"][board.title, label] = ratio_table(effects)
     for name, parts in tables.items():
         yield name, pd.concat(parts, names=["dataset", "model"]).reset_index(["dataset", "model"])
 

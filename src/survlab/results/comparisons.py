@@ -11,6 +11,7 @@ from survlab.arrays import Floats
 from survlab.results.statistics import corrected_error
 
 LEVEL = 0.05
+_PERMUTATIONS = 20_000
 
 
 def same_rows(jobs: pd.DataFrame) -> pd.Series:
@@ -62,7 +63,7 @@ class Ranking:
 
     mean_ranks: pd.Series  # best first; 1 is the best possible
     datasets: int
-    p: float  # Friedman's, that all models are alike
+    p: float  # of Friedman's test that all models are alike, by permutation
     critical_difference: float  # Nemenyi's: mean ranks farther apart than this differ
     left_out: Sequence[str] = ()  # models that some of the datasets lack
     scope: str = ""  # in words, what was ranked
@@ -71,16 +72,32 @@ class Ranking:
     def of(cls, losses: pd.DataFrame) -> Ranking:
         """`losses` is datasets by models, with no gaps; lower is better. Ties share their ranks."""
         ranks, (datasets, models) = losses.rank(axis=1), losses.shape
-        centred = ranks.to_numpy() - (models + 1) / 2
-        statistic = (
-            (models - 1)
-            * np.square(centred.sum(axis=0)).sum()
-            / max(np.square(centred).sum(), 1e-9)
-        )
         spread = stats.studentized_range.ppf(1 - LEVEL, models, np.inf)
         return cls(
             ranks.mean().sort_values(kind="stable"),
             datasets,
-            float(special.chdtrc(models - 1, statistic)),
+            _friedman_p(ranks.to_numpy()),
             float(spread * np.sqrt(models * (models + 1) / (12 * datasets))),
         )
+
+
+def _friedman_p(ranks: Floats) -> float:
+    """The chance of rank sums as uneven as those of `ranks` (datasets, models), were all alike.
+
+    It is exact where the rankings can be counted, and otherwise from random ones. The usual
+    chi-squared p is far too small for a few datasets.
+    """
+
+    def unevenness(*of_each_model: Floats, axis: int) -> Floats:
+        return np.square([own.sum(axis=axis) for own in of_each_model]).sum(axis=0)
+
+    test = stats.permutation_test(
+        ranks.T,
+        unevenness,
+        permutation_type="samples",
+        n_resamples=_PERMUTATIONS,
+        batch=2000,
+        alternative="greater",
+        rng=0,
+    )
+    return float(test.pvalue)

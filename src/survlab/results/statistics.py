@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from survlab.metrics.scoring import bounds_of
 from survlab.results.store import job_table, metric_columns
 
 _P_VALUES = ["d_calibration"]  # an interval around their mean would mean nothing
@@ -23,6 +24,7 @@ def corrected_means(rows: pd.DataFrame, by: Sequence[str], values: Sequence[str]
     Splits overlap, so their scores are correlated and sd/√J is far too small. The margin is
     Nadeau and Bengio's (2003): t_{J-1} · sd · √(1/J + scored rows / training rows), over the J
     splits on which the value is defined. The value's name is in the column `metric`.
+    `low` and `high` are the interval's ends, cut to the range that the metric can have.
     """
     group = rows.groupby(list(by), sort=False, dropna=False).ngroup().to_numpy()
     first = np.unique(group, return_index=True)[1]
@@ -40,7 +42,9 @@ def corrected_means(rows: pd.DataFrame, by: Sequence[str], values: Sequence[str]
             sd, splits, (scored / trained)[:, None]
         )
     margin[:, np.isin(values, _P_VALUES)] = np.nan
-    columns = {"mean": mean, "margin": margin, "sd": sd, "splits": splits}
+    bounds = np.array([bounds_of(name) for name in values]).T
+    low, high = np.clip([mean - margin, mean + margin], *bounds)
+    columns = {"mean": mean, "margin": margin, "sd": sd, "splits": splits, "low": low, "high": high}
     return pd.DataFrame(
         {
             **{name: rows[name].array.take(first.repeat(len(values))) for name in by},
@@ -66,3 +70,14 @@ def paired_differences(results: pd.DataFrame, reference: str) -> pd.DataFrame:
     own = results.loc[results["interp"] == reference, [*split, *metrics]]
     beside = results[split].merge(own, on=split, how="left")
     return results.assign(**{m: results[m].to_numpy() - beside[m].to_numpy() for m in metrics})
+
+
+def commonest_notes(rows: pd.DataFrame) -> pd.Series:
+    """By job, its commonest note and on how many splits."""
+    splits = rows.drop_duplicates(["job", "replica"])
+    totals, counts = splits["job"].value_counts(), splits.value_counts(["job", "note"])
+    commonest = counts.groupby("job").head(1).items()
+    return pd.Series(
+        {job: f"{note} ({count} of {totals[job]} splits)" for (job, note), count in commonest},
+        dtype=object,
+    )

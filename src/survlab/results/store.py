@@ -7,7 +7,8 @@ that name. Files are never changed, so any number of sweeps can share a folder.
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -25,11 +26,12 @@ from survlab.errors import SurvlabError
 FORMAT_VERSION = 2  # format 1 lacks `chosen`, `explained` and `times`
 # Raised by any release that changes a result. It is one of a job's settings, so earlier results
 # still open but are neither taken for finished jobs nor pooled with new ones.
-RESULTS_REVISION = 1
+RESULTS_REVISION = 2
 
 JOB_COLUMNS = ["dataset", "model", "anchors", "censored_share"]
 ROW_COLUMNS = ["replica", "subset", "interp"]
 DETAIL_COLUMNS = ["note", "train_rows", "scored_rows", "chosen"]
+_ASKED = ".asked"
 _ROW_ORDER = [("replica", "ascending"), ("subset", "descending")]
 Setting = str | float | bool | None
 
@@ -98,6 +100,32 @@ class Store:
         """`load_results`, cut to the rows and columns that these stored records ask for."""
         return _read(dict.fromkeys(self.find(records).values()), records)
 
+    def note_asked(self, records: Iterable[Record]) -> None:
+        """Remember that these jobs are now the latest, whether they run or are stored already."""
+        with suppress(OSError):  # stored results can be shown from a read-only folder
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with (self.folder / _ASKED).open("a") as log:
+                log.write(f"\n{' '.join(record.job for record in records)}")
+
+    def recency(self) -> dict[str, tuple[int, float]]:
+        """By stored job, its last line in `note_asked`'s log; failing that, its files' time."""
+        lines = []
+        with suppress(FileNotFoundError):
+            lines = (self.folder / _ASKED).read_text(errors="replace").splitlines()
+        asked = {job: number for number, line in enumerate(lines, 1) for job in line.split()}
+        return {
+            job: (asked[job], 0) if job in asked else (0, max(p.stat().st_mtime for p in paths))
+            for job, paths in self._files_by_job.items()
+        }
+
+    def set_aside(self, records: Iterable[Record], folder: Path) -> None:
+        """Move every file of these jobs into `folder`, so that they run again."""
+        by_job = _by_job(self.files())
+        for job in {record.job for record in records}:
+            for path in by_job[job]:
+                folder.mkdir(parents=True, exist_ok=True)
+                path.move(folder / path.name)
+
     def read_extras(self, job: str) -> dict[str, Any]:
         """What was stored beside a job's scores.
 
@@ -134,7 +162,9 @@ class Store:
         )
         with (
             replacing(self.path(record)) as file,
-            pq.ParquetWriter(file, table.schema, store_schema=False) as writer,
+            pq.ParquetWriter(
+                file, table.schema, store_schema=False, write_page_checksum=True
+            ) as writer,
         ):
             writer.write_table(table)
             writer.add_key_value_metadata(metadata)
@@ -165,7 +195,9 @@ def _read(files: Iterable[Path], asked: Sequence[Record] = ()) -> pd.DataFrame:
     tables, settings, metrics = [], {}, {}
     for path in files:
         file, record = _open(path)
-        table = file.read(use_threads=False)
+        with _reading(path):
+            table = file.read(use_threads=False)
+            table.validate(full=True)
         tables.append(table.append_column("job", pa.repeat(record.job, len(table))))
         settings[record.job] = record.settings
         metrics.update(dict.fromkeys(record.metrics))
@@ -258,14 +290,22 @@ def _is_number(value: Setting) -> bool:
     return type(value) is float or (type(value) is int and abs(value) < 2**53)
 
 
-def _open(path: Path) -> tuple[pq.ParquetFile, Record]:
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        file = pq.ParquetFile(path)
-        header = json.loads(file.metadata.metadata[b"survlab"])
-    except (pa.ArrowException, KeyError, TypeError) as error:
+        yield
+    except (pa.ArrowException, OSError, KeyError, TypeError, ValueError) as error:
+        if isinstance(error, PermissionError | FileNotFoundError):
+            raise
         raise SurvlabError(
             f"{path} is damaged or is not a survlab result. Move it away, and its job runs again."
         ) from error
+
+
+def _open(path: Path) -> tuple[pq.ParquetFile, Record]:
+    with _reading(path):
+        file = pq.ParquetFile(path, page_checksum_verification=True)
+        header = json.loads(file.metadata.metadata[b"survlab"])
     if header.pop("format") > FORMAT_VERSION:
         raise SurvlabError(f"{path} was written by a newer survlab. Upgrade to read it.")
     return file, Record(**header)

@@ -1,8 +1,8 @@
 """One column's cells, as Arrow holds them."""
 
-from collections.abc import Container, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -19,13 +19,30 @@ class Labels:
     """A column of categories."""
 
     codes: NDArray[np.intp]  # each row's position in `levels`, or -1 for a gap
-    levels: list[str]  # sorted
+    levels: list[str]  # sorted; `plain` if they were read from a user's table
+    spellings: Mapping[str, str] = field(default_factory=dict)  # by level, as it was written
+    reference: str | None = None  # the level that the user would compare the others with
 
     def __len__(self) -> int:
         return len(self.codes)
 
+    @property
+    def counts(self) -> NDArray[np.intp]:
+        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+
+    def spelled(self, level: str) -> str:
+        return self.spellings.get(level, level)
+
     def is_one_of(self, levels: Container[str]) -> NDArray[np.bool_]:
         return np.array([*(level in levels for level in self.levels), False])[self.codes]
+
+    def merged(self, levels: Container[str], into: str | None = None) -> Self:
+        """With these `levels` made one, named `into`; or made gaps."""
+        renamed = [into if level in levels else level for level in self.levels]
+        kept = sorted({level for level in renamed if level is not None})
+        position = {level: k for k, level in enumerate(kept)}
+        codes = np.array([*(position.get(level or "", -1) for level in renamed), -1])
+        return replace(self, codes=codes[self.codes], levels=kept)
 
 
 class FrameColumns(Sequence[Cells]):
@@ -86,7 +103,9 @@ def of_objects(cells: Sequence[object]) -> pa.Array:
 
 def _of_series(column: pd.Series) -> Cells:
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return pa.array(column.astype("string")).dictionary_encode()
+        codes, levels = column.cat.codes.to_numpy(np.int32), column.cat.categories
+        indices = pa.array(codes, mask=codes < 0)
+        return pa.DictionaryArray.from_arrays(indices, pa.array(map(str, levels), pa.string()))
     if isinstance(column.dtype, pd.StringDtype):
         return pa.array(column.array)
     if column.dtype.kind in "iufbM":

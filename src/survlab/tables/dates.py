@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from survlab.advice import refusal
 from survlab.tables.cells import distinct_cells, is_number, is_text
 from survlab.tables.spelling import MISSING_NUMBER, plain
 from survlab.tables.table import Table
@@ -63,7 +64,8 @@ def read_dates(
         for column, (days, _), (other, _) in zip(columns, *readings.values(), strict=True):
             if (differs := np.abs(days - other) > 0).any():
                 what = f"a date such as {table.quote(column, differs)} that reads both ways"
-                table.refuse(column, differs, what, "Set data.dates=dmy or data.dates=mdy.")
+                ways_on = {"data.dates=dmy": "the day is first", "data.dates=mdy": "the month is"}
+                raise refusal(table.fault(column, differs, what), ways_on)
     return [days for days, _ in best]
 
 

@@ -11,6 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from survlab.advice import override, refusal
+from survlab.errors import SurvlabError
 from survlab.tables.cells import Cells, FrameColumns, distinct_cells, is_number, is_text
 from survlab.tables.spelling import MISSING_NUMBER, plain
 from survlab.tables.table import Table
@@ -26,6 +28,7 @@ _NUMBER = {
     )
     for mark, other in _OTHER_MARK.items()
 }
+_MOST_WORDS_OFFERED = 10
 _ROWS_OF_EVIDENCE = 300
 _LARGEST = 1e150  # the square of more would be infinite
 _SURE_POINT = re.compile(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))")  # unlike that in 1.234
@@ -72,9 +75,15 @@ def plain_numbers(
 def checked(table: Table, column: int, numbers: Numbers, fix: str = "") -> NDArray[np.float64]:
     if numbers.is_word is not None and numbers.is_word.any():
         word = table.quote(column, numbers.is_word)
-        fix = f"Correct it, or list it in data.missing if it means a gap{fix}."
-        fix += f" It was read with data.decimal={table.decimal}" * bool(table.decimal)
-        table.refuse(column, numbers.is_word, f"text such as {word} among its numbers", fix)
+        cause = table.fault(column, numbers.is_word, f"text such as {word} among its numbers")
+        if table.decimal:
+            cause += f" It was read with data.decimal={table.decimal}"
+        cause += f" Correct it{fix}."
+        words = table.columns[column].filter(numbers.is_word).unique()
+        if len(words) > _MOST_WORDS_OFFERED:
+            raise SurvlabError(cause)
+        gaps = sorted(table.missing | set(map(plain, words.to_pylist())))
+        raise refusal(cause, {override("data.missing", gaps): "if it means a gap"})
     if (is_infinite := np.abs(numbers.values) > _LARGEST).any():
         table.refuse(column, is_infinite, "an infinite value")
     return numbers.values
@@ -161,7 +170,8 @@ def _decimal_mark(
         return "."
     is_bad = np.append(is_open, False)[codes]
     what = f"a number such as {table.quote(column, is_bad)}, whose mark may be for thousands,"
-    return table.refuse(column, is_bad, what, "Set data.decimal=. or data.decimal=, to say.")
+    ways_on = {"data.decimal=.": "if 1.5 is one and a half", "data.decimal=,": "if 1,5 is"}
+    raise refusal(table.fault(column, is_bad, what), ways_on)
 
 
 def _sure_marks(cells: Cells) -> Iterator[str]:

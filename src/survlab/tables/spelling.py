@@ -9,8 +9,15 @@ MISSING = frozenset(
     {"", ".", "?", "na", "n/a", "n.a", "nan", "null", "<na>", "nat", "missing"}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
+# What registries write for a gap. A saved model may know one of these as a level.
+UNRECORDED = frozenset(
+    {"'--", "not available", "not reported", "not recorded"}
+    | {"[not available]", "[not applicable]", "[not evaluated]", "[not reported]", "[unknown]"}
+    | {"[discrepancy]", "[pending]"}
+)
+UNKNOWN = UNRECORDED | {"unknown", "unk"}
 # A gap among numbers or dates. In a category these can be levels: treatment "none", receptor "-".
-MISSING_NUMBER = MISSING | {"-", "--", "\N{EN DASH}", "\N{EM DASH}", "none", "unknown", "unk", "nd"}
+MISSING_NUMBER = MISSING | UNKNOWN | {"-", "--", "\N{EN DASH}", "\N{EM DASH}", "none", "nd"}
 
 YES, NO = frozenset({"1", "true", "t", "yes", "y"}), frozenset({"0", "false", "f", "no", "n"})
 
@@ -30,6 +37,12 @@ def _plain(text: str) -> str:
     if _NUMBER.fullmatch(text):
         return text.rstrip("0")[:-1]
     return text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text
+
+
+def as_spelled(value: object) -> str:
+    """As the user wrote it, but for stray spaces and quotes, and with 1.0 as 1."""
+    text = " ".join(str(value).translate(_INVISIBLE).split()).strip('"')
+    return plain(text) if _NUMBER.fullmatch(text) else text
 
 
 def words(name: str) -> list[str]:

@@ -1,7 +1,7 @@
 """A table's cells before they are understood, and messages that point at them."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NoReturn, Self
@@ -16,7 +16,7 @@ from survlab import limits
 from survlab.errors import SurvlabError, in_rows
 from survlab.tables.cells import Cells, FrameColumns, Labels, distinct_cells, is_text
 from survlab.tables.header import unknown_column
-from survlab.tables.spelling import MISSING, plain
+from survlab.tables.spelling import MISSING, as_spelled, plain
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,11 +92,32 @@ class Table:
     def labels(self, column: int) -> Labels:
         """The column as `plain` levels, in sorted order, with gaps missing."""
         codes, distinct = distinct_cells(self.columns[column])
-        texts = [plain(value) for value in distinct.to_pylist()]
+        written = distinct.to_pylist()
+        texts = [plain(value) for value in written]
         levels = sorted(set(texts) - MISSING - self.missing)
         position = {level: k for k, level in enumerate(levels)}
         level_of = np.array([*(position.get(text, -1) for text in texts), -1])
-        return Labels(level_of[codes], levels)
+        if len(levels) > limits.LEVELS:  # no category, so nothing of it is shown
+            return Labels(level_of[codes], levels)
+        commonest_last = np.argsort(np.bincount(codes + 1)[1:], kind="stable")
+        spellings = {texts[k]: as_spelled(written[k]) for k in commonest_last}
+        return Labels(level_of[codes], levels, spellings, self._first_level(column, position))
+
+    def _first_level(self, column: int, levels: Container[str]) -> str | None:
+        """Of a pandas Categorical or an R factor, the first of its levels that occurs."""
+        cells = self.columns[column]
+        if not isinstance(cells, pa.DictionaryArray):
+            return None
+        in_order = map(plain, cells.dictionary.to_pylist())
+        return next((level for level in in_order if level in levels), None)
+
+    def with_column(self, column: int, cells: Cells) -> Self:
+        columns = list(self.columns)
+        columns[column] = cells
+        return replace(self, columns=columns)
+
+    def noting(self, note: str) -> Self:
+        return replace(self, notes=(*self.notes, note))
 
     def as_written(self, column: int) -> pd.Series:
         """For an id: 007 stays 007, and a workbook's 7.0 is 7."""
@@ -104,9 +125,12 @@ class Table:
         values = (pc.utf8_trim_whitespace(cells) if is_text(cells) else cells).to_pandas()
         return values.convert_dtypes() if pa.types.is_floating(cells.type) else values
 
+    def fault(self, column: int, is_bad: NDArray[np.bool_], what: str) -> str:
+        """A sentence that points at the cells that `is_bad` marks."""
+        return f"Column '{self.names[column]}' has {what} in {in_rows(self.rows[is_bad])}."
+
     def refuse(self, column: int, is_bad: NDArray[np.bool_], what: str, fix: str = "") -> NoReturn:
-        message = f"Column '{self.names[column]}' has {what} in {in_rows(self.rows[is_bad])}. {fix}"
-        raise SurvlabError(message.strip())
+        raise SurvlabError(f"{self.fault(column, is_bad, what)} {fix}".strip())
 
     def quote(self, column: int, is_bad: NDArray[np.bool_]) -> str:
         """The first cell that `is_bad` marks, for a message."""

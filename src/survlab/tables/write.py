@@ -7,7 +7,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from survlab.disk import replacing
 from survlab.errors import SurvlabError
 
 _FORMULA = re.compile(r"\s*([=@\t\r]|[-+](?!\d+(\.\d+)?$))")
@@ -37,7 +36,7 @@ def write_table(table: pd.DataFrame, path: Path, gaps: dict[str, str]) -> None:
     suffix = path.suffix.lower()
     if suffix == ".xlsx" and len(table) > _SHEET_ROWS:
         raise SurvlabError(f"A sheet holds {_SHEET_ROWS:,} rows. Write a .csv or .parquet file.")
-    with replacing(path) as file:
+    with path.open("wb") as file:
         if suffix == ".parquet":
             table.to_parquet(file, index=False)
         elif suffix == ".xlsx":

@@ -36,6 +36,7 @@ class Job:
     trainer: Mapping[str, Any] = field(default_factory=dict)
     model_settings: Mapping[str, Any] = field(default_factory=dict)  # what `make_model` is made of
     explain: bool = False
+    overwrite: bool = False  # run again, although its results are stored
     calibration_times: Sequence[float] = ()
 
     def effects(self, cohort: Cohort) -> dict[str, Any] | None:

@@ -32,6 +32,7 @@ _LEAN = {
     "enable_progress_bar": False,
     "num_sanity_val_steps": 0,
 }
+_TOO_COARSE = ("16-true", "bf16-true", "transformer-engine")  # they would round the labels too
 _ONE_STEP = {"max_epochs": 1, "min_epochs": None, "min_steps": None}
 
 
@@ -97,6 +98,11 @@ def check_arguments(arguments: Mapping[str, Any]) -> None:
     valid = inspect.signature(Trainer).parameters.keys() - {"logger", "plugins"}
     for name in arguments.keys() - valid:
         raise unknown_name("setting", f"trainer.{name}", (f"trainer.{v}" for v in valid))
+    if str(arguments.get("precision")).startswith(_TOO_COARSE):
+        raise SurvlabError(
+            f"trainer.precision={arguments['precision']} would round the times, and merge "
+            "risk sets. Use 32-true, 64-true or bf16-mixed."
+        )
     try:
         with quiet_lightning():
             make_trainer(arguments)

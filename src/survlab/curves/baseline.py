@@ -1,4 +1,4 @@
-"""From log risks to curves, by Breslow's estimate of the baseline hazard."""
+"""From log risks to curves, by an estimate of the baseline hazard."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,7 +7,7 @@ import numpy as np
 
 from survlab.arrays import Floats
 from survlab.curves.anchored import ProportionalCurves
-from survlab.curves.outcomes import Outcomes, Steps
+from survlab.curves.outcomes import Outcomes, Steps, Ties
 from survlab.curves.placement import event_time_anchors
 from survlab.savable import Savable
 
@@ -15,18 +15,18 @@ _LARGEST_EXPONENT = 300  # leaves room in a double for a sum and a quotient
 
 
 @dataclass(frozen=True, eq=False)
-class Breslow(Savable):
+class Baseline(Savable):
     anchors: Floats  # (R, A): the training event times, and the largest training time
     population: Steps
     hazard: Floats  # (R, A), cumulative, of a subject whose log risk is `centre`
     centre: Floats  # (R, 1)
 
     @classmethod
-    def fit(cls, train: Outcomes, log_risk: Floats) -> Self:
+    def fit(cls, train: Outcomes, log_risk: Floats, ties: Ties = "efron") -> Self:
         """From the training rows' outcomes and their `log_risk` (R, n)."""
         anchors = event_time_anchors(train)
         centre = log_risk.mean(axis=1, keepdims=True, where=train.time > 0)
-        hazard = train.cumulative_hazard(relative_hazard(log_risk, centre))
+        hazard = train.cumulative_hazard(relative_hazard(log_risk, centre), ties)
         return cls(anchors, train.kaplan_meier, hazard.at(anchors), centre)
 
     def curves(self, log_risk: Floats) -> ProportionalCurves:

@@ -1,0 +1,108 @@
+"""The settings under `data.` that say how to read a user's table. docs/your-data.md has each."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pandas as pd
+import pydantic
+
+from survlab.advice import parse_flow
+from survlab.errors import SurvlabError
+from survlab.tables.editing import recoded, where
+from survlab.tables.join import joined
+from survlab.tables.read import SETTINGS, Reader, Rows
+from survlab.tables.table import Table
+
+_SEVERAL = list | tuple | set | pd.Index | np.ndarray
+
+
+def _as_names(value: Any) -> tuple[str, ...]:
+    if value is None:
+        return ()
+    return tuple(map(str, value)) if isinstance(value, _SEVERAL) else (str(value),)
+
+
+def _as_one_or_more(value: Any) -> str | tuple[str, ...] | None:
+    names = _as_names(value)
+    return names if len(names) > 1 else next(iter(names), None)
+
+
+def _as_pairs(value: Any) -> Any:
+    """A mapping, or the text of one, as nested tuples of text, since settings are hashed."""
+    mapping = parse_flow(value) if isinstance(value, str) else value or ()
+    if isinstance(mapping, tuple):
+        return mapping
+    if not isinstance(mapping, Mapping):
+        raise ValueError("it should be like {column: value}, with a space after the colon")
+    return tuple((str(key), _frozen(item)) for key, item in mapping.items())
+
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return _as_pairs(value)
+    return (
+        _as_names(value) if isinstance(value, _SEVERAL) else "NA" if value is None else str(value)
+    )
+
+
+Names = Annotated[tuple[str, ...], pydantic.BeforeValidator(_as_names)]
+OneOrMore = Annotated[str | tuple[str, ...] | None, pydantic.BeforeValidator(_as_one_or_more)]
+type Pairs[Value] = Annotated[tuple[tuple[str, Value], ...], pydantic.BeforeValidator(_as_pairs)]
+
+
+@pydantic.dataclasses.dataclass(frozen=True, config=SETTINGS)
+class TableSettings(Reader):
+    """For any table of patients, such as one to predict for."""
+
+    missing: Names = ()
+    id: str | None = None
+    allow: Names = ()
+    recode: Pairs[str | tuple[tuple[str, str], ...]] = ()
+    where: Pairs[Names] = ()
+    join: Path | pydantic.InstanceOf[pd.DataFrame] | None = None
+
+    @property
+    def changes(self) -> dict[str, str | dict[str, str]]:
+        """`recode`, by column."""
+        return {name: own if isinstance(own, str) else dict(own) for name, own in self.recode}
+
+    def edited(self, table: Table, identifier: str | None = None) -> Table:
+        """After `join`, `recode` and `where`. `identifier` stands in for `id`."""
+        if self.join is not None:
+            if not (name := self.id or identifier):
+                raise SurvlabError("data.join needs data.id: the column that both tables share.")
+            table = joined(table, self.join, name, self)
+        for name, change in self.changes.items():
+            table = recoded(table, name, change)
+        for name, values in self.where:
+            table = where(table, name, values)
+        return table
+
+    def filled_rows(self, rows: Rows, expected: Collection[str]) -> Table:
+        table = self.read(rows, expected).without_empty_rows()
+        if not len(table):
+            raise SurvlabError("The table has no rows.")
+        return table
+
+
+@pydantic.dataclasses.dataclass(frozen=True, config=SETTINGS)
+class OutcomeSettings(TableSettings):
+    """For a table with outcomes."""
+
+    time: OneOrMore = None
+    start: str | None = None
+    end: OneOrMore = None
+    event: str | None = None
+    event_value: Names = ()
+    censor_value: Names = ()
+    repeated: Literal["first", "separate"] | None = None
+    entry: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.entry:
+            raise SurvlabError(
+                "data.entry is not yet supported: survlab cannot model delayed entry or start-stop "
+                "rows."
+            )
