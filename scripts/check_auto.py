@@ -43,6 +43,7 @@ UNSEEN = [
     "chop",
     "gse1992",
 ]
+LEAKS = {"Z243": ["data.drop=[CouTot]"]}  # the total cost
 
 
 def best_mean(metric, *overrides):
@@ -96,7 +97,10 @@ def survset():
     folds = ["data=survset", "split=kfold", "seeds=2", "interp=km"]
     table = {
         model: [
-            best_mean("c_harrell", *folds, f"data.name={name}", f"model={model}") for name in UNSEEN
+            best_mean(
+                "c_harrell", *folds, f"data.name={name}", f"model={model}", *LEAKS.get(name, [])
+            )
+            for name in UNSEEN
         ]
         for model in ("auto", "cox", "cox_ridge", "rsf")
     }

@@ -165,9 +165,10 @@ class _Sample:
         """Whether rows of one outcome agree in all `columns` far more often than others do.
 
         The others are any two rows, or two with neighbouring outcomes: a strong predictor, or
-        the year of entry, makes those alike as well.
+        the year of entry, makes those alike as well. One column is never enough, since it may
+        have set the time, as the length of stay does for those who die in hospital.
         """
-        if not columns:
+        if len(columns) < 2:
             return False
         key, rows = _joint([self.codes[k] for k in columns]), len(self.outcome)
         repeats, tied = _pairs(_joint([self.outcome, key])), _pairs(self.outcome)

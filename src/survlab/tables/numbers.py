@@ -119,6 +119,7 @@ def _as_floats(cells: Cells) -> NDArray[np.float64]:
 
 def _blank_own_gaps(table: Table, values: NDArray[np.float64]) -> NDArray[np.float64]:
     """Codes such as -999 that the user has listed in `data.missing` become gaps, in place."""
+    values[np.isnan(values)] = np.nan  # R's NA is a kind of NaN that arithmetic warns of
     for text in table.missing:
         with suppress(ValueError):
             values[values == float(text)] = np.nan
