@@ -98,7 +98,7 @@ def numbers_in(table: Table, column: int) -> Floats | None:
 
 def _by_column(table: Table, column: int) -> Patients:
     name = table.names[column]
-    return Patients(numbered(table.labels(column).codes), name, f"'{name}' repeats")
+    return Patients(numbered(_codes(table.columns[column], table.missing)), name, f"'{name}' repeats")
 
 
 class _Sample:
@@ -205,11 +205,13 @@ class _Sample:
         return not any(abs(correlation) > 0.9 for correlation in correlations)
 
 
-def _codes(cells: Cells) -> Ints:
+def _codes(cells: Cells, missing: frozenset[str] = frozenset()) -> Ints:
     """The same number for the same value, and -1 for a gap."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
     if is_text(cells):
         cells = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
-        is_gap = pc.is_in(cells, pa.array(sorted(MISSING_NUMBER), cells.type))
+        is_gap = pc.is_in(cells, pa.array(sorted(MISSING_NUMBER | missing), cells.type))
         cells = pc.if_else(is_gap, None, cells)
     return distinct_cells(cells)[0]
 
