@@ -57,7 +57,7 @@ HIDDEN_IN_GAPS = {
         ["data.time=null", "data.start=entry", "data.end=death", "data.allow=[seen]"],
     ),
     "a cross for the dead": (coded("", "x"), []),
-    "a word among numbers": (CLEAN.assign(age=["it's (pending), later", *CLEAN.age[1:]]), []),
+    "a word among numbers": (CLEAN.assign(age=["it's (due), later"] * 5 + [*CLEAN.age[5:]]), []),
 }
 
 

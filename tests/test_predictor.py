@@ -80,6 +80,7 @@ def assert_holds_no_patient(path):
         header = archive.read("model.json").decode()
         content = b"".join(map(archive.read, archive.namelist()))
     assert "P0001" not in header
+    assert '"class": "survlab.' not in header  # each has a tag
     assert f"[1, {len(TRAIN)}" not in header  # no array with a value for each row
     assert np.mean([np.float64(time).tobytes() in content for time in censored_only]) < 0.5
 

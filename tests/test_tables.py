@@ -266,9 +266,8 @@ def test_identifiers_are_not_features_and_keep_a_patient_together():
     cohort = of(frame, repeated="separate")
     assert sorted(cohort.features) == ["ID1", "IDS", "marker", "platelets", "stage", "âge"]
     assert_array_equal(cohort.patient, CLEAN.index // 2)
-    assert_array_equal(
-        of(frame, id="stage", repeated="separate").patient, pd.factorize(CLEAN.stage)[0]
-    )
+    given = of(frame.assign(stage=CLEAN.stage.str[0]), id="stage", repeated="separate")
+    assert_array_equal(given.patient, pd.factorize(CLEAN.stage)[0])
     chosen = of(frame, features=["CODE", "stage"], repeated="separate")
     assert list(chosen.features) == ["code", "stage"]
     with pytest.raises(SurvlabError, match="nearly a level for every row"):

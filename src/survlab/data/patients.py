@@ -98,7 +98,9 @@ def numbers_in(table: Table, column: int) -> Floats | None:
 
 def _by_column(table: Table, column: int) -> Patients:
     name = table.names[column]
-    return Patients(numbered(_codes(table.columns[column], table.missing)), name, f"'{name}' repeats")
+    return Patients(
+        numbered(_codes(table.columns[column], table.missing)), name, f"'{name}' repeats"
+    )
 
 
 class _Sample:
@@ -186,7 +188,7 @@ class _Sample:
             return not is_worded and not looks_like_dates(self.table, k)
         distinct = np.unique(values[~np.isnan(values)])
         # Ages fill their range too, but do not start from one.
-        return is_serial_number(distinct) and not 3 < distinct[0] <= 100
+        return is_serial_number(distinct) and not 3 < float(distinct[0]) <= 100
 
     def _is_measured(self, k: int) -> bool:
         is_varied = self.codes[k].max() >= FEW_LEVELS and not self._is_code(k)

@@ -24,10 +24,11 @@ from survlab.tables.spelling import plain
 from survlab.tables.table import Table
 
 _MOST_DROPPED_READ = 200
-# Those that change a cohort, and name no path. The data's hash stands in for the others.
+# Those that choose a cohort. The data's hash stands in for those that only mend its reading, whose
+# values may be a patient's own.
 _RECORDED = (
     *("time", "start", "end", "event", "event_value", "censor_value", "repeated"),
-    *("features", "drop", "allow", "categorical", "missing", "sheet"),
+    *("features", "drop", "allow", "categorical", "sheet"),
 )
 
 
@@ -150,7 +151,6 @@ class Selection(OutcomeSettings):
         return (
             {name: list(own) if isinstance(own, tuple) else own for name, own in values.items()}
             | {name: flow_text(own) for name, own in mappings.items() if own}
-            | {"recode": [*self.changes]}  # its values may be a patient's own
             | {"join": self.join.name if isinstance(self.join, Path) else None}
         )
 

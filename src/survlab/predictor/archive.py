@@ -1,14 +1,13 @@
 """The saved-model file: a ZIP archive of `model.json` and raw arrays.
 
-Loading runs nothing from the file. JSON names classes, but only those marked `Savable`, in
-survlab or in a module that the user has already imported; they are given data and nothing else.
+Loading runs nothing from the file. JSON names classes, but only survlab's tagged ones, or those
+marked `Savable` in a module that the user has already imported; they are given data alone.
 """
 
 import json
 import sys
 import zipfile
 from dataclasses import fields, is_dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +17,12 @@ import torch
 from survlab import limits
 from survlab.disk import replacing
 from survlab.errors import SurvlabError
+from survlab.predictor.tags import tag_of, tagged_class
 from survlab.savable import Savable
 
-FORMAT_VERSION = 2  # format 1 lacks the fields that have defaults
-_RENAMED = {"survlab.curves.breslow:Breslow": "survlab.curves.baseline:Baseline"}
+FORMAT_VERSION = 2  # format 1 has modules in place of tags, and lacks the fields with defaults
 _HEADER = "model.json"
 _MOST_HEADER_BYTES = 2**26
-_OUR_PACKAGES = tuple(
-    f"survlab.{name}." for name in ("curves", "data", "models", "predictor", "regression")
-)
 
 
 def write_archive(content: Savable, path: Path) -> None:
@@ -84,7 +80,7 @@ def _flatten(value: Any, arrays: list[np.ndarray]) -> Any:
         value = value.for_saving()
         names = [field.name for field in fields(value)] if is_dataclass(value) else vars(value)
         state = {n: _flatten(getattr(value, n), arrays) for n in names if not n.startswith("_")}
-        return {"class": f"{type(value).__module__}:{type(value).__qualname__}", "state": state}
+        return {"class": tag_of(type(value)), "state": state}
     raise SurvlabError(
         f"This model holds a {type(value).__name__}, which cannot be saved: a saved model has only "
         "numbers, text, arrays and Savable objects. See 'A model' in docs/architecture.md."
@@ -119,9 +115,9 @@ def _rebuild(value: Any, array_bytes: Any) -> Any:
 
 
 def _savable_class(name: str) -> type:
-    module, _, bare = _RENAMED.get(name, name).partition(":")
-    if module.startswith(_OUR_PACKAGES):
-        import_module(module)
+    if ours := tagged_class(name):
+        return ours
+    module, _, bare = name.partition(":")
     if not (kind := getattr(sys.modules.get(module), "__dict__", {}).get(bare)):
         raise SurvlabError(
             f"This model's class is in the module {module[:80]!r}, and loading imports nothing "

@@ -1,6 +1,7 @@
 """Numbers written with either decimal mark, and with marks between thousands."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -79,10 +80,11 @@ def checked(table: Table, column: int, numbers: Numbers, fix: str = "") -> NDArr
         if table.decimal:
             cause += f" It was read with data.decimal={table.decimal}"
         cause += f" Correct it{fix}."
-        words = table.columns[column].filter(numbers.is_word).unique()
-        if len(words) > _MOST_WORDS_OFFERED:
-            raise SurvlabError(cause)
-        gaps = sorted(table.missing | set(map(plain, words.to_pylist())))
+        counts = Counter(map(plain, table.columns[column].filter(numbers.is_word).to_pylist()))
+        # A rare phrase may be a note on a patient, and an override is stored with the results.
+        if len(counts) > _MOST_WORDS_OFFERED or any(" " in w and n < 5 for w, n in counts.items()):
+            raise SurvlabError(f"{cause} A spelling of a gap goes in data.missing.")
+        gaps = sorted({*table.missing, *counts})
         raise refusal(cause, {override("data.missing", gaps): "if it means a gap"})
     if (is_infinite := np.abs(numbers.values) > _LARGEST).any():
         table.refuse(column, is_infinite, "an infinite value")
