@@ -48,7 +48,8 @@ class TestMultirun:
         assert done.stderr == ""
         lines = done.stdout.splitlines()
         assert lines[2].split() == ["dataset", "model", "anchors", "interp", *METRICS]
-        assert sum(line.count("±") == len(METRICS) - 1 for line in lines) == 3 * 5
+        intervals = [line.count("±") + line.count(" to ") for line in lines]
+        assert intervals.count(len(METRICS) - 1) == 3 * 5
         assert "wandb sync runs/wandb/offline-run-*" in lines[-1]
         assert list(out.parent.iterdir()) == [out]
 
@@ -110,11 +111,11 @@ def test_a_failed_job_is_logged_and_the_next_one_is_kept(tmp_path):
 
 def test_only_the_jobs_not_yet_stored_run(train, tmp_path):
     train("anchors=2,3,4")
-    before = {path: path.stat().st_mtime_ns for path in (tmp_path / "results").iterdir()}
+    before = {path: path.stat().st_mtime_ns for path in tmp_path.glob("results/*.parquet")}
     printed = train("anchors=range(2,8)")
     assert "3 of 6 jobs are already" in printed.err
     assert printed.out.count("veteran") == 6 * 5
-    assert len(list((tmp_path / "results").iterdir())) == 6
+    assert len(list(tmp_path.glob("results/*.parquet"))) == 6
     assert all(path.stat().st_mtime_ns == time for path, time in before.items())
 
 

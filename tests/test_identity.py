@@ -41,7 +41,7 @@ EDITS = [("SCALE = 1.0", "SCALE = 2.0"), ("0.1)", "0.3)"), ("+ 0.0", "- 1.0")]
 
 def defined(source):
     """As in a notebook: classes with no file."""
-    names = {"__name__": "notebook"}
+    names = {"__name__": "__main__"}
     exec(source, names)
     return names
 
@@ -128,3 +128,48 @@ def test_the_report_shows_the_data_that_was_last_asked_for(shell, tmp_path):
     survlab.train(ROWS, model="cox", out="runs", interp="km", features=["age"], **QUICK)
     shell("report")
     assert len(pd.read_csv("runs/report/datasets.csv")) == 2  # a choice, and no correction
+
+
+WRAPPED = {
+    "slots": (
+        "@dataclass(frozen=True, slots=True)\nclass Box:\n    def get(self): return 0.1\n"
+        "box = Box()"
+    ),
+    "named tuple": "class Box(NamedTuple):\n    def get(self): return 0.1\nbox = Box()",
+    "namespace": "box = SimpleNamespace(get=lambda: 0.1)",
+    "cache": "box = SimpleNamespace(get=functools.cache(lambda: 0.1))",
+    "decorator": "box = SimpleNamespace(get=torch.no_grad()(lambda: 0.1))",
+    "tensor": "box = SimpleNamespace(get=torch.tensor(0.1).item)",
+    "unset cell": (
+        "def make(a=False):\n    if a: z = 1\n    return lambda: z if a else 0.1\nbox = make()"
+    ),
+}
+
+
+@pytest.mark.parametrize("name", WRAPPED)
+def test_code_is_seen_inside_other_objects_and_unchanged_code_is_the_same(name):
+    imports = "import functools, torch\nfrom dataclasses import dataclass\n"
+    imports += "from types import SimpleNamespace\nfrom typing import NamedTuple\n"
+    source = f"{imports}{WRAPPED[name]}\ndef mine(): return box\n"
+    hashes = [
+        code_hash([defined(own)["mine"]]) for own in (source, source, source.replace("0.1", "0.2"))
+    ]
+    assert hashes[0] == hashes[1] != hashes[2]
+
+
+def test_an_edit_to_a_module_that_is_imported_late_is_seen(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "late").mkdir()
+    (tmp_path / "late/__init__.py").touch()
+    (tmp_path / "late/weights.py").write_text("from . import scale")
+    hashes = set()
+    for text in ("A = 1", "A = 1  # a remark", "A = 2"):
+        (tmp_path / "late/scale.py").write_text(text)
+        hashes.add(code_hash([defined("def mine():\n    from late import weights")["mine"]]))
+    assert len(hashes) == 2
+
+
+def test_a_job_with_a_callback_is_reported(shell):
+    timer = "trainer.callbacks=[{_target_:pytorch_lightning.callbacks.Timer}]"
+    shell("train", "data=veteran", "seeds=2", "trainer.max_epochs=1", "logger=none", timer)
+    assert "index.html" in shell("report").out

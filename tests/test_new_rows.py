@@ -119,7 +119,7 @@ def test_a_fixed_split_is_scored_as_another_cohort_is(tmp_path):
     scores = survlab.train(both, **OUTCOME, model="cox", split=split, interp="step").iloc[0]
     model = survlab.fit(TRAIN, **OUTCOME, model="cox")
     expected = survlab.evaluate(model, later).set_index("metric").value
-    for metric in ("ibs", "c_uno", "c_harrell", "auc"):
+    for metric in ("ibs", "c_uno", "c_harrell", "auc", "ibs_gain"):
         assert scores[metric] == pytest.approx(expected[metric], abs=1e-6)
 
     # Nobody is censored before day 200, or weighted before then: a plain mean squared error.
@@ -141,3 +141,30 @@ def test_yes_and_no_a_named_index_and_time_spans(cox):
             cox.predict(NEW, spans)
     with pytest.raises(SurvlabError, match="Unknown setting 'repeated'"):
         cox.predict(NEW, repeated="first")
+
+
+def test_each_of_two_models_reads_by_its_own_recode(cox):
+    flipped = survlab.fit(
+        TRAIN, **OUTCOME, model="cox", event_value=1, recode={"smoker": {0: 1, 1: 0}}
+    )
+    differences = survlab.evaluate([flipped, cox], NEW).query("model == 'difference'").value
+    assert_allclose(differences, 0, atol=1e-4)
+
+
+def test_the_offer_undoes_a_recode_of_training_that_does_not_apply(shell, cox):
+    survlab.fit(
+        TRAIN.assign(albumin=TRAIN.albumin * 10), **OUTCOME, model="cox", recode={"albumin": "x0.1"}
+    ).save("m")
+    NEW.to_csv("new.csv", index=False)
+    command = ["predict", "load=m", "input=new.csv"]
+    shell(*command, *offered(refused(shell, *command))[0])
+    assert_allclose(pd.read_csv("predictions.csv").risk, cox.predict_risk(NEW), rtol=1e-5)
+
+
+def test_twenty_wrong_rows_stop_also_beside_many_genes_and_one_does_not():
+    genes = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 250))).add_prefix("gene")
+    model = survlab.fit(TRAIN.join(genes), **OUTCOME, model="cox_ridge", penalty=1.0)
+    new = NEW.join(genes[400:].reset_index(drop=True))
+    with pytest.raises(SurvlabError, match="'albumin' runs from"):
+        model.predict(new.assign(albumin=new.albumin.mask(new.index < 25, 999)))
+    assert "smoker" in model.predict(new.assign(smoker=[2] + [1] * 199)).note[0]

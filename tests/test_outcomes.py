@@ -110,7 +110,16 @@ def test_reasons_for_censoring_are_no_other_events(shell):
 
 @pytest.mark.parametrize(
     ("column", "code", "rows"),
-    [("age", 999, 6), ("albumin", -9, 3), ("albumin", 99, 1), ("smoker", 9, 5), ("age", -1, 4)],
+    [
+        ("age", 999, 6),
+        ("albumin", -9, 3),
+        ("albumin", 99, 1),
+        ("smoker", 9, 5),
+        ("age", -1, 4),
+        ("smoker", -1, 8),
+        ("age", 990, 4),
+        ("albumin", 9999.9, 2),
+    ],
 )
 def test_a_gap_code_stops_a_run_and_each_offer_works(shell, column, code, rows):
     is_coded = CLEAN.index < rows
@@ -119,6 +128,34 @@ def test_a_gap_code_stops_a_run_and_each_offer_works(shell, column, code, rows):
     assert as_gap == [f"data.missing=[{code}]"]
     assert f"{rows} missing" in shell(*FIT, *as_gap).out
     assert "missing" not in shell(*FIT, *as_value).out
+
+
+def test_a_gap_code_is_found_in_the_time_and_beside_many_genes():
+    with pytest.raises(SurvlabError, match="'days' has 9999"):
+        cohort(CLEAN.assign(days=CLEAN.days.mask(CLEAN.index < 6, 9999)))
+    assert (
+        len(cohort(CLEAN.assign(days=CLEAN.days.mask(CLEAN.index < 6, 9999)), missing=9999)) == 114
+    )
+    genes = pd.DataFrame(np.random.default_rng(0).poisson(5, (120, 500))).add_prefix("gene")
+    with pytest.raises(SurvlabError, match="Column 'age' has 999, far"):
+        cohort(CLEAN.assign(age=CLEAN.age.mask(CLEAN.index < 6, 999)).join(genes))
+
+
+def test_times_that_are_missing_for_one_outcome_stop_until_allowed(shell):
+    is_lacking = (CLEAN.died == 1) & (CLEAN.index % 3 == 0)
+    CLEAN.assign(days=CLEAN.days.mask(is_lacking)).to_csv("cohort.csv", index=False)
+    (way_on,) = offered(refused(shell, *FIT))
+    assert f"no outcome: {is_lacking.sum()} of 120" in shell(*FIT, *way_on).out
+
+
+def test_a_recode_that_finds_nothing_and_signs_behind_numbers_are_refused():
+    with pytest.raises(SurvlabError, match="Unknown value of 'sex' 'M'"):
+        cohort(CLEAN, recode={"sex": {"M": "man"}})
+    signed = [f"({-value:.2f})" if value < 0 else f"{value:.2f}" for value in CLEAN.albumin - 4]
+    with pytest.raises(SurvlabError, match="'albumin' has"):
+        cohort(CLEAN.assign(albumin=signed))
+    wide = CLEAN.age.astype(str).str.translate({ord(d): ord(d) + 0xFEE0 for d in "0123456789."})
+    assert cohort(CLEAN.assign(age=wide)).fingerprint == cohort(CLEAN).fingerprint
 
 
 def test_a_gap_code_that_is_a_value_elsewhere_is_recoded_in_its_own_column(shell):

@@ -1,6 +1,7 @@
 """survlab removes or replaces only files that it wrote, and that nobody has changed since."""
 
 import shutil
+import zipfile
 
 import pytest
 from helpers import clinic, refused
@@ -62,3 +63,13 @@ def test_the_pages_of_fit_and_evaluate_replace_nothing_else(shell, tmp_path):
     assert "fit_m_scores.csv" in refused(shell, "fit", *data, "model=cox", "save=m")
     assert "evaluate_m_cohort.html" in refused(shell, "evaluate", "load=m", "input=cohort.csv")
     assert contents(folder) == before
+
+
+def test_save_replaces_only_a_model(tmp_path):
+    model = survlab.fit(ROWS, **OUTCOME, model="cox")
+    model.save(tmp_path / "m")
+    model.save(tmp_path / "m")
+    with zipfile.ZipFile(tmp_path / "other.zip", "w") as archive:
+        archive.writestr("model.json", '{"format": "layers-model"}')
+    with pytest.raises(survlab.SurvlabError, match="is not a model"):
+        model.save(tmp_path / "other.zip")

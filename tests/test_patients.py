@@ -35,8 +35,8 @@ def stacked(name="USUBJID"):
     return both.rename(columns={"id": name})
 
 
-def start_stop(name="id"):
-    first = CLEAN[::2].assign(start=0.0, days=CLEAN.days[::2] / 2, died=0, treated=0)
+def start_stop(name="id", share=0.5):
+    first = CLEAN[::2].assign(start=0.0, days=CLEAN.days[::2] * share, died=0, treated=0)
     second = CLEAN.assign(start=first.days.reindex(CLEAN.index, fill_value=0), treated=1)
     return pd.concat([second, first], ignore_index=True).rename(columns={"id": name})
 
@@ -47,6 +47,15 @@ SEVERAL = {
     "a number of no telling name": visits(CLEAN.assign(id=CLEAN.index + 1001)).rename(
         columns={"id": "nr"}
     ),
+    "samples with barcodes of their own": pd.concat(
+        [
+            CLEAN.assign(id=CLEAN.id + f"-0{k}A-11R", albumin=CLEAN.albumin + (k - 1) / 7)
+            for k in (1, 6)
+        ]
+    ).rename(columns={"id": "barcode"}),
+    "a number with gaps, and times from each visit": pd.concat(
+        [CLEAN.assign(id=1000 + CLEAN.index * 7919 % 9000, days=CLEAN.days * k) for k in (1, 0.9)]
+    ).rename(columns={"id": "RID"}),
     "visits with no id": visits().drop(columns="id"),
     "copies with no id": pd.concat([CLEAN] * 3).drop(columns="id"),
     "copies with row numbers": pd.concat([CLEAN] * 2).assign(id=range(240)),
@@ -112,6 +121,44 @@ def test_evaluate_stops_for_several_rows_too(shell):
     command = ["evaluate", "load=m", "input=other.csv"]
     assert ["data.repeated=first"] in offered(refused(shell, *command))
     assert "120 rows of 120 patients" in shell(*command, "data.repeated=first").out
+
+
+def test_a_unique_id_is_not_overruled_by_another_columns_name():
+    frame = CLEAN.rename(columns={"id": "USUBJID"}).assign(SUBJID=CLEAN.index % 40)
+    assert len(cohort(frame)) == len(cohort(frame, id="USUBJID")) == 120
+
+
+def test_centres_that_close_on_their_own_days_are_not_patients():
+    frame = clinic(1000).drop(columns="id")
+    frame = frame.assign(centre="C" + (frame.index % 40).astype(str), country=frame.index % 4)
+    end = 100 + 7 * (frame.index % 40)
+    own = cohort(frame.assign(died=frame.died * (frame.days <= end), days=frame.days.clip(0, end)))
+    assert own.patient.max() + 1 == 1000
+
+
+@pytest.mark.parametrize("column", ["seen", "visit"])
+def test_first_is_the_earliest_visit_of_an_export_that_is_newest_first(column):
+    rows = [
+        CLEAN.assign(days=CLEAN.days * (1 - k / 4), visit=k + 1, seen=pd.Timestamp(2015 + k, 3, 1))
+        for k in (2, 1, 0)
+    ]
+    frame = pd.concat(rows).drop(columns=list({"seen", "visit"} - {column}))
+    assert_array_equal(cohort(frame, repeated="first").time, CLEAN.days)
+
+
+@pytest.mark.parametrize("choice", [{"features": ["age", "treated"]}, {"drop": ["start"]}])
+def test_leaving_the_start_out_does_not_hide_start_stop_rows_with_no_id(choice):
+    with pytest.raises(SurvlabError, match="'start' looks like an entry time"):
+        cohort(start_stop(share=np.linspace(0.05, 0.95, 60)).drop(columns="id"), **choice)
+
+
+def test_start_stop_rows_as_dates_are_stopped_as_such():
+    rows, first_day = start_stop(), pd.Timestamp("2015-01-01")
+    dates = {name: first_day + pd.to_timedelta(rows[name], "D") for name in ("start", "days")}
+    with pytest.raises(SurvlabError, match="They are start-stop rows"):
+        Selection(start="start", end="days", event="died", repeated="separate").cohort(
+            rows.assign(**dates)
+        )
 
 
 def test_measurements_and_arms_are_features():

@@ -361,3 +361,12 @@ def check_outcome(folders, content, name, outcome):
         assert (cohort.time > 0).all()
         message = summary(cohort).partition("\n")[0]
     assert len([line for line in message.splitlines() if not line.startswith("  ")]) == 1
+
+
+def test_a_spreadsheets_serial_numbers_are_dates_and_ages_in_days_and_prices_are_not():
+    spread = np.random.default_rng(0).permutation(len(CLEAN)) * 97
+    frame = CLEAN.assign(
+        seen=38_000 + spread, days_old=30_000 + spread, pay=35_000 + spread // 10 * 20
+    )
+    assert set(of(frame).features) - set(of(CLEAN).features) == {"days_old", "pay"}
+    assert list(of(frame, features=["seen"]).features) == ["seen"]

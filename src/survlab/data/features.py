@@ -22,14 +22,19 @@ from survlab.data.identifiers import (
 )
 from survlab.errors import SurvlabError
 from survlab.tables.cells import Cells, Labels, distinct_cells, is_text
-from survlab.tables.dates import looks_like_dates, parse_dates
+from survlab.tables.dates import (
+    are_serial_dates,
+    in_range_of_serial_dates,
+    looks_like_dates,
+    parse_dates,
+)
 from survlab.tables.numbers import Numbers, checked, parse_numbers, plain_numbers
 from survlab.tables.spelling import UNRECORDED
 from survlab.tables.table import Table
 
 Kind = Literal["number", "category", "identifier", "free text", "date", "empty", "unnamed"]
 
-_MEASUREMENT = re.compile(r"[<>≤≥~] ?[\d.,]+|[\d.,]+( ?%| [^\W\d][\w/]*)")
+_MEASUREMENT = re.compile(r"[<>≤≥~] ?[\d.,]+|[\d.,]+(-| ?%| [^\W\d][\w/]*)|\([\d.,]+\)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +64,7 @@ def understand(
     """A `wanted` column, which the user has named, is not taken for an identifier."""
     numbers, is_plain = plain_numbers(table, columns)
     is_measured = is_plain & ~could_be_serial(numbers)  # and so no date like 20240131 either
+    is_measured &= ~in_range_of_serial_dates(numbers)
     for k, column in enumerate(columns):
         name, is_wanted = table.names[column], column in wanted
         if name and column in categorical:
@@ -85,17 +91,23 @@ def _of_doubtful(table: Table, column: int, plain: Floats | None, wanted: bool) 
     if is_text(cells) and not _has_digits(cells):
         return _of_text(table, column)
     if looks_like_dates(table, column):
-        readings = (parse_dates(table, column, order) for order in ("dmy", "mdy"))
-        return Column(name, "date", min(readings, key=lambda reading: reading[1].sum())[0])
+        return _of_dates(table, column)
     if not pa.types.is_dictionary(cells.type):
         numbers = parse_numbers(table, column) if plain is None else Numbers(plain)
         is_empty = np.isnan(numbers.values).all()
         if not numbers.mostly_words and not is_empty:
             fix = ", or list the column in data.categorical or data.drop"
             values = checked(table, column, numbers, fix)
+            if not wanted and are_serial_dates(values):
+                return _of_dates(table, column)
             is_serial = not wanted and is_serial_number(values)
             return Column(name, "identifier" if is_serial else "number", values)
     return _of_text(table, column)
+
+
+def _of_dates(table: Table, column: int) -> Column:
+    readings = (parse_dates(table, column, order) for order in ("dmy", "mdy"))
+    return Column(table.names[column], "date", min(readings, key=lambda own: own[1].sum())[0])
 
 
 def _has_digits(cells: Cells) -> bool:
@@ -111,10 +123,12 @@ def _of_text(table: Table, column: int) -> Column:
     is_sparse = len(levels) > FEW_LEVELS and filled < FEWEST_ROWS_PER_LEVEL * len(levels)
     if (
         len(levels) > FEW_LEVELS
-        and np.mean([bool(_MEASUREMENT.fullmatch(v)) for v in levels[:100]]) > 0.5
+        and np.mean([bool(_MEASUREMENT.fullmatch(v)) for v in levels[:: 1 + len(levels) // 100]])
+        > 0.4
     ):
-        is_bad = labels.codes >= 0
-        what = f"numbers with units or limits, such as {table.quote(column, is_bad)},"
+        is_bad = labels.is_one_of(set(filter(_MEASUREMENT.fullmatch, levels)))
+        example = table.quote(column, is_bad)
+        what = f"numbers with units, limits or signs behind them, such as {example},"
         table.refuse(column, is_bad, what, "Write bare numbers, or list it in data.drop.")
     has_spaces = any(" " in level for level in levels)
     is_all_new = len(levels) == filled and (filled > 2 or has_spaces)

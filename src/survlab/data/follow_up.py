@@ -14,9 +14,10 @@ from survlab.data.events import NO_EVENT, Events, event_labels, read_events
 from survlab.data.outcome import OutcomeColumns
 from survlab.data.patients import Patients, find_patients
 from survlab.data.rare_levels import pooled
-from survlab.data.repeated import first_rows, refuse_several_rows
+from survlab.data.repeated import SeveralRows
 from survlab.data.settings import OutcomeSettings
 from survlab.errors import SurvlabError, in_rows
+from survlab.tables.spelling import plain
 from survlab.tables.table import Table
 
 _MOST_COLUMNS_TRIED = 200
@@ -55,14 +56,10 @@ class FollowUp:
         follow_up = cls(table, time, start, events, patients)
         if not patients.have_several_rows:
             return follow_up
+        several = SeveralRows(table, patients, time, events.happened, start, passed_over)
         if settings.repeated == "first":
-            return follow_up._only(first_rows(table, patients, time, passed_over))
-
-        def is_only_sign() -> bool:
-            without = {*passed_over, table.find(str(patients.column))}
-            return not find_patients(table, time, events.happened, without, None).have_several_rows
-
-        refuse_several_rows(table, patients, time, passed_over, settings, is_only_sign)
+            return follow_up._only(*several.first())
+        several.refuse_unless_separate(settings)
         return follow_up
 
     def described(self, origin: Origin) -> Origin:
@@ -77,8 +74,10 @@ class FollowUp:
             censoring_is=tuple(sorted(events.others & {*common, *NO_EVENT, *"0123456789"})),
         )
 
-    def _only(self, first: Bools) -> Self:
-        note = f"Left out as a patient's later rows: {np.sum(~first):,} of {len(first):,} rows."
+    def _only(self, first: Bools, by: str) -> Self:
+        note = (
+            f"Only each patient's first row, by {by}, is kept: {first.sum():,} of {len(first):,}."
+        )
         labels = replace(self.events.labels, codes=self.events.labels.codes[first])
         return type(self)(
             self.table.only(first).noting(note),
@@ -104,20 +103,27 @@ def _check_gaps_hide_no_outcome(
         raise refusal(cause, {way_on: "if that value is the event, and an empty cell is none"})
 
     lacking = np.bincount(labels.codes + 1, has_no_time, len(labels.levels) + 1)[1:]
-    is_mostly_lacking = (2 * lacking > labels.counts) & (lacking > 1)
-    if is_mostly_lacking.any() and not (2 * lacking > labels.counts).all():
-        level = labels.spelled(labels.levels[is_mostly_lacking.argmax()])
+    shares = lacking / labels.counts
+    # Gaps that fall on one outcome, and often.
+    is_uneven = (lacking > 1) & (shares > 0.5) | (lacking >= 8) & (shares > 0.15)
+    is_uneven &= shares > 4 * shares.min(initial=1)
+    if is_uneven.any() and plain(outcome.ends[0]) not in map(plain, settings.allow):
+        level = labels.spelled(labels.levels[is_uneven.argmax()])
         cause = table.fault(table.find(outcome.ends[0]), has_no_time, "no value")
         cause += (
-            f" Those are most of the rows where '{outcome.event}' is {level!r}, so leaving them "
-            "out would bias every result. A patient without the event needs the last contact."
+            f" Those are {shares[is_uneven.argmax()]:.0%} of the rows where '{outcome.event}' is "
+            f"{level!r}, so leaving them out would bias every result."
         )
         setting = "data.time" if outcome.time else "data.end"
         ways_on = {
             override(setting, [*outcome.ends, name]): "takes the first that is filled"
             for name in _columns_that_fill(table, outcome, settings, has_no_time)
         }
-        raise refusal(cause, ways_on) if ways_on else SurvlabError(cause)
+        if shares.max() < 1 and has_no_time.mean() <= 0.5:
+            ways_on[override("data.allow", [*settings.allow, outcome.ends[0]])] = "leaves them out"
+        if not ways_on:
+            raise SurvlabError(f"{cause} A patient without the event needs the last contact.")
+        raise refusal(cause, ways_on)
 
     if (unknown := has_no_time | has_no_event).mean() > 0.5:
         raise SurvlabError(

@@ -27,12 +27,15 @@ def ordinary_range(ascending: Floats, known: Ints, is_trusted: Bools) -> Floats:
     value cannot flatten its column's effect, and a long tail is left alone.
     """
     low, middle, high = usual_range(ascending, known)
+    column, is_sparse = np.arange(len(known)), (low == high) & (known >= 10)
+    low = np.where(is_sparse, ascending[column, known.clip(0, 2) - 1], low)  # as of a rare flag
+    high = np.where(is_sparse, ascending[column, np.maximum(known - 2, 0)], high)
     with np.errstate(divide="ignore", invalid="ignore"):
         skew = (high - middle) / (middle - low)
         reach = _SPANS * (high - low) * np.clip([1 / skew, skew], 1, _MOST_SKEW)
     has_limits = (high > low) & (known >= 10) & ~is_trusted
     limits = np.where(has_limits, [low - reach[0], high + reach[1]], [[-np.inf], [np.inf]]).T.copy()
-    largest = ascending[np.arange(len(known)), known - 1]
+    largest = ascending[column, known - 1]
     for j in np.flatnonzero(ascending[:, 0] < limits[:, 0]):
         limits[j, 0] = ascending[j, ascending[j].searchsorted(limits[j, 0])]
     for j in np.flatnonzero(largest > limits[:, 1]):

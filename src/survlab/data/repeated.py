@@ -1,84 +1,130 @@
 """What a patient's several rows are: visits, two eyes, stacked endpoints or start-stop rows."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from survlab.advice import override, refusal
-from survlab.arrays import Bools, Floats
+from survlab.arrays import Bools, Floats, Ints
 from survlab.data.identifiers import FEW_LEVELS
-from survlab.data.patients import Patients, columns_looked_at, numbers_in
+from survlab.data.patients import Patients, columns_looked_at, find_patients
 from survlab.data.settings import OutcomeSettings
 from survlab.tables.cells import distinct_cells
+from survlab.tables.dates import looks_like_dates, parse_dates
+from survlab.tables.numbers import numbers_in
 from survlab.tables.table import Table
 
 _MOST_VALUES_OFFERED = 4
 
 
-def first_rows(table: Table, patients: Patients, time: Floats, taken: Collection[int]) -> Bools:
-    """Marks each patient's first row in the table; of start-stop rows, the earliest."""
-    order = np.arange(len(table))
-    if _start_column(table, patients, time, taken):
-        order = np.argsort(time, kind="stable")
-    is_first = np.zeros(len(table), bool)
-    is_first[order[np.unique(patients.codes[order], return_index=True)[1]]] = True
-    return is_first
+@dataclass(frozen=True, eq=False)
+class SeveralRows:
+    table: Table
+    patients: Patients
+    time: Floats
+    event: Bools
+    start: Floats | None  # the date, if time is counted from one
+    passed_over: Collection[int]  # the outcome's columns, and those in `data.allow`
 
+    def first(self) -> tuple[Bools, str]:
+        """Marks each patient's first row, and says by what it is first."""
+        key, by = self._order()
+        order = np.argsort(key, kind="stable")
+        is_first = np.zeros(len(self.table), bool)
+        is_first[order[np.unique(self.patients.codes[order], return_index=True)[1]]] = True
+        return is_first, by
 
-def refuse_several_rows(
-    table: Table,
-    patients: Patients,
-    time: Floats,
-    taken: Collection[int],
-    settings: OutcomeSettings,
-    is_only_sign: Callable[[], bool],
-) -> None:
-    """Stop, unless the user has said that the rows are separate. `taken` are not looked at.
-
-    `is_only_sign` tells whether nothing but the patients' column shows several rows.
-    """
-    found = f"These {len(table):,} rows seem to be of {patients.count:,} patients: {patients.sign}."
-    if start := _start_column(table, patients, time, taken):
-        cause = (
-            f"{found} They are start-stop rows, since '{start}' is where the patient's previous "
-            "row ended. Those need data.entry, which is not yet supported; taken as patients they "
-            "would give wrong hazard ratios. Make one row of each patient, or go on with less."
+    def refuse_unless_separate(self, settings: OutcomeSettings) -> None:
+        table, patients = self.table, self.patients
+        found = (
+            f"These {len(table):,} rows seem to be of {patients.count:,} patients: {patients.sign}."
         )
-        meaning = "follows each patient only to the end of their first row"
-        raise refusal(cause, {"data.repeated=first": meaning})
-    if settings.repeated:
-        return
-    ways_on = _endpoints(table, patients, taken, settings) | {
-        "data.repeated=first": "visits, samples or copies: keeps each patient's first row",
-        "data.repeated=separate": "two eyes: keeps all, and a patient's on one side of a split",
-    }
-    if patients.column and not settings.id and is_only_sign():
-        way_on = override("data.allow", [*settings.allow, patients.column])
-        ways_on[way_on] = "if that column does not identify patients"
-    cause = (
-        f"{found} Stacked endpoints need data.where, and start-stop rows need data.entry, which is "
-        "not yet supported."
-    )
-    raise refusal(cause, ways_on)
+        if start := self._start_column():
+            cause = (
+                f"{found} They are start-stop rows, since {start} is where the patient's previous "
+                "row ended. Those need data.entry, which is not yet supported; taken as patients "
+                "they would give wrong hazard ratios. Make one row of each patient, or go on "
+                "with less."
+            )
+            meaning = "follows each patient only to the end of their first row"
+            raise refusal(cause, {"data.repeated=first": meaning})
+        if settings.repeated:
+            return
+        endpoints = _endpoints(table, patients, self.passed_over, settings)
+        ways_on = endpoints | {
+            "data.repeated=first": "visits, samples or copies: keeps each patient's first row",
+            "data.repeated=separate": "two eyes: keeps all, and a patient's on one side of a split",
+        }
+        if patients.column and not endpoints and self._is_only_sign(patients.column, settings):
+            way_on = override("data.allow", [*settings.allow, patients.column])
+            ways_on[way_on] = "if that column does not identify patients"
+        cause = (
+            f"{found} Stacked endpoints need data.where, and start-stop rows need data.entry, "
+            "which is not yet supported."
+        )
+        raise refusal(cause, ways_on)
 
+    def _is_only_sign(self, column: str, settings: OutcomeSettings) -> bool:
+        without = {*self.passed_over, self.table.find(column)}
+        others = find_patients(self.table, self.time, self.event, without, settings.id)
+        return not others.have_several_rows
 
-def _start_column(
-    table: Table, patients: Patients, time: Floats, taken: Collection[int]
-) -> str | None:
-    """A column that is below each row's time, and mostly is the time of the row before."""
-    order = np.lexsort((time, patients.codes))
-    follows = np.diff(patients.codes[order]) == 0
-    earlier, later = order[:-1][follows], order[1:][follows]
-    if not (time[earlier] < time[later]).mean() > 0.9:
+    def _order(self) -> tuple[Floats, str]:
+        """By a date or a visit's number where there is one, since exports may be newest first."""
+        if self.start is not None:
+            return self.start, "its start"
+        if self._start_column():
+            return self.time, "its time"
+        for column in self._columns():
+            if looks_like_dates(self.table, column):
+                readings = [parse_dates(self.table, column, order) for order in ("dmy", "mdy")]
+                values = min(readings, key=lambda reading: reading[1].sum())[0]
+            elif (numbers := numbers_in(self.table, column)) is not None:
+                values = numbers
+                least = pd.Series(values).groupby(self.patients.codes).min()
+                if max((least == 0).mean(), (least == 1).mean()) < 0.9:
+                    continue
+            else:
+                continue
+            earlier, later = self._neighbours(values)
+            if (values[earlier] < values[later]).mean() > 0.9:
+                return values, f"'{self.table.names[column]}'"
+        return np.zeros(len(self.table)), "its place in the table"
+
+    def _start_column(self) -> str | None:
+        """What is below each row's time and mostly is the end of the row before, in words."""
+        if self.start is not None:
+            earlier, later = self._neighbours(self.start)
+            step = self.start[later] - (self.start + self.time)[earlier]
+            return "the date of its start" if _follows_on(step) else None
+        earlier, later = self._neighbours(self.time)
+        if (self.time[earlier] < self.time[later]).mean() > 0.9:
+            for column in self._columns():
+                start = numbers_in(self.table, column)
+                is_below = start is not None and not (start > self.time).any()
+                if (
+                    start is not None
+                    and is_below
+                    and _follows_on(start[later] - self.time[earlier])
+                ):
+                    return f"'{self.table.names[column]}'"
         return None
-    for column in columns_looked_at(table):
-        start = None if column in taken else numbers_in(table, column)
-        if start is not None and not (start > time).any():
-            step = start[later] - time[earlier]  # a day, where both ends count
-            if np.isclose(step, 0).mean() > 0.6 or (step == 1).mean() > 0.9:
-                return table.names[column]
-    return None
+
+    def _neighbours(self, key: Floats) -> tuple[Ints, Ints]:
+        """Each row and its patient's next, in the order of `key`."""
+        order = np.lexsort((key, self.patients.codes))
+        follows = np.diff(self.patients.codes[order]) == 0
+        return order[:-1][follows], order[1:][follows]
+
+    def _columns(self) -> list[int]:
+        return [j for j in columns_looked_at(self.table) if j not in self.passed_over]
+
+
+def _follows_on(step: Floats) -> bool:
+    """Whether most rows start as the one before ends; or a day later, where both ends count."""
+    return bool(np.isclose(step, 0).mean() > 0.6 or (step == 1).mean() > 0.9)
 
 
 def _endpoints(

@@ -68,14 +68,22 @@ class TableSettings(Reader):
         """`recode`, by column."""
         return {name: own if isinstance(own, str) else dict(own) for name, own in self.recode}
 
-    def edited(self, table: Table, identifier: str | None = None) -> Table:
-        """After `join`, `recode` and `where`. `identifier` stands in for `id`."""
+    def edited(
+        self, table: Table, identifier: str | None = None, *, must_match: bool = False
+    ) -> Table:
+        """After `recode`, `join` and `where`. `identifier` stands in for `id`.
+
+        With `must_match`, a recode that finds none of its values is refused.
+        """
+        of_joined = [name for name in self.changes if self.join is not None and not table.has(name)]
+        for name in (name for name in self.changes if name not in of_joined):
+            table = recoded(table, name, self.changes[name], must_match)
         if self.join is not None:
-            if not (name := self.id or identifier):
+            if not (shared := self.id or identifier):
                 raise SurvlabError("data.join needs data.id: the column that both tables share.")
-            table = joined(table, self.join, name, self)
-        for name, change in self.changes.items():
-            table = recoded(table, name, change)
+            table = joined(table, self.join, shared, self)
+        for name in of_joined:
+            table = recoded(table, name, self.changes[name], must_match)
         for name, values in self.where:
             table = where(table, name, values)
         return table

@@ -15,10 +15,11 @@ from survlab.data.follow_up import FollowUp
 from survlab.data.gap_codes import refuse_gap_codes
 from survlab.data.leaks import refuse_leaks
 from survlab.data.outcome import OutcomeColumns
-from survlab.data.patients import numbers_in
+from survlab.data.patients import columns_looked_at
 from survlab.data.settings import Names, OutcomeSettings, Pairs
 from survlab.errors import SurvlabError, unknown_name
 from survlab.tables.cells import Labels
+from survlab.tables.numbers import numbers_in
 from survlab.tables.read import SETTINGS, Rows
 from survlab.tables.spelling import plain
 from survlab.tables.table import Table
@@ -52,13 +53,16 @@ class Selection(OutcomeSettings):
     def cohort(self, rows: Rows) -> Cohort:
         outcome = self.outcome
         whole = self.filled_rows(rows, [*outcome.names, *filter(None, [self.id])])
-        follow_up = FollowUp.read(self.edited(whole), outcome, self)
+        edited = self.edited(whole, must_match=True)
+        follow_up = FollowUp.read(edited, outcome, self)
         table, patients = follow_up.table, follow_up.patients
         identifiers = [*filter(None, [self.id, patients.column if patients.sign else None])]
         columns, left_out = self._columns(table, table.find_all([*outcome.names, *identifiers]))
 
         allowed = [table.names[column] for column in sorted(table.find_all(self.allow))]
         numbers = {column.name: column.values for column in columns if column.kind == "number"}
+        if outcome.time and follow_up.time.max() >= 999:  # 99 months is no code
+            numbers[table.names[table.find(outcome.ends[0])]] = follow_up.time
         refuse_gap_codes(numbers, allowed, self)
         self._refuse_leaks(follow_up, columns, allowed)
 
@@ -85,11 +89,15 @@ class Selection(OutcomeSettings):
         table, start = follow_up.table, follow_up.start
         suspects = {c.name: c.values for c in columns if c.is_feature}
         suspects |= {c.name: _telling_part(c.values, start) for c in columns if c.kind == "date"}
+        in_drop = table.find_all(self.drop)
+        passed_over = in_drop | table.find_all([*self.outcome.names, *filter(None, [self.id])])
+        unlisted = set(columns_looked_at(table)) - table.find_all(self.features) - passed_over
         dropped = {
             table.names[column]: _values(table, column) if count < _MOST_DROPPED_READ else None
-            for count, column in enumerate(sorted(table.find_all(self.drop)))
+            for count, column in enumerate(sorted(in_drop))
         }
-        refuse_leaks(suspects, follow_up.time, follow_up.events.happened, dropped, allowed)
+        unused = {table.names[j]: _values(table, j) for j in sorted(unlisted) if self.features}
+        refuse_leaks(suspects, follow_up.time, follow_up.events.happened, dropped, allowed, unused)
 
     def _features(self, table: Table, columns: list[Column]) -> Columns:
         features = {column.name: column for column in columns if column.is_feature}

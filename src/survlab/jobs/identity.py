@@ -1,9 +1,10 @@
 """Hashes of a user's own code and objects, so that a changed one is another job.
 
-They are of what this process has loaded, and so also serve for a notebook's classes. Comments,
-docstrings and line numbers are no part of them.
+They are of what this process has loaded, which serves for a notebook's classes too, and of the
+user's modules that it reaches. Comments and line numbers are no part of them.
 """
 
+import ast
 import dis
 import hashlib
 import importlib.util
@@ -11,17 +12,21 @@ import inspect
 import sys
 import sysconfig
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import joblib
+import numpy as np
+import pandas as pd
+import torch
 
 _INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
-_NEVER_THE_USERS = {"survlab", "builtins", "torch", "pytorch_lightning", "sklearn", "sksurv"}
+_NEVER_THE_USERS = {"survlab", "torch", "pytorch_lightning", "sklearn", "sksurv"}
+_NEVER_THE_USERS |= sys.stdlib_module_names - {"__main__"}
 
 
 def code_hash(targets: Iterable[Any]) -> str | None:
@@ -30,14 +35,17 @@ def code_hash(targets: Iterable[Any]) -> str | None:
     None if none is the user's own.
     """
     own = [target for target in targets if _package(target) not in _NEVER_THE_USERS]
-    return _digest(_Walk({_package(target) for target in own}).describe(own)) if own else None
+    if not own:
+        return None
+    walk = _Walk({_package(target) for target in own})
+    return _digest([walk.describe(own), walk.sources])
 
 
 def state_hash(model: object) -> str:
     """Of an object's attributes. If one cannot be read, a hash that nothing else will ever have."""
     walk = _Walk(set())
     description = walk.describe(vars(model))
-    return _digest(uuid.uuid4() if walk.met_unreadable else description)
+    return _digest(uuid.uuid4() if walk.met_unreadable else [description, walk.sources])
 
 
 class _Walk:
@@ -45,97 +53,112 @@ class _Walk:
 
     def __init__(self, packages: set[str]) -> None:
         self.packages, self.met_unreadable = packages, False  # the user's, wherever they are
+        self.sources: dict[str, str] = {}  # the syntax tree of each of the user's modules met
         self._seen: dict[int, tuple[int, Any]] = {}
 
     def describe(self, value: Any) -> Any:
-        if value is None or isinstance(value, str | bytes | int | float | complex | range):
+        if value is None or type(value) in (str, bytes, int, bool, float, complex, range):
             return repr(value)
-        if isinstance(value, list | tuple):
-            return self._once(value, lambda: [*map(self.describe, value)])
-        if isinstance(value, set | frozenset):
+        if type(value) is tuple:
+            return [*map(self.describe, value)]
+        if type(value) in (set, frozenset):
             return sorted(map(str, map(self.describe, value)))
-        if isinstance(value, Mapping):
-            return self._once(value, lambda: [*map(self.describe, value.items())])
-        return self._once(value, lambda: self._object(value))
-
-    def _once(self, value: Any, describe: Any) -> Any:
-        """A value that was met before is described by its number, which also ends any cycle."""
-        if isinstance(value, tuple):
-            return describe()
-        if id(value) in self._seen:
+        if id(value) in self._seen:  # described by its number, which also ends any cycle
             return self._seen[id(value)][0]
         self._seen[id(value)] = len(self._seen), value  # held, so that its id is not reused
-        return describe()
+        return self._first_time(value)
 
-    def _object(self, value: Any) -> Any:
+    def _first_time(self, value: Any) -> Any:
         match value:
+            case list() if type(value) is list:
+                return self.describe(tuple(value))
+            case Mapping():
+                return self.describe((type(value), *value.items()))
+            case torch.Tensor():
+                return joblib.hash(value.detach().cpu().double().numpy())
+            case np.ndarray() | pd.DataFrame() | pd.Series():
+                return joblib.hash(value)
             case ModuleType():
+                self._read(value.__name__)
                 return value.__name__
-            case partial():
-                return self.describe([value.func, value.args, value.keywords])
-            case MethodType():
-                return self.describe([value.__func__, value.__self__])
             case property():
-                return self.describe([value.fget, value.fset])
+                return self.describe((value.fget, value.fset))
             case cached_property():
                 return self.describe(value.func)
-            case type() if self._is_own(value):
+            case type() if self._is_own(value.__module__):
+                self._read(value.__module__)
                 members = {k: v for k, v in vars(value).items() if _is_behaviour(k, v)}
-                return self.describe([value.__qualname__, value.__bases__, members])
-            case FunctionType() if self._is_own_file(value.__code__.co_filename, value):
+                return self.describe((value.__qualname__, value.__bases__, members))
+            case FunctionType() if self._is_own(value.__module__):  # or a wrapper around one
                 return self._function(value)
-            case _ if hasattr(value, "__wrapped__") and self._is_own(value):  # under a decorator
-                return self.describe(value.__wrapped__)
             case type() | FunctionType():
                 return f"{value.__module__}.{value.__qualname__}"
-        is_ours = self._is_own(type(value)) or _package(type(value)) == "survlab"
-        if is_ours and hasattr(value, "__dict__"):
-            return self.describe([type(value), vars(value)])
-        try:
-            return joblib.hash(value)
-        except Exception:  # pickling raises any kind
+            case _ if "__wrapped__" in dir(value):  # as under lru_cache or staticmethod
+                return self.describe(value.__wrapped__)
+        try:  # as pickle would take it apart, but with its classes and functions described
+            parts = value.__reduce_ex__(4)
+            if isinstance(parts, str):
+                return parts
+            return self.describe((*parts[:3], *(tuple(items or ()) for items in parts[3:5])))
+        except Exception:  # of any kind
             self.met_unreadable = True
             return type(value).__qualname__
 
     def _function(self, function: FunctionType) -> Any:
-        names = sorted(_names(function.__code__))
-        used = {name: function.__globals__[name] for name in names if name in function.__globals__}
-        for name, cell in zip(
-            function.__code__.co_freevars, function.__closure__ or (), strict=True
-        ):
-            used[name] = cell.cell_contents
-        used |= {f"import {name}": self._source(name) for name in _imports(function.__code__)}
-        modules = [
-            own for own in used.values() if isinstance(own, ModuleType) and self._is_own(own)
-        ]
-        for module in modules:  # the list grows, for a name like package.module.function
-            found = {name: vars(module)[name] for name in names if name in vars(module)}
-            used |= {f"{module.__name__}.{name}": own for name, own in found.items()}
-            inner = (own for own in found.values() if isinstance(own, ModuleType))
-            modules += [own for own in inner if own not in modules and self._is_own(own)]
-        parts = [_instructions(function.__code__), function.__defaults__, function.__kwdefaults__]
-        return self.describe([*parts, used])
+        code, used = function.__code__, dict(vars(function))
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            with suppress(ValueError):  # it was never set
+                used[name] = cell.cell_contents
+        if self._is_own(module := function.__globals__.get("__name__", "")):
+            self._read(module)
+            for name in _imports(code):
+                self._read(name)
+            names = sorted(_names(code) & function.__globals__.keys())
+            used |= {name: function.__globals__[name] for name in names}
+        parts = _instructions(code), function.__defaults__, function.__kwdefaults__
+        return self.describe((*parts, used))
 
-    def _source(self, module: str) -> bytes | None:
-        """Of a module that a function imports only once it runs, if it is the user's own."""
-        with suppress(ImportError, ValueError, OSError):
-            file = getattr(importlib.util.find_spec(module), "origin", None) or "<frozen"
-            if not file.startswith((*_INSTALLED, "<frozen")) and not module.startswith("survlab"):
-                return Path(file).read_bytes()
-        return None
+    def _read(self, module: str) -> None:
+        """Note the source of one of the user's modules, and of those that it imports anywhere.
 
-    def _is_own(self, value: Any) -> bool:
-        module = value if isinstance(value, ModuleType) else sys.modules.get(_module_name(value))
-        is_built_in = module is not None and _package(value) in sys.stdlib_module_names
-        return not is_built_in and self._is_own_file(getattr(module, "__file__", None) or "", value)
+        A script is left to the walk, or adding a seed to its last line would make a new job.
+        """
+        if module in self.sources or module == "__main__" or not self._is_own(module):
+            return
+        with suppress(OSError, SyntaxError, ValueError, ImportError):
+            file = Path(_file_of(module))
+            tree = ast.parse(file.read_bytes())
+            self.sources[module] = ast.dump(tree)
+            package = module if file.stem == "__init__" else module.rpartition(".")[0]
+            for name in _imported_in(tree, package):
+                self._read(name)
 
-    def _is_own_file(self, file: str, value: Any) -> bool:
-        if _package(value) in _NEVER_THE_USERS:
+    def _is_own(self, module: str | None) -> bool:
+        """A module with no file, as a notebook is, counts as the user's."""
+        package = (module or "").partition(".")[0]
+        if not package or package in _NEVER_THE_USERS:
             return False
-        is_wrapper = isinstance(value, FunctionType) and hasattr(value, "__wrapped__")
-        if file.startswith((*_INSTALLED, "<frozen")):
-            return _package(value) in self.packages and not is_wrapper
-        return True
+        return package in self.packages or not _file_of(package).startswith(_INSTALLED)
+
+
+def _file_of(module: str) -> str:
+    if module in sys.modules:
+        own = sys.modules[module]
+        return getattr(own, "__file__", None) or next(iter(getattr(own, "__path__", ())), "")
+    with suppress(ImportError, ValueError, AttributeError):
+        if spec := importlib.util.find_spec(module):
+            return spec.origin or next(iter(spec.submodule_search_locations or ()), "")
+    return ""
+
+
+def _imported_in(tree: ast.Module, package: str) -> Iterator[str]:
+    """Every name that could be a module: `from a import b` gives a and a.b."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
 
 
 def _is_behaviour(name: str, member: Any) -> bool:
@@ -149,8 +172,14 @@ def _instructions(code: CodeType) -> list[Any]:
     return [code.co_code, code.co_names, inner]
 
 
-def _imports(code: CodeType) -> list[str]:
-    return [step.argval for step in dis.get_instructions(code) if step.opname == "IMPORT_NAME"]
+def _imports(code: CodeType) -> Iterator[str]:
+    """As `_imported_in`, for the imports in a function's body."""
+    module = ""
+    for step in dis.get_instructions(code):
+        if step.opname == "IMPORT_NAME":
+            yield (module := step.argval)
+        elif step.opname == "IMPORT_FROM":
+            yield f"{module}.{step.argval}"
 
 
 def _names(code: CodeType) -> set[str]:
@@ -158,14 +187,8 @@ def _names(code: CodeType) -> set[str]:
     return set(code.co_names).union(*inner)
 
 
-def _module_name(value: Any) -> str:
-    return (
-        value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "") or ""
-    )
-
-
 def _package(value: Any) -> str:
-    return _module_name(value).partition(".")[0]
+    return (getattr(value, "__module__", None) or "").partition(".")[0]
 
 
 def _digest(description: Any) -> str:

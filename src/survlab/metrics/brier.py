@@ -3,6 +3,7 @@
 import numpy as np
 
 from survlab.arrays import Floats, summing_kernel
+from survlab.curves import Steps
 from survlab.metrics.truth import Truth
 
 
@@ -25,11 +26,21 @@ def weighted_errors(survival: Floats, truth: Truth) -> Floats:
     return (survival - at_risk) * np.sqrt(weight)
 
 
+def null_brier(population: Steps, truth: Truth) -> Floats:
+    """`brier` (R, T) of one curve for all: the training rows', unless `truth` has its own."""
+    curve = population.at(truth.grid)[:, :, None].repeat(truth.time.shape[1], axis=2)
+    return np.where(np.isnan(truth.null_brier), brier(curve, truth), truth.null_brier)
+
+
 def integrated_brier(survival: Floats, truth: Truth) -> Floats:
-    """`brier` by the trapezoid rule over the grid, divided by its span, (R,). NaN with no span."""
-    span = truth.grid[:, -1] - truth.grid[:, 0]
+    """`brier` over the grid, (R,)."""
+    return mean_over_grid(brier(survival, truth), truth.grid)
+
+
+def mean_over_grid(values: Floats, grid: Floats) -> Floats:
+    """The trapezoid rule, divided by the grid's span: (R, T) gives (R,). NaN with no span."""
     with np.errstate(invalid="ignore"):
-        return np.trapezoid(brier(survival, truth), truth.grid, axis=1) / span
+        return np.trapezoid(values, grid, axis=1) / (grid[:, -1] - grid[:, 0])
 
 
 @summing_kernel

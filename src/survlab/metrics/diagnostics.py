@@ -12,7 +12,7 @@ from survlab.arrays import Floats, Ints
 from survlab.curves import Curves, Interpolator, Outcomes
 from survlab.errors import SurvlabError
 from survlab.metrics.auc import auc_by_time
-from survlab.metrics.brier import brier
+from survlab.metrics.brier import brier, null_brier
 from survlab.metrics.concordance import Pairs, curve_risk, harrell_c
 from survlab.metrics.logrank import logrank_test
 from survlab.metrics.truth import GRID_POINTS, Truth
@@ -54,11 +54,10 @@ class Diagnostics:
         sound = np.isfinite(risk).all(axis=1)
         if not sound.any():
             return
-        population = curves.population.at(truth.grid)[:, :, None].repeat(risk.shape[1], axis=2)
         by_time = [
             truth.grid,
             brier(survival, truth),
-            brier(population, truth),
+            null_brier(curves.population, truth),
             auc_by_time(survival, truth),
         ]
         self._by_time.append(np.stack(by_time, axis=1)[sound])
@@ -141,11 +140,10 @@ class Diagnostics:
 
 
 def _on_few_times(truth: Truth) -> Truth:
-    grid, weight, fallen = (
-        np.ascontiguousarray(own[:, _GRID])
-        for own in (truth.grid, truth.survivor_weight, truth.km_drop.cumsum(axis=1))
-    )
-    return replace(truth, grid=grid, survivor_weight=weight, km_drop=np.diff(fallen, prepend=0))
+    by_time = truth.grid, truth.survivor_weight, truth.null_brier, truth.km_drop.cumsum(axis=1)
+    grid, weight, null, fallen = (np.ascontiguousarray(own[:, _GRID]) for own in by_time)
+    drop = np.diff(fallen, prepend=0)
+    return replace(truth, grid=grid, survivor_weight=weight, null_brier=null, km_drop=drop)
 
 
 def _group(rank: pd.Series, count: int = len(RISK_GROUPS)) -> Ints:

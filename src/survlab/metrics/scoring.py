@@ -11,7 +11,7 @@ from survlab.arrays import Bools, Floats, chunks
 from survlab.curves import Brackets, Curves, Interpolator
 from survlab.curves.brackets import read_by
 from survlab.metrics.auc import mean_auc
-from survlab.metrics.brier import integrated_brier
+from survlab.metrics.brier import integrated_brier, mean_over_grid, null_brier
 from survlab.metrics.calibration import d_calibration, earliest_times, integrated_calibration_index
 from survlab.metrics.concordance import Pairs, antolini_c, curve_risk, harrell_c, uno_c
 from survlab.metrics.mae import mean_absolute_error, restricted_mean_times
@@ -55,9 +55,7 @@ class _Shared:
 
     @cached_property
     def population_ibs(self) -> Floats:
-        """That of the training rows' Kaplan-Meier curve."""
-        curve = self.curves.population.at(self.truth.grid)[:, :, None]
-        return integrated_brier(curve.repeat(self.truth.time.shape[1], axis=2), self.truth)
+        return mean_over_grid(null_brier(self.curves.population, self.truth), self.truth.grid)
 
 
 class Reading:

@@ -25,6 +25,8 @@ class Truth(Stacked):
     event_weight: Floats  # (R, n), 1/G(t_i-) for an event and 0 for a censoring
     survivor_weight: Floats  # (R, T), 1/G(t)
     km_drop: Floats  # (R, T), the fall of these rows' Kaplan-Meier since the previous grid time
+    # (R, T), the Brier score of the curve to beat; NaN where that is the training rows' curve
+    null_brier: Floats
 
     @classmethod
     def of(cls, scored: Outcomes, grid: Floats, censoring: Steps) -> Self:
@@ -39,20 +41,24 @@ class Truth(Stacked):
             event_weight=scored.event * _inverse(censoring.before(scored.time)),
             survivor_weight=_inverse(censoring.at(grid)),
             km_drop=-np.diff(scored.kaplan_meier.at(grid), axis=1, prepend=1),
+            null_brier=np.full(grid.shape, np.nan),
         )
 
     @classmethod
     def on_its_own(cls, scored: Outcomes, limit: Floats | float) -> Self:
         """For rows that are no random part of the training cohort: the grid and G are theirs.
 
-        The grid ends while some of them are at risk, and by `limit` (R, 1), where curves end.
+        The grid ends while some of them are at risk, and by `limit` (R, 1), where curves end. The
+        curve to beat is their own Kaplan-Meier S, whose Brier score is S·(1 - S): against the
+        training curve, a sicker cohort would flatter any model.
         """
         grid, last = scoring_grid(scored), scored.time.max(axis=1, keepdims=True)
         end = np.minimum(np.minimum(grid[:, -1:], limit), last * (1 - 100 * SAME_TIME))
         start = np.where(grid[:, :1] < end, grid[:, :1], end / 4)
         shortened = np.linspace(start[:, 0], end[:, 0], GRID_POINTS, axis=1)
         grid = np.ascontiguousarray(np.where(end < grid[:, -1:], shortened, grid))
-        return cls.of(scored, grid, scored.censoring)
+        survival = scored.kaplan_meier.at(grid)
+        return replace(cls.of(scored, grid, scored.censoring), null_brier=survival * (1 - survival))
 
     def cross_section(self, most: int) -> Ints:
         """At most `most` of each replica's rows (R, m), spread evenly over the outcomes.
@@ -71,6 +77,7 @@ class Truth(Stacked):
             Truth.of(own, self.grid, own.censoring),
             event_weight=pick(self.event_weight, rows),
             survivor_weight=self.survivor_weight,
+            null_brier=self.null_brier,
         )
 
 

@@ -5,8 +5,11 @@ marked `Savable` in a module that the user has already imported; they are given 
 """
 
 import json
+import re
 import sys
 import zipfile
+import zlib
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
@@ -37,6 +40,20 @@ def write_archive(content: Savable, path: Path) -> None:
         archive.writestr(_HEADER, header)
         for number, array in enumerate(arrays):
             archive.writestr(f"arrays/{number}", array.tobytes())
+
+
+def is_archive(path: Path) -> bool:
+    """Whether the file is one that `write_archive` wrote, with nothing added."""
+    with (
+        suppress(zipfile.BadZipFile, KeyError, RuntimeError, zlib.error),
+        zipfile.ZipFile(path) as archive,
+    ):
+        with archive.open(_HEADER) as header:
+            is_ours = re.match(rb'\{"format": \d+, "content": \{"class"', header.read(64))
+        return bool(is_ours) and all(
+            n == _HEADER or n.startswith("arrays/") for n in archive.namelist()
+        )
+    return False
 
 
 def read_archive(path: Path) -> Any:

@@ -58,7 +58,9 @@ class Evaluation:
         first, origin = predictors[0], predictors[0].origin
         settings = first.settings_for(OutcomeSettings, reading)
         outcome = shared_outcome(predictors, settings)
-        table = first.edited(settings.filled_rows(rows, outcome.names), settings)
+        whole = settings.filled_rows(rows, outcome.names)
+        edited = [predictor.edited(whole, settings) for predictor in predictors]
+        table, settings = edited[0]
         outcome = coded_as_in_training(table, outcome, first, settings)
         known = origin.identifier if origin.identifier and table.has(origin.identifier) else None
         if known and table.find(known) in table.find_all(settings.allow):
@@ -66,7 +68,12 @@ class Evaluation:
         follow_up = FollowUp.read(table, outcome, settings, known)
         for predictor in predictors:
             refuse_another_unit(follow_up, outcome, predictor, settings)
-        new_rows = [predictor.new_rows(follow_up.table, settings) for predictor in predictors]
+        new_rows = [
+            predictor.new_rows(own.only(np.isin(own.rows, follow_up.table.rows)), own_settings)
+            for predictor, (own, own_settings) in zip(predictors, edited, strict=True)
+        ]
+        if any(len(own.features) < len(follow_up.time) for own in new_rows):
+            raise SurvlabError("The models' own recodes make data.where keep different rows.")
 
         time, event = follow_up.time, follow_up.events.happened
         limit = min(predictor.follow_up for predictor in predictors)
@@ -118,26 +125,12 @@ class Evaluation:
     @cached_property
     def truth(self) -> Truth:
         limit = min(predictor.follow_up for predictor in self.predictors)
-        return Truth.on_its_own(self._outcomes, limit)
-
-    @cached_property
-    def _outcomes(self) -> Outcomes:
-        return self.cohort.outcomes([np.arange(len(self.cohort))])
-
-    def _population_brier(self, times: Floats) -> Floats:
-        """Of this cohort's own Kaplan-Meier curve S at `times` (T,), which is S·(1 - S)."""
-        survival = self._outcomes.kaplan_meier.at(times[None])[0]
-        return survival * (1 - survival)
+        return Truth.on_its_own(self.cohort.outcomes([np.arange(len(self.cohort))]), limit)
 
     @cached_property
     def table(self) -> pd.DataFrame:
         scores = [self._score(model) for model in range(len(self.predictors))]
         values = [pd.Series(own.values[0, 0], METRICS) for own in scores]
-        grid = self.truth.grid[0]
-        with np.errstate(invalid="ignore", divide="ignore"):
-            population_ibs = np.trapezoid(self._population_brier(grid), grid) / np.ptp(grid)
-        for value in values:  # against the training curve, a sicker cohort would flatter any model
-            value["ibs_gain"] = 1 - value["ibs"] / population_ibs if population_ibs else np.nan
         draws = [pd.DataFrame(own, columns=WITH_INTERVALS) for own in self._resampled()]
         tables = {
             label: _with_interval(value, draw.std()).assign(note=own.notes[0])
@@ -176,8 +169,6 @@ class Evaluation:
                 )
             )
             if summary := diagnostics.summary():
-                times = np.array(summary["by_time"]["time"])
-                summary["by_time"]["population_brier"] = self._population_brier(times).tolist()
                 found[label] = summary
         return found
 

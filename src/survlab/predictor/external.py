@@ -11,7 +11,7 @@ from survlab.data.follow_up import FollowUp
 from survlab.data.outcome import OutcomeColumns
 from survlab.data.settings import OutcomeSettings
 from survlab.errors import SurvlabError
-from survlab.predictor.mismatch import FEWEST_ROWS
+from survlab.predictor.mismatch import FEWEST_ROWS, further
 from survlab.predictor.predictor import Predictor
 from survlab.tables.spelling import YES, plain
 from survlab.tables.table import Table
@@ -62,8 +62,8 @@ def refuse_another_unit(
 ) -> None:
     """Stop if the times are on another scale, and the events come at another pace to match.
 
-    A sicker cohort has more events than training's Kaplan-Meier curve expects, but not five times
-    as many in a quarter of the follow-up.
+    A sicker cohort has more events than training's Kaplan-Meier curve expects, but seldom 3.5 times
+    as many in a third of the follow-up. Months are 4.3 weeks, the closest of the usual units.
     """
     time, event, name = follow_up.time, follow_up.events.happened, outcome.ends[0]
     if len(time) < FEWEST_ROWS or plain(name) in map(plain, settings.allow):
@@ -77,7 +77,7 @@ def refuse_another_unit(
         return (np.sum(event & (scaled <= predictor.follow_up)) + 1) / (expected + 1)
 
     reach = time.max() / predictor.follow_up
-    if not ((reach < 1 / 4 and pace(1) > 5) or (reach > 4 and pace(1) < 1 / 3)):
+    if not ((reach < 1 / 3 and pace(1) > 3.5) or (reach > 2 and pace(1) < 1 / 3)):
         return
     cause = (
         f"Times in {outcome.unit} run to {time.max():.4g}, but to {predictor.follow_up:.4g} in "
@@ -86,9 +86,11 @@ def refuse_another_unit(
     ways_on = {}
     if outcome.time:
         factor = min(_UNIT_FACTORS, key=lambda factor: abs(np.log(pace(factor))))
-        changes = settings.changes | dict.fromkeys(outcome.ends, f"x{factor:.6g}")
+        changes = further(settings, dict.fromkeys(outcome.ends, f"x{factor:.6g}"))
         ways_on[override("data.recode", changes)] = "check that this is the factor between them"
-    ways_on[override("data.allow", [*settings.allow, name])] = "if the unit is the same"
+    ways_on[override("data.allow", [*settings.allow, name])] = (
+        "if the unit is the same, and the cohort is that different"
+    )
     raise refusal(cause, ways_on)
 
 

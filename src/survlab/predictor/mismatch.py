@@ -1,16 +1,17 @@
 """New rows beside the training table: a column that differs stops, and a single row is noted."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from survlab.advice import override, refusal
-from survlab.arrays import Bools, Floats
+from survlab.arrays import Bools, Floats, Ints
 from survlab.data.description import listed
 from survlab.data.settings import TableSettings
 from survlab.predictor.schema import UNKNOWN_GAP, UNKNOWN_LEVEL, Category, Features, Schema
+from survlab.tables.spelling import plain
 from survlab.tables.table import Table
 
 FEWEST_ROWS = 20  # in which a column can be seen to differ
@@ -91,14 +92,28 @@ def refuse_mismatches(
         return
     causes = "; ".join(f"'{own.name}' {own.how}" for own in found[:5])
     more = f"; and so do {len(found) - 5:,} more" if len(found) > 5 else ""
-    cause = f"The table does not match the model: {causes}{more}."
+    recoded = " After data.recode, yours or training's:" if settings.recode else ""
+    cause = f"The table does not match the model.{recoded or ' Column'} {causes}{more}."
     ways_on = {}
     if changes := {own.name: own.change for own in found if own.change}:
-        ways_on[override("data.recode", settings.changes | changes)] = "check that this is right"
+        ways_on[override("data.recode", further(settings, changes))] = "check that this is right"
     if len(changes) < len(found):
         cause += " Correct the table, or change values with data.recode={column: {old: new}}."
     as_it_is = override("data.allow", [*settings.allow, *(own.name for own in found)])
     raise refusal(cause, ways_on | {as_it_is: "predicts from them as they are"})
+
+
+def further(settings: TableSettings, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """The `recode` that does what that of `settings` has done, and then `changes`."""
+    combined = {plain(name): (name, change) for name, change in settings.changes.items()}
+    for name, change in changes.items():
+        _, earlier = combined.get(plain(name), (name, None))
+        if isinstance(earlier, str) and isinstance(change, str):
+            change = f"x{float(earlier[1:]) * float(change[1:]):.6g}"
+        elif isinstance(earlier, dict) and isinstance(change, dict):
+            change = change | {old: change.get(new, new) for old, new in earlier.items()}
+        combined[plain(name)] = name, change
+    return dict(combined.values())
 
 
 @dataclass(frozen=True)
@@ -115,27 +130,36 @@ def _empty_columns(schema: Schema, features: Features) -> Iterator[_Mismatch]:
         gap = category.levels.index("") if "" in category.levels else UNKNOWN_GAP
         gaps.append(np.mean(codes == gap))
     trained = [*schema.spread.gap_share, *(category.gap_share for category in schema.categories)]
-    for j in np.flatnonzero((np.array(gaps) >= 0.95) & (np.array(trained) < 0.5)):
+    is_known = schema.trained_spread is not None  # format 1 does not say how many gaps it had
+    is_empty = np.array(gaps) >= (0.95 if is_known else 1)
+    for j in np.flatnonzero(is_empty & (np.array(trained) < 0.5)):
         yield _Mismatch(schema.names[j], "is empty, or nearly")
 
 
 def _other_numbers(schema: Schema, features: Features, odd: Oddities) -> Iterator[_Mismatch]:
     spread, numbers, has_two_values = schema.spread, features.numbers, schema.has_two_values
-    known = np.count_nonzero(~np.isnan(numbers), axis=1)
-    outside = np.count_nonzero(odd.is_outside[: len(numbers)], axis=1)
-    is_often_outside = (outside >= FEWEST_ROWS) & (outside > known / 5) | (2 * outside > known)
-    lacks_a_value = ~(numbers == spread.least[:, None]).any(axis=1)
-    lacks_a_value |= ~(numbers == spread.most[:, None]).any(axis=1)
-    is_shifted = has_two_values & (outside > 0) & (lacks_a_value | (outside >= FEWEST_ROWS))
+    least, most = spread.least[:, None], spread.most[:, None]
+
+    def count(is_so: Bools) -> Ints:
+        return np.count_nonzero(is_so, axis=1)
+
+    known, outside = count(~np.isnan(numbers)), count(odd.is_outside[: len(numbers)])
+    far = count(np.abs(numbers - (least + most) / 2) > most - least)
+    is_blatant = (2 * outside > known) | ((far >= FEWEST_ROWS) & (far > 0.03 * known))
+    is_often_outside = (outside >= FEWEST_ROWS) & (outside > known / 5)
+    # A flag or a short scale that counts from one where training's did from zero, or the reverse.
+    has_whole_ends = (spread.least % 1 == 0) & (spread.most % 1 == 0)
+    is_scale = has_whole_ends & (spread.most - spread.least <= 5) & (spread.low == spread.least)
+    lacks_an_end = np.minimum(count(numbers == least), count(numbers == most)) == 0
+    is_shifted = is_scale & lacks_an_end & (outside >= np.maximum(3, 0.03 * known))
     # A skewed column in another unit stays within its range, but its middle does not.
-    below = np.count_nonzero((numbers > 0) & (numbers < spread.low[:, None] / 1.5), axis=1)
-    above = np.count_nonzero(
-        numbers > np.where(spread.high > 0, 1.5 * spread.high, np.inf)[:, None], axis=1
-    )
+    below = count((numbers > 0) & (numbers < spread.low[:, None] / 1.5))
+    above = count(numbers > np.where(spread.high > 0, 1.5 * spread.high, np.inf)[:, None])
     has_moved = 3 * np.maximum(below, above) > known
-    differs = (is_often_outside | is_shifted | has_moved) & (known >= FEWEST_ROWS / 2)
-    if len(numbers) > 200 and differs.mean() < 0.01:  # of thousands of genes, a few always do
-        return
+    is_likely = is_often_outside | is_shifted | has_moved
+    if len(numbers) > 200 and is_likely.mean() < 0.01:  # of thousands of genes, a few always are
+        is_likely &= outside >= FEWEST_ROWS
+    differs = (is_blatant | is_likely) & (known >= FEWEST_ROWS / 2)
     for j in np.flatnonzero(differs):
         values = numbers[j][~np.isnan(numbers[j])]
         how = (

@@ -27,7 +27,7 @@ from survlab.metrics.concordance import curve_risk
 from survlab.metrics.mae import restricted_mean_times
 from survlab.models.base import SurvivalModel
 from survlab.models.trees import Trees
-from survlab.predictor.archive import read_archive, write_archive
+from survlab.predictor.archive import is_archive, read_archive, write_archive
 from survlab.predictor.mismatch import Oddities, refuse_mismatches
 from survlab.predictor.schema import UNKNOWN_LEVEL, Features, Schema
 from survlab.regression.ratios import hazard_ratios
@@ -188,7 +188,7 @@ class Predictor(Savable):
             *self.schema.names[:200],
             *filter(None, [settings.id or self.origin.identifier]),
         ]
-        table = self.edited(settings.read(rows, expected), settings)
+        table, settings = self.edited(settings.read(rows, expected), settings)
         if not len(table):
             raise SurvlabError("The table has no rows.")
         new = self.new_rows(table, settings)
@@ -220,20 +220,21 @@ class Predictor(Savable):
             settings = kind(**{**trained, "recode": (), **reading})
         return replace(settings, missing=(*settings.missing, *trained.get("missing", ())))
 
-    def edited(self, table: Table, settings: TableSettings) -> Table:
+    def edited[Settings: TableSettings](
+        self, table: Table, settings: Settings
+    ) -> tuple[Table, Settings]:
         """Training's `recode` holds too, for the columns that are here and get no new one."""
         given = {plain(name) for name in settings.changes}
         kept = [
             (name, change)
             for name, change in self.origin.reading.get("recode", ())
-            if table.has(name) and plain(name) not in given
+            if plain(name) not in given
+            and (table.has(name) or (settings.join is not None and name in self.schema.names))
         ]
         if kept:
-            names = listed([name for name, _ in kept])
-            table = table.noting(f"Recoded as in training: {names}.")
-        return replace(settings, recode=(*kept, *settings.recode)).edited(
-            table, self.origin.identifier
-        )
+            table = table.noting(f"Recoded as in training: {listed([name for name, _ in kept])}.")
+        settings = replace(settings, recode=(*kept, *settings.recode))
+        return settings.edited(table, self.origin.identifier), settings
 
     def curves(self, features: Features, rows: slice | Ints) -> Curves:
         return self.encoded_curves(self.schema.encode(features, rows)[None])
@@ -303,10 +304,8 @@ def _has_exact_forest(model: SurvivalModel) -> bool:
 def check_save_path(path: Path, inputs: Sequence[PathLike] = ()) -> None:
     """Only an earlier model may be replaced, so that a slip of the hand costs no table."""
     check_output("save", path, inputs)
-    if path.exists() and path.stat().st_size:
-        with path.open("rb") as file:
-            if b"model.json" not in file.read(64):
-                raise SurvlabError(f"save={path} exists and is not a model. Choose another name.")
+    if path.exists() and path.stat().st_size and not is_archive(path):
+        raise SurvlabError(f"save={path} exists and is not a model. Choose another name.")
 
 
 def _try_out(predictor: Predictor) -> None:

@@ -27,6 +27,8 @@ def outdated_jobs(jobs: pd.DataFrame, recency: Recency) -> tuple[list[str], list
         ]
         if is_older.any()
     ]
+    if older_data.any():
+        remarks[0] += " Different cohorts need different values of data.name."
     return jobs.index[older_data | older_code].tolist(), remarks
 
 

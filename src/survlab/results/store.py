@@ -277,6 +277,7 @@ def _settings_table(settings: Mapping[str, Mapping[str, Setting]]) -> pa.Table:
     columns = {"job": pa.array(settings.keys())}
     for name in names:
         values = [own.get(name) for own in settings.values()]
+        values = [str(own) if isinstance(own, dict) else own for own in values]  # a callback
         is_float = name in ("anchors", "censored_share")
         kinds = {float if _is_number(value) else type(value) for value in values} - {type(None)}
         if len(kinds) > 1 or kinds == {int}:  # hidden=8 and [8,8]; or too large for Arrow

@@ -46,6 +46,24 @@ def looks_like_dates(table: Table, column: int) -> bool:
     return bool(2 * is_date.sum() > len(first))
 
 
+def in_range_of_serial_dates(numbers: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """For columns (p, n): whether they start after 1979 and end in 2010 to 2039, as serial numbers.
+
+    No age in days reaches that far.
+    """
+    least, most = np.fmin.reduce(numbers, axis=1), np.fmax.reduce(numbers, axis=1)
+    is_whole = ~(np.floor(numbers[:, :20]) < numbers[:, :20]).any(axis=1)
+    return is_whole & (least >= 29_221) & (most >= 40_179) & (most < 51_136)
+
+
+def are_serial_dates(values: NDArray[np.float64]) -> bool:
+    """Whole numbers in that range that are not rounded, as prices are."""
+    known = values[~np.isnan(values)]
+    if len(np.unique(known)) <= 10 or (known % 1).any() or not (known % 10).any():
+        return False
+    return bool(in_range_of_serial_dates(known[None])[0])
+
+
 def read_dates(
     table: Table, columns: Sequence[int], order: str | None
 ) -> list[NDArray[np.float64]]:

@@ -15,7 +15,7 @@ from survlab.tables.table import Table
 _FACTOR = re.compile(r"x(\d+\.?\d*(e-?\d+)?)")
 
 
-def recoded(table: Table, name: str, change: str | Mapping[str, str]) -> Table:
+def recoded(table: Table, name: str, change: str | Mapping[str, str], must_match: bool) -> Table:
     """`change` maps old values to new ones, with NA for a gap; or is a factor, like `x0.1`."""
     column = table.find(name)
     if isinstance(change, str):
@@ -30,7 +30,10 @@ def recoded(table: Table, name: str, change: str | Mapping[str, str]) -> Table:
     new = {_key(old): value for old, value in change.items()}
     codes, distinct = distinct_cells(cells)
     old = [*distinct.to_pylist(), None]
-    changed = [new.get(_key("" if cell is None else cell), cell) for cell in old]
+    keys = [_key("" if cell is None else cell) for cell in old]
+    if must_match and not new.keys() & keys:
+        raise unknown_name(f"value of '{name}'", min(change), filter(None, keys))
+    changed = [new.get(key, cell) for key, cell in zip(keys, old, strict=True)]
     if is_number(cells):
         changed = [*map(_as_number, changed)]
     return table.with_column(column, of_objects(changed).take(codes % len(old)))

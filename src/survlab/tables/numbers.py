@@ -98,6 +98,10 @@ def parse_numbers(table: Table, column: int) -> Numbers:
     codes, distinct = distinct_cells(cells)
     texts = pc.utf8_trim(pc.utf8_trim_whitespace(distinct.cast(pa.string())), '"')
     texts = pc.replace_substring(texts, "\N{MINUS SIGN}", "-")
+    if (
+        is_full_width := _matches(texts, "[\N{FULLWIDTH DIGIT ZERO}-\N{FULLWIDTH DIGIT NINE}]")
+    ).any():
+        texts = pc.if_else(is_full_width, pc.utf8_normalize(texts, "NFKC"), texts)
     fits = {mark: _matches(texts, pattern.pattern) for mark, pattern in _NUMBER.items()}
     mark = _decimal_mark(table, column, texts, fits, codes)
     digits = pc.replace_substring_regex(
@@ -113,6 +117,14 @@ def parse_numbers(table: Table, column: int) -> Numbers:
         np.append(is_word, False)[codes],
         bool(is_word.sum() >= max(1, int(np.count_nonzero(fits["."] | fits[","])))),
     )
+
+
+def numbers_in(table: Table, column: int) -> NDArray[np.float64] | None:
+    """The column's values if they are mostly numbers, for a look that refuses nothing."""
+    with suppress(SurvlabError):
+        if not (numbers := parse_numbers(table, column)).mostly_words:
+            return np.where(np.abs(numbers.values) < _LARGEST, numbers.values, np.nan)
+    return None
 
 
 def _as_floats(cells: Cells) -> NDArray[np.float64]:

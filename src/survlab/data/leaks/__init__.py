@@ -24,15 +24,18 @@ def refuse_leaks(
     event: Bools,
     dropped: Mapping[str, Any],
     allowed: Sequence[str],
+    unused: Mapping[str, Any] | None = None,
 ) -> None:
     """Stop if a column that is not `allowed` restates the outcome, or looks like an entry time.
 
     `columns` are arrays of floats, or Labels. So are those in `data.drop`, which are `dropped`,
-    or None if they were not read. Allowed and dropped columns are evidence against the others.
+    or None if they were not read; and those not in `data.features`, which are `unused`. These and
+    the allowed are evidence against the others, and leaving an entry time out does not hide it.
     """
-    if not columns:
+    others = {**(unused or {}), **dropped}
+    if not columns and all(values is None for values in others.values()):
         return
-    sample = Sample.of(columns, time, event, dropped, allowed)
+    sample = Sample.of(columns, time, event, others, allowed)
     entries = entry.find(sample)
     sample = replace(sample, is_allowed=sample.is_allowed | sample.is_one_of(entries))
     leaks: dict[str, str] = {}

@@ -11,7 +11,7 @@ _CLOSE = 0.7  # of the time
 
 
 def find(sample: Sample) -> list[str]:
-    """The columns in question that look like entry times."""
+    """The columns that look like entry times and are not allowed, be they features or not."""
     table, time = sample.table, sample.time
     is_below = np.count_nonzero(table > time + 0.5, axis=1) <= _SLIPS * len(time)
     below = np.flatnonzero(is_below & sample.is_number)
@@ -24,7 +24,7 @@ def find(sample: Sample) -> list[str]:
     return [
         sample.names[column]
         for column in likely
-        if sample.is_in_question[column]
+        if not sample.is_allowed[column]
         and not any(_is_time_since(sample, column, other) for other in likely)
     ]
 
