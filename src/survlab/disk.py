@@ -79,13 +79,11 @@ def publishing(folder: Path, group: str | None = None) -> Iterator[Path]:
 
 def check_replaceable(paths: Iterable[Path]) -> None:
     """Refuse, by name, files that exist and are not just as `publishing` left them."""
+    existing = sorted(path for path in paths if path.exists())
+    folders = {path.parent for path in existing if path.is_file()}
+    ours = {(folder / name, digest) for folder in folders for name, digest, _ in _written(folder)}
     clashes = [
-        str(path)
-        for path in sorted(paths)
-        if path.exists()
-        and not (
-            path.is_file() and (path.name, _digest(path)) in {e[:2] for e in _written(path.parent)}
-        )
+        str(path) for path in existing if not (path.is_file() and (path, _digest(path)) in ours)
     ]
     if clashes:
         raise SurvlabError(

@@ -101,10 +101,13 @@ class Design:
         goes where the rare ones went: to the pool, else to the gaps, else to the commonest level.
         """
         is_gap, is_pool = (counts > 0) & (self.levels == GAP), (counts > 0) & (self.levels == POOL)
-        last = self.category.searchsorted(np.arange(len(self.codes)), side="right") - 1
         by_count = (-np.arange(len(counts)), counts)
-        for_gap = np.lexsort((*by_count, is_gap, self.category))[last]
-        return for_gap, np.lexsort((*by_count, is_gap, is_pool, self.category))[last]
+        return self.top_levels(*by_count, is_gap), self.top_levels(*by_count, is_gap, is_pool)
+
+    def top_levels(self, *keys: NDArray) -> Ints:
+        """Each category's highest level by `keys` (q,), the last key first; on a tie, the later."""
+        last = self.category.searchsorted(np.arange(len(self.codes)), side="right") - 1
+        return np.lexsort((*keys, self.category))[last]
 
 
 def _reference(labels: Labels) -> str | None:

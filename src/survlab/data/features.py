@@ -25,8 +25,8 @@ from survlab.tables.cells import Cells, Labels, distinct_cells, is_text
 from survlab.tables.dates import (
     are_serial_dates,
     in_range_of_serial_dates,
+    likeliest_days,
     looks_like_dates,
-    parse_dates,
 )
 from survlab.tables.numbers import Numbers, checked, parse_numbers, plain_numbers
 from survlab.tables.spelling import UNRECORDED
@@ -91,7 +91,7 @@ def _of_doubtful(table: Table, column: int, plain: Floats | None, wanted: bool) 
     if is_text(cells) and not _has_digits(cells):
         return _of_text(table, column)
     if looks_like_dates(table, column):
-        return _of_dates(table, column)
+        return Column(name, "date", likeliest_days(table, column))
     if not pa.types.is_dictionary(cells.type):
         numbers = parse_numbers(table, column) if plain is None else Numbers(plain)
         is_empty = np.isnan(numbers.values).all()
@@ -99,15 +99,10 @@ def _of_doubtful(table: Table, column: int, plain: Floats | None, wanted: bool) 
             fix = ", or list the column in data.categorical or data.drop"
             values = checked(table, column, numbers, fix)
             if not wanted and are_serial_dates(values):
-                return _of_dates(table, column)
+                return Column(name, "date", likeliest_days(table, column))
             is_serial = not wanted and is_serial_number(values)
             return Column(name, "identifier" if is_serial else "number", values)
     return _of_text(table, column)
-
-
-def _of_dates(table: Table, column: int) -> Column:
-    readings = (parse_dates(table, column, order) for order in ("dmy", "mdy"))
-    return Column(table.names[column], "date", min(readings, key=lambda own: own[1].sum())[0])
 
 
 def _has_digits(cells: Cells) -> bool:

@@ -12,7 +12,7 @@ from survlab.data.identifiers import FEW_LEVELS
 from survlab.data.patients import Patients, columns_looked_at, find_patients
 from survlab.data.settings import OutcomeSettings
 from survlab.tables.cells import distinct_cells
-from survlab.tables.dates import looks_like_dates, parse_dates
+from survlab.tables.dates import likeliest_days, looks_like_dates
 from survlab.tables.numbers import numbers_in
 from survlab.tables.table import Table
 
@@ -79,8 +79,7 @@ class SeveralRows:
             return self.time, "its time"
         for column in self._columns():
             if looks_like_dates(self.table, column):
-                readings = [parse_dates(self.table, column, order) for order in ("dmy", "mdy")]
-                values = min(readings, key=lambda reading: reading[1].sum())[0]
+                values = likeliest_days(self.table, column)
             elif (numbers := numbers_in(self.table, column)) is not None:
                 values = numbers
                 least = pd.Series(values).groupby(self.patients.codes).min()
@@ -103,12 +102,9 @@ class SeveralRows:
         if (self.time[earlier] < self.time[later]).mean() > 0.9:
             for column in self._columns():
                 start = numbers_in(self.table, column)
-                is_below = start is not None and not (start > self.time).any()
-                if (
-                    start is not None
-                    and is_below
-                    and _follows_on(start[later] - self.time[earlier])
-                ):
+                if start is None or (start > self.time).any():
+                    continue
+                if _follows_on(start[later] - self.time[earlier]):
                     return f"'{self.table.names[column]}'"
         return None
 

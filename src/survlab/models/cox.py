@@ -8,7 +8,7 @@ from pydantic import validate_call
 from survlab.arrays import Bools, Floats, Ints
 from survlab.curves import Outcomes
 from survlab.data.training_rows import TrainingRows
-from survlab.errors import CannotFitError
+from survlab.errors import CannotFitError, first_few
 from survlab.models.per_replica import RiskModel
 from survlab.models.scorers import Linear, Scorer
 from survlab.regression.likelihood import RiskSets, Ties
@@ -35,7 +35,11 @@ class Cox(RiskModel):
             "Cox left out what other columns determine": fit.left_out,
             "Cox's coefficient may be infinite for": np.flatnonzero(_is_unbounded(fit, x)),
         }
-        if notes := [f"{what}: {_listed(names, own)}" for what, own in remarks.items() if len(own)]:
+        if notes := [
+            f"{what}: {first_few([names[j] for j in own], _MOST_NAMES)}"
+            for what, own in remarks.items()
+            if len(own)
+        ]:
             self.notes[train.seed] = "; ".join(notes)
         coefficients = np.zeros(train.encoder.width)
         coefficients[columns] = fit.coefficients
@@ -92,17 +96,11 @@ def _is_unbounded(fit: CoxFit, x: Floats) -> Bools:
     return np.abs(fit.coefficients) * np.ptp(x, axis=0) > _UNBOUNDED_LOG_HAZARD_RATIO
 
 
-def _listed(names: list[str], columns: Ints) -> str:
-    listed = ", ".join(names[j] for j in columns[:_MOST_NAMES])
-    return f"{listed}, ..." if len(columns) > _MOST_NAMES else listed
-
-
 def _references(train: TrainingRows) -> Ints:
     """For each category, the level that its others are compared with, in `Design.levels`."""
     design = train.cohort.design
     counts = design.level_counts(train.rows)
-    order = np.lexsort((counts, design.is_reference & (counts > 0), design.category))
-    return order[design.category.searchsorted(np.arange(len(design.codes)), side="right") - 1]
+    return design.top_levels(counts, design.is_reference & (counts > 0))
 
 
 def _is_redundant(train: TrainingRows) -> Bools:

@@ -87,6 +87,15 @@ def read_dates(
     return [days for days, _ in best]
 
 
+def likeliest_days(table: Table, column: int) -> NDArray[np.float64]:
+    """The column as days, in the order that reads the most cells; on a tie, day first.
+
+    It refuses nothing, so it is for checks alone: an outcome needs `read_dates`.
+    """
+    readings = (parse_dates(table, column, order) for order in ("dmy", "mdy"))
+    return min(readings, key=lambda reading: reading[1].sum())[0]
+
+
 def _check_not_half_converted(table: Table, column: int) -> None:
     """A spreadsheet that expects the other order swaps what it can, and leaves the rest."""
     codes, distinct = distinct_cells(table.columns[column])
