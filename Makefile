@@ -25,7 +25,7 @@ test-page: $(INSTALLED)
 
 benchmark: $(INSTALLED)
 	$(INSTALL) '.[benchmark]'
-	$(BIN)/python scripts/benchmark.py
+	$(BIN)/python scripts/benchmarks/commands.py
 
 # Pins the newest versions that pyproject.toml allows.
 constraints: | uv

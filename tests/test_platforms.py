@@ -45,6 +45,6 @@ def test_lightgbm_has_one_thread_on_a_mac(monkeypatch, platform, threads):
 
     monkeypatch.setattr(lightgbm, "train", spy)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
-    monkeypatch.setattr("survlab.models.gbm.sys", type("System", (), {"platform": platform}))
+    monkeypatch.setattr("survlab.models.trees.gbm.sys", type("System", (), {"platform": platform}))
     survlab.fit(simulate(100), time="time", event="event", model="gbm", trees=2)
     assert set(asked) == {threads}

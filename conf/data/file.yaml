@@ -1,5 +1,5 @@
 # Your own file: text, a workbook, Parquet, Stata, SPSS, SAS or R. docs/your-data.md explains each setting.
-_target_: survlab.data.user_table.FileSource
+_target_: survlab.data.user.source.FileSource
 path: ???
 name: null # in the results; the file's by default
 event: ???

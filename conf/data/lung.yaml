@@ -1,5 +1,5 @@
 # NCCTG lung cancer: 228 patients, without their institution.
-_target_: survlab.data.survset.SurvSetTable
+_target_: survlab.data.datasets.survset.SurvSetTable
 name: lung
 table: cancer
 omit: [inst]

@@ -1,3 +1,3 @@
 # METABRIC breast cancer: 1,904 patients. Downloaded once.
-_target_: survlab.data.published.Metabric
+_target_: survlab.data.datasets.published.Metabric
 name: metabric

@@ -1,5 +1,5 @@
 # SUPPORT: 9,105 seriously ill patients, without the two columns recorded after baseline.
-_target_: survlab.data.survset.SurvSetTable
+_target_: survlab.data.datasets.survset.SurvSetTable
 name: support
 table: support2
 drop: []

@@ -1,3 +1,3 @@
 # TCGA breast cancer: 1,088 patients. Downloaded once.
-_target_: survlab.data.published.TcgaBrca
+_target_: survlab.data.datasets.published.TcgaBrca
 name: tcga_brca

@@ -1,5 +1,5 @@
 # Veterans' Administration lung cancer trial: 137 patients.
-_target_: survlab.data.survset.SurvSetTable
+_target_: survlab.data.datasets.survset.SurvSetTable
 name: veteran
 table: veteran
 drop: []

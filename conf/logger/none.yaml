@@ -1,1 +1,1 @@
-_target_: survlab.results.tracking.runs.Tracker
+_target_: survlab.results.tracking.tracker.Tracker

@@ -8,7 +8,7 @@ defaults:
   - gbm@members.gbm
   - _self_
 
-_target_: survlab.models.ensemble.Ensemble
+_target_: survlab.models.meta.ensemble.Ensemble
 folds: 5
 shrinkage: 300 # with this many events, the weights are halfway from equal to those that fit best
 

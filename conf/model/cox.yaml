@@ -1,2 +1,2 @@
-_target_: survlab.models.cox.Cox
+_target_: survlab.models.linear.cox.Cox
 ties: efron # or breslow

@@ -2,7 +2,7 @@ defaults:
   - shared/training@_here_
   - _self_
 
-_target_: survlab.models.cox_network.CoxNetwork
+_target_: survlab.models.neural.heads.cox.CoxNetwork
 activation: tanh
 hidden: [32]
 dropout: 0.3

@@ -2,7 +2,7 @@ defaults:
   - shared/penalty@_here_
   - _self_
 
-_target_: survlab.models.cox_oscar.OscarCox
+_target_: survlab.models.linear.cox_oscar.OscarCox
 grouping: 0.5 # 0 is the lasso
 
 search_space:

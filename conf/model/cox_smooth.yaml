@@ -1,4 +1,4 @@
-_target_: survlab.models.cox_smooth.SmoothCox
+_target_: survlab.models.linear.cox_smooth.SmoothCox
 terms: 5 # of each curve
 pooling: 4.0 # how far each column's penalty is drawn toward the others'
 

@@ -1,4 +1,4 @@
-_target_: survlab.models.coxboost.CoxBoost
+_target_: survlab.models.linear.coxboost.CoxBoost
 steps: 10
 penalty: 100
 

@@ -2,4 +2,4 @@ defaults:
   - shared/training@_here_
   - _self_
 
-_target_: survlab.models.cox_network.LinearCoxNetwork
+_target_: survlab.models.neural.heads.cox.LinearCoxNetwork

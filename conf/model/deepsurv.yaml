@@ -2,4 +2,4 @@ defaults:
   - shared/network@_here_
   - _self_
 
-_target_: survlab.models.cox_network.CoxNetwork
+_target_: survlab.models.neural.heads.cox.CoxNetwork

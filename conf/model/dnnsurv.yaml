@@ -2,4 +2,4 @@ defaults:
   - shared/intervals@_here_
   - _self_
 
-_target_: survlab.models.dnnsurv.DnnSurv
+_target_: survlab.models.neural.heads.dnnsurv.DnnSurv

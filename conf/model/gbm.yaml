@@ -1,4 +1,4 @@
-_target_: survlab.models.gbm.BoostedTrees
+_target_: survlab.models.trees.gbm.BoostedTrees
 trees: 100
 rate: 0.05
 depth: 2

@@ -2,4 +2,4 @@ defaults:
   - shared/discrete@_here_
   - _self_
 
-_target_: survlab.models.logistic_hazard.LogisticHazard
+_target_: survlab.models.neural.heads.logistic_hazard.LogisticHazard

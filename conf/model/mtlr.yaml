@@ -1,4 +1,4 @@
-_target_: survlab.models.mtlr.Mtlr
+_target_: survlab.models.linear.mtlr.Mtlr
 c1: 1.0 # the ridge penalty
 
 search_space:

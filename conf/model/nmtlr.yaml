@@ -2,4 +2,4 @@ defaults:
   - shared/discrete@_here_
   - _self_
 
-_target_: survlab.models.nmtlr.NeuralMtlr
+_target_: survlab.models.neural.heads.nmtlr.NeuralMtlr

@@ -2,4 +2,4 @@ defaults:
   - shared/intervals@_here_
   - _self_
 
-_target_: survlab.models.pc_hazard.PcHazard
+_target_: survlab.models.neural.heads.pc_hazard.PcHazard

@@ -1,4 +1,4 @@
-_target_: survlab.models.forest.SurvivalForest
+_target_: survlab.models.trees.forest.SurvivalForest
 trees: 500
 candidates: null # columns tried at each node; null is the square root of their number
 min_leaf: 5

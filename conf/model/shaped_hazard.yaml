@@ -2,5 +2,5 @@ defaults:
   - shared/network@_here_
   - _self_
 
-_target_: survlab.models.shaped_hazard.ShapedHazard
+_target_: survlab.models.neural.heads.shaped_hazard.ShapedHazard
 anchors: ${anchors}

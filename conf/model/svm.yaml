@@ -1,4 +1,4 @@
-_target_: survlab.models.svm.SurvivalSvm
+_target_: survlab.models.linear.svm.SurvivalSvm
 objective: ranking
 kernel: linear # or rbf
 cost: 1.0

@@ -2,4 +2,4 @@ defaults:
   - shared/network@_here_
   - _self_
 
-_target_: survlab.models.weibull.Weibull
+_target_: survlab.models.neural.heads.weibull.Weibull

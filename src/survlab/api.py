@@ -17,9 +17,9 @@ import pandas as pd
 
 from survlab.data.cohort import Cohort, Source
 from survlab.data.description import cause_warnings, cautions, listed
-from survlab.data.user_table import FileSource, FrameSource, Selection
+from survlab.data.user.source import FileSource, FrameSource, Selection
 from survlab.disk import PathLike, check_writable
-from survlab.errors import SurvlabError, blaming
+from survlab.errors import SurvlabError, reporting_bad_settings
 from survlab.jobs.build import build_job, job_settings
 from survlab.jobs.configs import JobConfig, compose_job
 from survlab.jobs.overrides import as_override
@@ -118,7 +118,7 @@ def _warn_of(source: Source, cohort: Cohort) -> None:
 
 def _source(frame: Rows, settings: Mapping[str, Any]) -> Source:
     own = {name: value for name, value in settings.items() if name in _OF_DATA}
-    with blaming("data."):
+    with reporting_bad_settings("data."):
         if isinstance(frame, str | Path):
             return FileSource(path=Path(frame), name=settings.get("name"), **own)
         return FrameSource(frame, Selection(**own), settings.get("name") or "cohort")

@@ -50,7 +50,7 @@ def unknown_name(kind: str, name: object, valid: Iterable[str]) -> SurvlabError:
 
 
 @contextmanager
-def blaming(prefix: str, unprefixed: Container[str] = ()) -> Iterator[None]:
+def reporting_bad_settings(prefix: str, unprefixed: Container[str] = ()) -> Iterator[None]:
     """Turn a constructor's complaint into one line that names the setting."""
     from pydantic import ValidationError  # here, so that --help starts without it
 

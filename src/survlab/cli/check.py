@@ -10,9 +10,9 @@ from survlab.data.splits import Holdout, KFold
 from survlab.jobs.progress import fit_progress
 from survlab.jobs.worker import PlannedJob, Worker
 from survlab.predictor.predictor import Predictor
-from survlab.report.model_pages import write_fit_page
+from survlab.report.pages.model import write_fit_page
 from survlab.results.store import Record
-from survlab.results.tracking.runs import Tracker
+from survlab.results.tracking.tracker import Tracker
 from survlab.training.job import Job
 
 log = logging.getLogger(__name__)

@@ -51,7 +51,7 @@ def run(arguments: Sequence[str]) -> None:
         write_table(result, folder / output.name, {result.columns[-4]: "not reached"})
     print(f"{len(result):,} predictions are in {output}.")
     if plot:
-        from survlab.report.predicted_curves import plot_curves
+        from survlab.report.figures.predicted_curves import plot_curves
 
         with publishing(plot.parent) as folder:
             plot_curves(predictor, new.features, new.ids, folder / plot.name)

@@ -13,7 +13,7 @@ from survlab.cli.launch import launch
 from survlab.cli.table import MOST_LINES, results_table
 from survlab.data.cohort import Cohort, Source
 from survlab.data.description import terminal_summary
-from survlab.data.user_table import FileSource
+from survlab.data.user.source import FileSource
 from survlab.disk import check_writable
 from survlab.errors import SurvlabError
 from survlab.jobs.configs import compose_jobs

@@ -28,7 +28,7 @@ def run(arguments: Sequence[str]) -> None:
     from hydra.errors import HydraException
     from omegaconf.errors import OmegaConfBaseException
 
-    from survlab.jobs.configs import explain, loosen
+    from survlab.jobs.configs import explain, with_force_add
     from survlab.jobs.overrides import with_quotes
 
     command = shlex.join(["survlab", "train", *arguments])
@@ -36,7 +36,7 @@ def run(arguments: Sequence[str]) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra raise its errors rather than print them
     # Without -m, Hydra would blame any bad override on the commas of a sweep beside it.
     only_shows = any(text.partition("=")[0] in _SHOWING_FLAGS for text in arguments)
-    sys.argv[1:] = ["-m"] * (not only_shows) + loosen(arguments, sweeping=not only_shows)
+    sys.argv[1:] = ["-m"] * (not only_shows) + with_force_add(arguments, sweeping=not only_shows)
     try:
         hydra.main(str(CONF), "train")(lambda sweeper: _sweep(sweeper, command))()
     except (HydraException, OmegaConfBaseException) as error:

@@ -12,10 +12,10 @@ import pandas as pd
 from survlab.arrays import Bools, Floats, Ints, pad
 from survlab.curves import Outcomes
 from survlab.data.encoding import Design
-from survlab.data.leaks import refuse_leaks
 from survlab.data.outcome import OutcomeColumns
-from survlab.data.patients import numbered
 from survlab.data.rare_levels import pooled
+from survlab.data.user.leaks import refuse_leaks
+from survlab.data.user.patients import numbered
 from survlab.errors import SurvlabError, in_rows, unknown_name
 from survlab.savable import Savable
 from survlab.tables.cells import Labels

@@ -7,7 +7,7 @@ import numpy as np
 
 from survlab.arrays import Floats
 from survlab.data.cohort import Cohort
-from survlab.data.encoding import Encoder
+from survlab.data.encoding import Preprocessor
 from survlab.data.rare_levels import FEWEST_PATIENTS
 from survlab.tables.cells import Labels
 
@@ -40,12 +40,12 @@ def describe(cohort: Cohort) -> dict[str, Any]:
 def cautions(cohort: Cohort) -> list[str]:
     """What a reader of any result on this cohort should know. It names no level and no row."""
     design, found = cohort.design, [*cohort.origin.notes]
-    encoder = Encoder.fit(design, np.arange(len(cohort)))
-    assert encoder.limits is not None
+    preprocessor = Preprocessor.fit(design, np.arange(len(cohort)))
+    assert preprocessor.limits is not None
     ends = np.fmin.reduce(design.numbers, axis=1), np.fmax.reduce(design.numbers, axis=1)
-    least, most = (own[encoder.numbers] for own in ends)
-    is_capped = (least < encoder.limits[:, 0]) | (most > encoder.limits[:, 1])
-    if capped := design.columns[encoder.numbers[is_capped]].tolist():
+    least, most = (own[preprocessor.numbers] for own in ends)
+    is_capped = (least < preprocessor.limits[:, 0]) | (most > preprocessor.limits[:, 1])
+    if capped := design.columns[preprocessor.numbers[is_capped]].tolist():
         found.append(
             f"Values far from all others in {listed(capped)} are capped at the nearest ordinary "
             "one. Correct them, or list the column in data.allow to use them as they are."
@@ -55,7 +55,9 @@ def cautions(cohort: Cohort) -> list[str]:
             f"Levels of under {FEWEST_PATIENTS} patients in {listed([*cohort.rare_levels])} are "
             "pooled, or are gaps where the pool is as small."
         )
-    terms = encoder.width - np.count_nonzero(np.bincount(design.category[encoder.indicators]) > 1)
+    terms = preprocessor.width - np.count_nonzero(
+        np.bincount(design.category[preprocessor.indicators]) > 1
+    )
     if not terms:
         found.append("No column is a feature, so every patient gets the same curve.")
     return found + few_events(cohort, int(terms))

@@ -125,7 +125,7 @@ def _reference(labels: Labels) -> str | None:
 
 
 @dataclass(frozen=True, eq=False)
-class Encoder(Savable):
+class Preprocessor(Savable):
     """One replica's preprocessing.
 
     A column that is constant in the training rows is left out, and so is a level that they lack:

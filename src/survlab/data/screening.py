@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 
 from survlab.arrays import Bools, Floats, Ints
 from survlab.data.cohort import Cohort
-from survlab.data.encoding import Encoder
+from survlab.data.encoding import Preprocessor
 from survlab.regression.likelihood import RiskSets
 
 
@@ -40,10 +40,12 @@ def score_statistics(x: Floats, time: Floats, event: Bools) -> Floats:
     return np.divide(score**2, information, out=np.zeros(len(score)), where=information > 1e-9)
 
 
-def fit_encoder(cohort: Cohort, train: Ints, screen: Screen | None) -> Encoder:
+def fit_preprocessor(cohort: Cohort, train: Ints, screen: Screen | None) -> Preprocessor:
     """All that is learned about the features, from the rows `train` alone."""
-    encoder = Encoder.fit(cohort.design, train)
+    preprocessor = Preprocessor.fit(cohort.design, train)
     if screen is None:
-        return encoder
-    x = encoder.transform(cohort.design, train).astype(float)
-    return encoder.only(screen.select(score_statistics(x, cohort.time[train], cohort.event[train])))
+        return preprocessor
+    x = preprocessor.transform(cohort.design, train).astype(float)
+    return preprocessor.only(
+        screen.select(score_statistics(x, cohort.time[train], cohort.event[train]))
+    )

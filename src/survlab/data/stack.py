@@ -11,11 +11,11 @@ import torch
 from survlab.arrays import Ints, chunks, pick
 from survlab.curves import Outcomes
 from survlab.data.cohort import Cohort
-from survlab.data.encoding import Encoder
-from survlab.data.screening import Screen, fit_encoder
+from survlab.data.encoding import Preprocessor
+from survlab.data.screening import Screen, fit_preprocessor
 from survlab.data.splits import Split
 from survlab.data.training_rows import TrainingRows
-from survlab.metrics import Truth, scoring_grid
+from survlab.metrics import Observed, scoring_grid
 
 STACK_BYTES = 2**28
 
@@ -33,19 +33,21 @@ class Subset:
 
 
 class Stack:
-    """Replicas that train together. `encoders` are fitted here unless they are given."""
+    """Replicas that train together. `preprocessors` are fitted here unless they are given."""
 
     def __init__(
         self,
         cohort: Cohort,
         splits: Sequence[Split],
         screen: Screen | None = None,
-        encoders: Sequence[Encoder] = (),
+        preprocessors: Sequence[Preprocessor] = (),
     ) -> None:
         self.cohort, self.splits, self.screen = cohort, splits, screen
         self.replicas = [split.replica for split in splits]
-        self.encoders = encoders or [fit_encoder(cohort, split.train, screen) for split in splits]
-        self.widths = [encoder.width for encoder in self.encoders]
+        self.preprocessors = preprocessors or [
+            fit_preprocessor(cohort, split.train, screen) for split in splits
+        ]
+        self.widths = [preprocessor.width for preprocessor in self.preprocessors]
         # Rows that a loss sees go latest first, and batches keep that order: the Cox loss sorts
         # every batch, which is then several times faster.
         self.train = self._subset([self._latest_first(split.train) for split in splits])
@@ -60,7 +62,7 @@ class Stack:
         return subsets | ({} if first.val_is_inner else {"val": self.val})
 
     @cached_property
-    def truth(self) -> dict[str, Truth]:
+    def observed(self) -> dict[str, Observed]:
         """What `val` and `test` are scored against.
 
         Under random splits the grid and the censoring weights come from all of a replica's rows,
@@ -70,27 +72,29 @@ class Stack:
             known = [split.without_early_stopping.train for split in self.splits]
             limit = np.array([[self.cohort.time[rows].max()] for rows in known])
             return {
-                name: Truth.on_its_own(own.outcomes, limit) for name, own in self.scored.items()
+                name: Observed.on_its_own(own.outcomes, limit) for name, own in self.scored.items()
             }
         everyone = self.cohort.outcomes([split.rows for split in self.splits])
         grid, censoring = scoring_grid(everyone), everyone.censoring
-        return {name: Truth.of(own.outcomes, grid, censoring) for name, own in self.scored.items()}
+        return {
+            name: Observed.of(own.outcomes, grid, censoring) for name, own in self.scored.items()
+        }
 
     def training_rows(self, r: int) -> TrainingRows:
         """Those of the r-th replica here, in the order of `train`."""
         rows = self._latest_first(self.splits[r].train)
-        encoder, split = self.encoders[r], self.splits[r]
-        return TrainingRows(self.cohort, rows, encoder, self.screen, split.replica, split.val)
+        preprocessor, split = self.preprocessors[r], self.splits[r]
+        return TrainingRows(self.cohort, rows, preprocessor, self.screen, split.replica, split.val)
 
     def _latest_first(self, rows: Ints) -> Ints:
         return rows[np.argsort(-self.cohort.time[rows], kind="stable")]
 
     def _subset(self, rows: Sequence[Ints]) -> Subset:
         features = np.zeros((len(rows), max(map(len, rows)), max(1, *self.widths)), np.float32)
-        for padded, own, encoder in zip(features, rows, self.encoders, strict=True):
+        for padded, own, preprocessor in zip(features, rows, self.preprocessors, strict=True):
             for part in chunks(len(own), self.cohort.design.width // 16):
-                encoded = encoder.transform(self.cohort.design, own[part])
-                padded[part][: len(encoded), : encoder.width] = encoded
+                encoded = preprocessor.transform(self.cohort.design, own[part])
+                padded[part][: len(encoded), : preprocessor.width] = encoded
         return Subset(torch.from_numpy(features), self.cohort.outcomes(rows))
 
 

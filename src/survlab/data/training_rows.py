@@ -7,8 +7,8 @@ from typing import Self
 
 from survlab.arrays import Bools, Floats, Ints
 from survlab.data.cohort import Cohort
-from survlab.data.encoding import Encoder
-from survlab.data.screening import Screen, fit_encoder
+from survlab.data.encoding import Preprocessor
+from survlab.data.screening import Screen, fit_preprocessor
 from survlab.data.splits import inner_folds
 
 INNER_FOLDS = 5
@@ -18,7 +18,7 @@ INNER_FOLDS = 5
 class TrainingRows:
     cohort: Cohort
     rows: Ints
-    encoder: Encoder
+    preprocessor: Preprocessor
     screen: Screen | None
     seed: int
     val: Ints | None = None  # rows of the cohort to stop on, for a model that `stops_early`
@@ -37,7 +37,7 @@ class TrainingRows:
         return self.cohort.event[self.rows]
 
     def encode(self, rows: Ints) -> Floats:
-        return self.encoder.transform(self.cohort.design, rows).astype(float)
+        return self.preprocessor.transform(self.cohort.design, rows).astype(float)
 
     def inner_folds(self) -> Iterator[tuple[Self, Bools]]:
         """For each fold, the rows to fit on, and the mask (n,) of those held out.
@@ -47,5 +47,5 @@ class TrainingRows:
         """
         for held_out in inner_folds(self.cohort, self.rows, INNER_FOLDS, self.seed):
             rows = self.rows[~held_out]
-            encoder = fit_encoder(self.cohort, rows, self.screen)
-            yield type(self)(self.cohort, rows, encoder, self.screen, self.seed), held_out
+            preprocessor = fit_preprocessor(self.cohort, rows, self.screen)
+            yield type(self)(self.cohort, rows, preprocessor, self.screen, self.seed), held_out

@@ -11,15 +11,15 @@ from hydra.utils import get_object
 from survlab.curves.interpolators import BUILT_IN
 from survlab.curves.placement import Placement
 from survlab.data.cohort import Cohort
-from survlab.errors import SurvlabError, blaming, unknown_name
+from survlab.errors import SurvlabError, reporting_bad_settings, unknown_name
 from survlab.jobs.configs import JobConfig
 from survlab.jobs.identity import code_hash
 from survlab.jobs.models import build_model
 from survlab.jobs.targets import build, factory, instantiated, targets
 from survlab.metrics import METRICS
-from survlab.models.composite import CompositeModel
 from survlab.models.discrete import PartialIntervals
 from survlab.models.intervals import AnchorCount
+from survlab.models.meta.composite import CompositeModel
 from survlab.models.neural import NeuralModel
 from survlab.models.ranges import Count, Positive
 from survlab.paths import CONF
@@ -61,12 +61,12 @@ class _TrainerOptions(pydantic.BaseModel):
 def build_job(config: JobConfig) -> Job:
     values = config.values
     share = None if values["censored_share"] in ("none", "None") else values["censored_share"]
-    with blaming(""):
+    with reporting_bad_settings(""):
         options = _Options(**{**values, "censored_share": share})
     make_model, model_settings = build_model(config)
     if not values.get("interp"):
         raise SurvlabError("interp needs at least one interpolator.")
-    with blaming("interp."):
+    with reporting_bad_settings("interp."):
         interpolators = {
             _interp_label(*item): factory(item[1]) for item in values["interp"].items()
         }
@@ -172,7 +172,7 @@ def _metric_names(chosen: list[str] | str) -> list[str]:
 
 @cache
 def _trainer_arguments(section: str) -> dict[str, Any]:
-    with blaming("trainer."):
+    with reporting_bad_settings("trainer."):
         arguments = instantiated(section)
         _TrainerOptions(**arguments)
     if arguments != {"max_epochs": arguments["max_epochs"], "accelerator": "cpu"}:

@@ -54,7 +54,7 @@ def _is_plain(value: Any) -> bool:
     return all(isinstance(item, str | int | float) for item in items)
 
 
-def loosen(overrides: Sequence[str], *, sweeping: bool = False) -> list[str]:
+def with_force_add(overrides: Sequence[str], *, sweeping: bool = False) -> list[str]:
     """Put `++` before the overrides that survlab checks itself, where Hydra would refuse too much.
 
     Those are Lightning's arguments, and in a sweep the settings that only some of its jobs have.
@@ -124,7 +124,7 @@ def _compose(overrides: Sequence[str]) -> DictConfig:
     GlobalHydra.instance().clear()
     try:
         with hydra.initialize_config_dir(str(CONF)):
-            return hydra.compose("train", loosen(overrides), return_hydra_config=True)
+            return hydra.compose("train", with_force_add(overrides), return_hydra_config=True)
     finally:
         restore_gh_from_backup(callers)
 

@@ -8,14 +8,14 @@ from typing import Annotated, Any, Literal
 
 import pydantic
 
-from survlab.errors import SurvlabError, blaming
+from survlab.errors import SurvlabError, reporting_bad_settings
 from survlab.jobs.configs import JobConfig
 from survlab.jobs.targets import factory
 from survlab.models.base import SurvivalModel
-from survlab.models.ensemble import Ensemble, Folds
+from survlab.models.meta.ensemble import Ensemble, Folds
+from survlab.models.meta.tuning import SearchSpace, Tuned, import_optuna
 from survlab.models.neural import NeuralModel
 from survlab.models.ranges import Count
-from survlab.models.tuning import SearchSpace, Tuned, import_optuna
 
 MakeModel = Callable[..., SurvivalModel]
 
@@ -37,11 +37,11 @@ class _Space(pydantic.BaseModel):
 def build_model(config: JobConfig) -> tuple[MakeModel, dict[str, Any]]:
     """What makes the model, and the settings that describe it, nested as in the config."""
     values, section = config.values, _without_search_spaces(config.values["model"])
-    with blaming(""):
+    with reporting_bad_settings(""):
         bag = _Bag(**values).bag
-    with blaming("tune."):
+    with reporting_bad_settings("tune."):
         tune = _Tune(**values["tune"])
-    with blaming("model.", unprefixed=values):
+    with reporting_bad_settings("model.", unprefixed=values):
         make: MakeModel = partial(deepcopy, config.model) if config.model else factory(section)
         if not isinstance(model := make(), SurvivalModel):
             raise SurvlabError("model._target_ must name a subclass of SurvivalModel.")

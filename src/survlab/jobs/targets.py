@@ -8,12 +8,12 @@ from typing import Any
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 
-from survlab.errors import SurvlabError, blaming
+from survlab.errors import SurvlabError, reporting_bad_settings
 
 
 def build(section: str, values: Mapping[str, Any]) -> Any:
     """The object that a section of the config describes."""
-    with blaming(f"{section}."):
+    with reporting_bad_settings(f"{section}."):
         return factory(values[section])()
 
 

@@ -15,9 +15,9 @@ from survlab.errors import SurvlabError
 from survlab.jobs.progress import SweepProgress
 from survlab.results.failures import FOLDER, write_failure
 from survlab.results.store import Record, Store
-from survlab.results.tracking.runs import Tracker
-from survlab.training.example import ExampleCurves
-from survlab.training.explanation import Explanation
+from survlab.results.tracking.tracker import Tracker
+from survlab.training.callbacks.example import ExampleCurves
+from survlab.training.callbacks.explanation import Explanation
 from survlab.training.job import Job, load_cohort
 from survlab.training.running import run_job
 from survlab.versions import versions
@@ -85,13 +85,15 @@ class Worker:
             "interp": ",".join(record.interps),
             "job": record.job,
         }
-        with self.tracker.run(self.out, planned.name, self.group, config) as logger:
+        with self.tracker.run(self.out, planned.name, self.group, config) as run:
             cohort = load_cohort(job.source)
             if cohort.fingerprint != record.settings["data_hash"]:
                 raise SurvlabError(f"The data of {job.source.name} changed during the sweep.")
             example = ExampleCurves(job.interpolators)
             explanation = Explanation(job.interpolators, record.seeds, job.calibration_times)
-            scores = run_job(job, logger, [example, *[explanation] * job.explain, *callbacks])
+            scores = run_job(
+                job, run.logger([]), [example, *[explanation] * job.explain, *callbacks]
+            )
             extras = {
                 "dataset": describe(cohort),
                 "example": example.curves,
@@ -101,8 +103,7 @@ class Worker:
                 "versions": versions(),
             }
             Store(self.out).write(record, scores, extras)
-            if logger:
-                logger.log_scores(scores)
+            run.log_scores({}, scores)
 
     def _note_failure(self, planned: PlannedJob, error: Exception) -> Failure:
         kind = "" if isinstance(error, SurvlabError) else f"{type(error).__name__}: "

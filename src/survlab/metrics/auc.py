@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from survlab.arrays import Floats, kernel
 from survlab.curves import SMALLEST_SURVIVAL
-from survlab.metrics.truth import Truth
+from survlab.metrics.observed import Observed
 
 Order = NDArray[np.uint32]  # unsigned, which spares numba the check for a negative index
 
@@ -15,26 +15,34 @@ Order = NDArray[np.uint32]  # unsigned, which spares numba the check for a negat
 _MOVES_WORTH_MENDING = 30
 
 
-def mean_auc(survival: Floats, truth: Truth) -> Floats:
+def mean_auc(survival: Floats, observed: Observed) -> Floats:
     """AUC(t) of the risk -log S(t), averaged over the grid by Kaplan-Meier drops, (R,).
 
     `survival` is (R, T, n). AUC(t) is the share of case-control pairs in which the case has the
     higher risk, ties counting one half. Cases have an event by t and weigh 1/G(t_i-); controls
     have a time after t. Times with no control are left out; with none left the result is NaN.
     """
-    weight = truth.km_drop * (truth.grid < truth.time.max(axis=1, keepdims=True))
+    weight = observed.km_drop * (observed.grid < observed.time.max(axis=1, keepdims=True))
     with np.errstate(invalid="ignore"):
-        return (_areas_where(weight, survival, truth) * weight).sum(axis=1) / weight.sum(axis=1)
+        return (_areas_where(weight, survival, observed) * weight).sum(axis=1) / weight.sum(axis=1)
 
 
-def auc_by_time(survival: Floats, truth: Truth) -> Floats:
+def auc_by_time(survival: Floats, observed: Observed) -> Floats:
     """The AUC(t) that `mean_auc` averages, (R, T). NaN where there is no case or no control."""
-    return _areas_where(np.ones(truth.grid.shape), survival, truth)
+    return _areas_where(np.ones(observed.grid.shape), survival, observed)
 
 
-def _areas_where(wanted: Floats, survival: Floats, truth: Truth) -> Floats:
+def _areas_where(wanted: Floats, survival: Floats, observed: Observed) -> Floats:
     areas = np.zeros(wanted.shape)
-    _areas(survival, SMALLEST_SURVIVAL, truth.time, truth.event_weight, truth.grid, wanted, areas)
+    _areas(
+        survival,
+        SMALLEST_SURVIVAL,
+        observed.time,
+        observed.event_weight,
+        observed.grid,
+        wanted,
+        areas,
+    )
     return areas
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from survlab.arrays import Floats, Ints, chunks
 from survlab.curves import Curves, Interpolator
-from survlab.metrics.scoring import METRICS, Reading, Scores, has_diverged, read, score
-from survlab.metrics.truth import Truth
+from survlab.metrics.observed import Observed
+from survlab.metrics.scoring import METRICS, InterpolatedCurves, Scores, has_diverged, read, score
 
 MOST_ROWS_AT_ONCE = 10_000
 BLOCK_ROWS = 1000
@@ -15,42 +15,42 @@ BLOCK_ROWS = 1000
 
 def score_rows(
     predict: Callable[[Ints], Curves],
-    truth: Truth,
+    observed: Observed,
     interpolators: Mapping[str, Interpolator],
     metrics: Sequence[str],
 ) -> Scores:
-    """`score` for the curves that `predict` gives for each replica's rows (R, m) of `truth`.
+    """`score` for the curves that `predict` gives for each replica's rows (R, m) of `observed`.
 
     Many rows are dealt into blocks, each a cross-section of the outcomes. A metric of one number
     per subject still sees them all at once; any other is its mean over the blocks.
     """
-    replicas, subjects = truth.time.shape
+    replicas, subjects = observed.time.shape
     if subjects <= MOST_ROWS_AT_ONCE:
-        return score(predict(np.indices(truth.time.shape)[1]), truth, interpolators, metrics)
+        return score(predict(np.indices(observed.time.shape)[1]), observed, interpolators, metrics)
 
     chosen = [METRICS[name] for name in metrics]
     names = {name for metric in chosen for name in metric.per_subject}
-    gathered = {i: {name: np.empty(truth.time.shape) for name in names} for i in interpolators}
+    gathered = {i: {name: np.empty(observed.time.shape) for name in names} for i in interpolators}
     sums, weights = np.zeros((2, replicas, len(interpolators), len(metrics)))
     diverged, count = np.zeros(replicas, bool), -(-subjects // BLOCK_ROWS)
-    dealt = np.lexsort((truth.time, truth.event))
+    dealt = np.lexsort((observed.time, observed.event))
     for rows in (dealt[:, first::count] for first in range(count)):
-        curves, block = predict(rows), truth.only(rows)
+        curves, block = predict(rows), observed.only(rows)
         diverged |= has_diverged(curves)
-        for own in chunks(replicas, rows.shape[1] * truth.grid.shape[1]):
+        for own in chunks(replicas, rows.shape[1] * observed.grid.shape[1]):
             for i, reading in enumerate(read(curves[own], block[own], interpolators)):
                 for name, whole in gathered[reading.interp].items():
                     np.put_along_axis(whole[own], rows[own], getattr(reading, name), axis=1)
                 for m, metric in enumerate(chosen):
                     if not metric.per_subject:
                         value = metric.compute(reading)
-                        sums[own, i, m] += np.nan_to_num(value) * reading.truth.sizes
-                        weights[own, i, m] += ~np.isnan(value) * reading.truth.sizes
+                        sums[own, i, m] += np.nan_to_num(value) * reading.observed.sizes
+                        weights[own, i, m] += ~np.isnan(value) * reading.observed.sizes
 
     with np.errstate(invalid="ignore"):
         values: Floats = sums / weights
     for i, own_values in enumerate(gathered.values()):
-        everyone = Reading.of_values(truth, own_values)
+        everyone = InterpolatedCurves.of_values(observed, own_values)
         for m, metric in enumerate(chosen):
             if metric.per_subject:
                 values[:, i, m] = metric.compute(everyone)

@@ -4,37 +4,44 @@ import numpy as np
 
 from survlab.arrays import Floats, summing_kernel
 from survlab.curves import Steps
-from survlab.metrics.truth import Truth
+from survlab.metrics.observed import Observed
 
 
-def brier(survival: Floats, truth: Truth) -> Floats:
+def brier(survival: Floats, observed: Observed) -> Floats:
     """The mean squared error (R, T) of `survival` (R, T, n) at each grid time t.
 
     An event at t_i <= t adds S(t)²/G(t_i-), a subject with t_i > t adds (1 - S(t))²/G(t), and
     one censored by t adds nothing. scikit-survival and torchsurv use G(t_i), which differs only
     where an event ties with a censoring.
     """
-    errors = np.empty(truth.grid.shape)
-    _sum_errors(survival, truth.time, truth.grid, truth.event_weight, truth.survivor_weight, errors)
-    return errors / truth.sizes[:, None]
+    errors = np.empty(observed.grid.shape)
+    _sum_errors(
+        survival,
+        observed.time,
+        observed.grid,
+        observed.event_weight,
+        observed.survivor_weight,
+        errors,
+    )
+    return errors / observed.sizes[:, None]
 
 
-def weighted_errors(survival: Floats, truth: Truth) -> Floats:
+def weighted_errors(survival: Floats, observed: Observed) -> Floats:
     """The signed errors (R, T, n) whose squares `brier` averages."""
-    at_risk = truth.time[:, None] > truth.grid[:, :, None]
-    weight = np.where(at_risk, truth.survivor_weight[:, :, None], truth.event_weight[:, None])
+    at_risk = observed.time[:, None] > observed.grid[:, :, None]
+    weight = np.where(at_risk, observed.survivor_weight[:, :, None], observed.event_weight[:, None])
     return (survival - at_risk) * np.sqrt(weight)
 
 
-def null_brier(population: Steps, truth: Truth) -> Floats:
-    """`brier` (R, T) of one curve for all: the training rows', unless `truth` has its own."""
-    curve = population.at(truth.grid)[:, :, None].repeat(truth.time.shape[1], axis=2)
-    return np.where(np.isnan(truth.null_brier), brier(curve, truth), truth.null_brier)
+def null_brier(population: Steps, observed: Observed) -> Floats:
+    """`brier` (R, T) of one curve for all: the training rows', unless `observed` has its own."""
+    curve = population.at(observed.grid)[:, :, None].repeat(observed.time.shape[1], axis=2)
+    return np.where(np.isnan(observed.null_brier), brier(curve, observed), observed.null_brier)
 
 
-def integrated_brier(survival: Floats, truth: Truth) -> Floats:
+def integrated_brier(survival: Floats, observed: Observed) -> Floats:
     """`brier` over the grid, (R,)."""
-    return mean_over_grid(brier(survival, truth), truth.grid)
+    return mean_over_grid(brier(survival, observed), observed.grid)
 
 
 def mean_over_grid(values: Floats, grid: Floats) -> Floats:

@@ -5,7 +5,7 @@ from scipy.special import chdtrc
 
 from survlab.arrays import Bools, Floats
 from survlab.curves import SMALLEST_SURVIVAL
-from survlab.metrics.truth import Truth
+from survlab.metrics.observed import Observed
 from survlab.regression.likelihood import RiskSets
 from survlab.regression.newton import maximise
 from survlab.regression.splines import natural_spline
@@ -14,53 +14,54 @@ _BINS = 10
 _NEVER_SURE = 1e-10  # keeps log(-log S) finite; as in SurvivalEVAL
 
 
-def d_calibration(at_own_time: Floats, before_own_time: Floats, truth: Truth) -> Floats:
+def d_calibration(at_own_time: Floats, before_own_time: Floats, observed: Observed) -> Floats:
     """The p-value (R,) of Haider et al.'s (2020) test that S_i(t_i), (R, n), is uniform.
 
     An event counts in its own tenth of [0, 1], the upper one on an edge; or evenly up to survival
     at `earliest_times`, where those differ. A censored subject is spread evenly over all values
     below its own. Pearson's statistic has 9 degrees of freedom.
     """
-    low = at_own_time * truth.event
+    low = at_own_time * observed.event
     width = np.maximum(before_own_time - low, SMALLEST_SURVIVAL)
     below = [
-        ((truth.time > 0) * np.clip((edge - low) / width, 0, 1)).sum(axis=1)
+        ((observed.time > 0) * np.clip((edge - low) / width, 0, 1)).sum(axis=1)
         for edge in np.arange(1, _BINS) / _BINS
     ]
-    cumulative: Floats = np.array([0 * truth.sizes, *below, truth.sizes], float)
-    counts, expected = np.diff(cumulative, axis=0), truth.sizes / _BINS
+    cumulative: Floats = np.array([0 * observed.sizes, *below, observed.sizes], float)
+    counts, expected = np.diff(cumulative, axis=0), observed.sizes / _BINS
     return chdtrc(_BINS - 1, np.square(counts - expected).sum(axis=0) / expected)
 
 
-def earliest_times(truth: Truth) -> Floats:
+def earliest_times(observed: Observed) -> Floats:
     """Each subject's own time (R, n), but for events that pile up on one: then the time before it.
 
     Times recorded in whole months say only that the event fell within the month. Taken as exact,
     they would fail even the true curves. A pile is 5 events or more, and 1% of the rows.
     """
-    earliest = truth.time.copy()
-    for own, event, size in zip(earliest, truth.event, truth.sizes, strict=True):
+    earliest = observed.time.copy()
+    for own, event, size in zip(earliest, observed.event, observed.sizes, strict=True):
         times, position = np.unique(np.append(own, 0), return_inverse=True)
         is_pile = np.bincount(position[:-1], event, len(times)) >= max(5, size / 100)
         own[:] = times[position[:-1] - (event & is_pile[position[:-1]])]
     return earliest
 
 
-def integrated_calibration_index(at_horizon: Floats, truth: Truth) -> Floats:
+def integrated_calibration_index(at_horizon: Floats, observed: Observed) -> Floats:
     """The mean gap (R,) between survival (R, n) at the grid's end and `observed_survival` there.
 
     Austin, Harrell and van Klaveren (2020). NaN where there is no event by then.
     """
     gaps = np.full(len(at_horizon), np.nan)
-    for r, real in enumerate(truth.time > 0):
-        predicted, horizon = at_horizon[r, real], truth.grid[r, -1]
-        time, event = truth.time[r, real], truth.event[r, real] & (truth.time[r, real] <= horizon)
+    for r, real in enumerate(observed.time > 0):
+        predicted, horizon = at_horizon[r, real], observed.grid[r, -1]
+        time = observed.time[r, real]
+        event = observed.event[r, real] & (time <= horizon)
         if not event.any() or np.isnan(predicted).any():
             continue
-        observed = 1 - truth.km_drop[r].sum()
+        seen = 1 - observed.km_drop[r].sum()
         if np.ptp(predicted) > 1e-9:
-            observed = observed_survival(predicted, time, event)
-        gaps[r] = np.abs(predicted - observed).mean()
+            seen = observed_survival(predicted, time, event)
+        gaps[r] = np.abs(predicted - seen).mean()
     return gaps
 
 

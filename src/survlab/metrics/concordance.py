@@ -14,7 +14,7 @@ import numpy as np
 from survlab.arrays import Bools, Floats, Ints, count_before, kernel, pad, summing_kernel
 from survlab.curves import SMALLEST_SURVIVAL, Curves, Interpolator, Outcomes
 from survlab.curves.brackets import read_by
-from survlab.metrics.truth import GRID_POINTS, Truth
+from survlab.metrics.observed import GRID_POINTS, Observed
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +25,18 @@ class Pairs:
     comparable: Floats  # (R, n)
 
     @classmethod
-    def count(cls, risk: Floats, truth: Truth | Outcomes) -> Self:
+    def count(cls, risk: Floats, observed: Observed | Outcomes) -> Self:
         """Count the pairs that `risk` (R, n) orders rightly, in O(n log n). Higher is earlier."""
         pairs = cls(np.zeros(risk.shape), np.zeros(risk.shape))
         by_risk = np.argsort(risk, axis=1)
         _count_pairs(
-            risk, by_risk, truth.exit, truth.event, truth.order, pairs.concordant, pairs.comparable
+            risk,
+            by_risk,
+            observed.exit,
+            observed.event,
+            observed.order,
+            pairs.concordant,
+            pairs.comparable,
         )
         return pairs
 
@@ -53,22 +59,24 @@ def harrell_c(pairs: Pairs) -> Floats:
     return pairs.share_concordant()
 
 
-def uno_c(pairs: Pairs, truth: Truth) -> Floats:
+def uno_c(pairs: Pairs, observed: Observed) -> Floats:
     """Harrell's C with weights 1/G(t_i-)², over events strictly before the grid's end, (R,)."""
-    return pairs.share_concordant(truth.event_weight**2 * (truth.time < truth.grid[:, -1:]))
+    return pairs.share_concordant(
+        observed.event_weight**2 * (observed.time < observed.grid[:, -1:])
+    )
 
 
 def antolini_c(
-    curves: Curves, interpolators: Mapping[str, Interpolator], truth: Truth
+    curves: Curves, interpolators: Mapping[str, Interpolator], observed: Observed
 ) -> dict[str, Floats]:
     """Per interpolator, the share (R,) of comparable pairs with S_i(t_i) < S_j(t_i).
 
     Curves are read a block of event times at a time, so memory stays linear in the subjects.
     """
     # The leading zero keeps a replica with no event from being empty.
-    distinct = [np.union1d(0, t[e]) for t, e in zip(truth.time, truth.event, strict=True)]
+    distinct = [np.union1d(0, t[e]) for t, e in zip(observed.time, observed.event, strict=True)]
     event_times = pad(distinct, repeat_last=True)
-    slot = np.where(truth.event, count_before(event_times, truth.time), -1)
+    slot = np.where(observed.event, count_before(event_times, observed.time), -1)
     pairs = {name: Pairs(np.zeros(slot.shape), np.zeros(slot.shape)) for name in interpolators}
     around = read_by(interpolators.values())
     for first in range(0, event_times.shape[1], GRID_POINTS):
@@ -76,7 +84,7 @@ def antolini_c(
         for name, counts in pairs.items():
             survival = interpolators[name](brackets)
             _compare_curves(
-                survival, slot - first, truth.exit, counts.concordant, counts.comparable
+                survival, slot - first, observed.exit, counts.concordant, counts.comparable
             )
     return {name: counts.share_concordant() for name, counts in pairs.items()}
 

@@ -15,7 +15,7 @@ from survlab.metrics.auc import auc_by_time
 from survlab.metrics.brier import brier, null_brier
 from survlab.metrics.concordance import Pairs, curve_risk, harrell_c
 from survlab.metrics.logrank import logrank_test
-from survlab.metrics.truth import GRID_POINTS, Truth
+from survlab.metrics.observed import GRID_POINTS, Observed
 
 MOST_COLUMNS = 40  # whose importance is measured
 RISK_GROUPS = ("low", "middle", "high")
@@ -30,7 +30,7 @@ class HeldOut:
     predict: Callable[[np.ndarray], Curves]
     features: np.ndarray  # (R, n, d)
     column: Ints  # (R, d), the original column that each encoded one comes from, or -1
-    truth: Truth
+    observed: Observed
     subject: Ints  # (R, n), each row's patient
 
 
@@ -48,35 +48,35 @@ class Diagnostics:
         self._logrank: list[float] = []
 
     def add(self, rows: HeldOut) -> None:
-        truth, curves = _on_few_times(rows.truth), rows.predict(rows.features)
-        survival = curves.at(truth.grid, self.interpolator)
+        observed, curves = _on_few_times(rows.observed), rows.predict(rows.features)
+        survival = curves.at(observed.grid, self.interpolator)
         risk = curve_risk(survival)
         sound = np.isfinite(risk).all(axis=1)
         if not sound.any():
             return
         by_time = [
-            truth.grid,
-            brier(survival, truth),
-            null_brier(curves.population, truth),
-            auc_by_time(survival, truth),
+            observed.grid,
+            brier(survival, observed),
+            null_brier(curves.population, observed),
+            auc_by_time(survival, observed),
         ]
         self._by_time.append(np.stack(by_time, axis=1)[sound])
-        concordance = harrell_c(Pairs.count(risk, truth))
-        losses = [concordance - self._permuted(rows, truth, column) for column in self.columns]
+        concordance = harrell_c(Pairs.count(risk, observed))
+        losses = [concordance - self._permuted(rows, observed, column) for column in self.columns]
         self._losses.append(np.reshape(losses, (len(losses), len(risk))).T[sound])
 
         if not len(self.times):
-            self.times = np.array([float(f"{time:.2g}") for time in truth.grid[0, ::6]])
+            self.times = np.array([float(f"{time:.2g}") for time in observed.grid[0, ::6]])
         times = np.minimum(self.times, curves.anchors[:, -1:])
         predicted = curves.at(times, self.interpolator)
         for r in np.flatnonzero(sound):
             own = {
                 "subject": rows.subject[r],
-                "time": truth.time[r],
-                "event": truth.event[r],
+                "time": observed.time[r],
+                "event": observed.event[r],
                 "risk": risk[r],
             }
-            table = pd.DataFrame(own | dict(enumerate(predicted[r])))[truth.time[r] > 0]
+            table = pd.DataFrame(own | dict(enumerate(predicted[r])))[observed.time[r] > 0]
             # One row of each patient, at random: the tests and counts below take rows as patients.
             table = table.sample(frac=1, random_state=0).drop_duplicates("subject")
             table["risk"] = (table["risk"].rank() - 0.5) / len(table)  # comparable between splits
@@ -109,15 +109,15 @@ class Diagnostics:
             "risk_groups": self._risk_groups(subjects),
         }
 
-    def _permuted(self, rows: HeldOut, truth: Truth, column: int) -> Floats:
+    def _permuted(self, rows: HeldOut, observed: Observed, column: int) -> Floats:
         """Harrell's C (R,) once the subjects have swapped their values of one original column."""
         features = rows.features.copy()
-        for r, (own, size) in enumerate(zip(features, truth.sizes, strict=True)):
+        for r, (own, size) in enumerate(zip(features, observed.sizes, strict=True)):
             encoded = np.flatnonzero(rows.column[r] == column)
             order = np.random.default_rng([column, rows.subject[r, 0], 9]).permutation(size)
             own[:size, encoded] = own[order[:, None], encoded]
-        survival = rows.predict(features).at(truth.grid, self.interpolator)
-        return harrell_c(Pairs.count(curve_risk(survival), truth))
+        survival = rows.predict(features).at(observed.grid, self.interpolator)
+        return harrell_c(Pairs.count(curve_risk(survival), observed))
 
     def _risk_groups(self, subjects: pd.DataFrame) -> dict[str, Any]:
         """Each subject counts once, in the third that its mean held-out rank puts it in.
@@ -139,11 +139,16 @@ class Diagnostics:
         return {"until": times[-1], "groups": groups, "logrank_p": p, "splits": len(self._logrank)}
 
 
-def _on_few_times(truth: Truth) -> Truth:
-    by_time = truth.grid, truth.survivor_weight, truth.null_brier, truth.km_drop.cumsum(axis=1)
+def _on_few_times(observed: Observed) -> Observed:
+    by_time = (
+        observed.grid,
+        observed.survivor_weight,
+        observed.null_brier,
+        observed.km_drop.cumsum(axis=1),
+    )
     grid, weight, null, fallen = (np.ascontiguousarray(own[:, _GRID]) for own in by_time)
     drop = np.diff(fallen, prepend=0)
-    return replace(truth, grid=grid, survivor_weight=weight, null_brier=null, km_drop=drop)
+    return replace(observed, grid=grid, survivor_weight=weight, null_brier=null, km_drop=drop)
 
 
 def _group(rank: pd.Series, count: int = len(RISK_GROUPS)) -> Ints:

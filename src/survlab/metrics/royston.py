@@ -4,14 +4,14 @@ import numpy as np
 from scipy.special import ndtri
 
 from survlab.arrays import Floats
-from survlab.metrics.truth import Truth
+from survlab.metrics.observed import Observed
 from survlab.regression.likelihood import RiskSets
 from survlab.regression.newton import maximise
 
 _UNBOUNDED = 20  # a log hazard ratio that only a likelihood with no maximum reaches
 
 
-def royston_d(risk: Floats, truth: Truth) -> Floats:
+def royston_d(risk: Floats, observed: Observed) -> Floats:
     """The log hazard ratio between the halves of higher and lower `risk` (R, n), (R,).
 
     Ranks become normal scores at (rank - 3/8) / (n + 1/4), averaged within ties. D is their Cox
@@ -19,11 +19,14 @@ def royston_d(risk: Floats, truth: Truth) -> Floats:
     they order the events perfectly.
     """
     values = np.full(len(risk), np.nan)
-    for r, real in enumerate(truth.time > 0):
+    for r, real in enumerate(observed.time > 0):
         _, tie, counts = np.unique(risk[r, real], return_inverse=True, return_counts=True)
-        if len(counts) > 1 and (truth.event[r] & (truth.exit[r] < truth.exit[r].max())).any():
+        if (
+            len(counts) > 1
+            and (observed.event[r] & (observed.exit[r] < observed.exit[r].max())).any()
+        ):
             scores = ndtri((np.arange(len(tie)) + 5 / 8) / (len(tie) + 1 / 4))
             averaged = np.add.reduceat(scores, counts.cumsum() - counts) / counts
-            risk_sets = RiskSets(truth.time[r, real], truth.event[r, real], "efron")
+            risk_sets = RiskSets(observed.time[r, real], observed.event[r, real], "efron")
             values[r] = maximise(averaged[tie, None], risk_sets)[0] * np.sqrt(8 / np.pi)
     return np.where(np.abs(values) < _UNBOUNDED, values, np.nan)

@@ -15,8 +15,8 @@ from survlab.metrics.brier import integrated_brier, mean_over_grid, null_brier
 from survlab.metrics.calibration import d_calibration, earliest_times, integrated_calibration_index
 from survlab.metrics.concordance import Pairs, antolini_c, curve_risk, harrell_c, uno_c
 from survlab.metrics.mae import mean_absolute_error, restricted_mean_times
+from survlab.metrics.observed import Observed
 from survlab.metrics.royston import royston_d
-from survlab.metrics.truth import Truth
 
 DIVERGED = "training diverged"
 
@@ -27,49 +27,51 @@ class _Shared:
 
     curves: Curves
     interpolators: Mapping[str, Interpolator]
-    truth: Truth
+    observed: Observed
 
     @cached_property
     def on_grid(self) -> Brackets:
-        return self.curves.bracket(self.truth.grid, read_by(self.interpolators.values()))
+        return self.curves.bracket(self.observed.grid, read_by(self.interpolators.values()))
 
     @cached_property
     def from_zero(self) -> Brackets:
-        times = restricted_mean_times(self.truth.grid[:, -1:])
+        times = restricted_mean_times(self.observed.grid[:, -1:])
         return self.curves.bracket(times, read_by(self.interpolators.values()))
 
     @cached_property
     def at_own_time(self) -> Brackets:
-        return self.curves.own_bracket(self.truth.time)
+        return self.curves.own_bracket(self.observed.time)
 
     @cached_property
     def before_own_time(self) -> Brackets:
-        times = earliest_times(self.truth)
+        times = earliest_times(self.observed)
         return (
-            self.at_own_time if (times == self.truth.time).all() else self.curves.own_bracket(times)
+            self.at_own_time
+            if (times == self.observed.time).all()
+            else self.curves.own_bracket(times)
         )
 
     @cached_property
     def antolini(self) -> dict[str, Floats]:
-        return antolini_c(self.curves, self.interpolators, self.truth)
+        return antolini_c(self.curves, self.interpolators, self.observed)
 
     @cached_property
     def population_ibs(self) -> Floats:
-        return mean_over_grid(null_brier(self.curves.population, self.truth), self.truth.grid)
+        return mean_over_grid(null_brier(self.curves.population, self.observed), self.observed.grid)
 
 
-class Reading:
+class InterpolatedCurves:
     """Curves read through one interpolator. Each part is computed when a metric first asks."""
 
     def __init__(self, shared: _Shared, interp: str) -> None:
-        self.shared, self.interp, self.truth = shared, interp, shared.truth
+        self.shared, self.interp, self.observed = shared, interp, shared.observed
         self._interpolate = shared.interpolators[interp]
 
     @classmethod
-    def of_values(cls, truth: Truth, per_subject: Mapping[str, Floats]) -> Self:
+    def of_values(cls, observed: Observed, per_subject: Mapping[str, Floats]) -> Self:
         """With no curves, and only these of its parts (R, n)."""
         reading = cls.__new__(cls)
-        vars(reading).update(per_subject, truth=truth)
+        vars(reading).update(per_subject, observed=observed)
         return reading
 
     @cached_property
@@ -83,7 +85,7 @@ class Reading:
 
     @cached_property
     def pairs(self) -> Pairs:
-        return Pairs.count(self.risk, self.truth)
+        return Pairs.count(self.risk, self.observed)
 
     @cached_property
     def at_horizon(self) -> Floats:
@@ -101,7 +103,7 @@ class Reading:
 
     @cached_property
     def ibs(self) -> Floats:
-        return integrated_brier(self.survival, self.truth)
+        return integrated_brier(self.survival, self.observed)
 
     @property
     def ibs_gain(self) -> Floats:
@@ -119,7 +121,7 @@ class Reading:
 class Metric:
     """A score per replica, NaN where it is undefined."""
 
-    compute: Callable[[Reading], Floats]
+    compute: Callable[[InterpolatedCurves], Floats]
     why_undefined: str
     title: str
     lower_is_better: bool = False
@@ -134,7 +136,7 @@ METRICS = {
         lambda r: harrell_c(r.pairs), "no comparable pair", "Harrell's C", per_subject=("risk",)
     ),
     "c_uno": Metric(
-        lambda r: uno_c(r.pairs, r.truth),
+        lambda r: uno_c(r.pairs, r.observed),
         "no comparable pair before the grid's end",
         "Uno's C",
         per_subject=("risk",),
@@ -149,20 +151,20 @@ METRICS = {
         lambda r: r.ibs, "the grid is a single time", "Integrated Brier score", lower_is_better=True
     ),
     "auc": Metric(
-        lambda r: mean_auc(r.survival, r.truth),
+        lambda r: mean_auc(r.survival, r.observed),
         "no grid time has both cases and controls",
         "Mean AUC",
         is_sampled_in_blocks=True,
     ),
     "royston_d": Metric(
-        lambda r: royston_d(r.risk, r.truth),
+        lambda r: royston_d(r.risk, r.observed),
         "the risks are all equal or perfectly ordered",
         "Royston's D",
         bounds=(-np.inf, np.inf),
         per_subject=("risk",),
     ),
     "mae": Metric(
-        lambda r: mean_absolute_error(r.from_zero, r.truth),
+        lambda r: mean_absolute_error(r.from_zero, r.observed),
         "everyone is censored before the grid's end",
         "Mean absolute error",
         bounds=(0, np.inf),
@@ -176,14 +178,14 @@ METRICS = {
         is_sampled_in_blocks=True,
     ),
     "ici": Metric(
-        lambda r: integrated_calibration_index(r.at_horizon, r.truth),
+        lambda r: integrated_calibration_index(r.at_horizon, r.observed),
         "no event by the grid's end",
         "Integrated calibration index",
         lower_is_better=True,
         per_subject=("at_horizon",),
     ),
     "d_calibration": Metric(
-        lambda r: d_calibration(r.at_own_time, r.before_own_time, r.truth),
+        lambda r: d_calibration(r.at_own_time, r.before_own_time, r.observed),
         "no rows",
         "D-calibration p",
         per_subject=("at_own_time", "before_own_time"),
@@ -217,20 +219,23 @@ class Scores:
 
 
 def read(
-    curves: Curves, truth: Truth, interpolators: Mapping[str, Interpolator]
-) -> Iterator[Reading]:
-    shared = _Shared(curves, interpolators, truth)
-    return (Reading(shared, interp) for interp in interpolators)
+    curves: Curves, observed: Observed, interpolators: Mapping[str, Interpolator]
+) -> Iterator[InterpolatedCurves]:
+    shared = _Shared(curves, interpolators, observed)
+    return (InterpolatedCurves(shared, interp) for interp in interpolators)
 
 
 def score(
-    curves: Curves, truth: Truth, interpolators: Mapping[str, Interpolator], metrics: Sequence[str]
+    curves: Curves,
+    observed: Observed,
+    interpolators: Mapping[str, Interpolator],
+    metrics: Sequence[str],
 ) -> Scores:
     """Score `curves` under each interpolator. A replica with NaN in its curves gets no score."""
-    replicas, subjects = truth.time.shape
+    replicas, subjects = observed.time.shape
     values = np.empty((replicas, len(interpolators), len(metrics)))
-    for chunk in chunks(replicas, subjects * truth.grid.shape[1]):
-        for i, reading in enumerate(read(curves[chunk], truth[chunk], interpolators)):
+    for chunk in chunks(replicas, subjects * observed.grid.shape[1]):
+        for i, reading in enumerate(read(curves[chunk], observed[chunk], interpolators)):
             for m, metric in enumerate(metrics):
                 values[chunk, i, m] = METRICS[metric].compute(reading)
     return Scores.of(values, has_diverged(curves), metrics)

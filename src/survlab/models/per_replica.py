@@ -56,7 +56,7 @@ class RiskModel(PerReplicaModel[Scorer]):
 
     def scorer(self, train: TrainingRows) -> Scorer:
         """`fit_scorer`, or the same score for all where screening has left no column."""
-        return self.fit_scorer(train) if train.encoder.width else Linear(np.zeros(0))
+        return self.fit_scorer(train) if train.preprocessor.width else Linear(np.zeros(0))
 
     def fit_log_risk(self, train: TrainingRows) -> tuple[Scorer, Floats]:
         """The log risk, and the training rows' own (n,), from which the baseline is estimated."""

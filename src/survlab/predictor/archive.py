@@ -120,6 +120,7 @@ def _rebuild(value: Any, array_bytes: Any) -> Any:
             return np.frombuffer(array_bytes(number), dtype).reshape(shape)
         case {"class": str(name), "state": dict(state)}:
             state = {key: _rebuild(item, array_bytes) for key, item in state.items()}
+            state = {{"encoder": "preprocessor"}.get(key, key): item for key, item in state.items()}
             kind = _savable_class(name)
             if is_dataclass(kind):
                 return kind(**state)

@@ -15,10 +15,10 @@ from survlab.curves import Outcomes, TabulatedCurves
 from survlab.curves.interpolators import step
 from survlab.data.cohort import Cohort, Origin
 from survlab.data.description import few_events
-from survlab.data.follow_up import FollowUp
-from survlab.data.settings import OutcomeSettings
+from survlab.data.user.follow_up import FollowUp
+from survlab.data.user.settings import OutcomeSettings
 from survlab.errors import SurvlabError
-from survlab.metrics import METRICS, Truth, score
+from survlab.metrics import METRICS, Observed, score
 from survlab.metrics.blocks import score_rows
 from survlab.metrics.diagnostics import MOST_COLUMNS, Diagnostics, HeldOut
 from survlab.metrics.scoring import Scores
@@ -123,9 +123,9 @@ class Evaluation:
         ]
 
     @cached_property
-    def truth(self) -> Truth:
+    def observed(self) -> Observed:
         limit = min(predictor.follow_up for predictor in self.predictors)
-        return Truth.on_its_own(self.cohort.outcomes([np.arange(len(self.cohort))]), limit)
+        return Observed.on_its_own(self.cohort.outcomes([np.arange(len(self.cohort))]), limit)
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -148,7 +148,7 @@ class Evaluation:
 
     def explanations(self) -> dict[str, dict[str, Any]]:
         """Each model's `Diagnostics`, on a cross-section of the rows."""
-        rows, found = self.truth.cross_section(_ROWS_EXPLAINED), {}
+        rows, found = self.observed.cross_section(_ROWS_EXPLAINED), {}
         for label, predictor, features in zip(
             self.labels, self.predictors, self.features, strict=True
         ):
@@ -164,7 +164,7 @@ class Evaluation:
                     predictor.encoded_curves,
                     encoded,
                     column[None],
-                    self.truth.only(rows),
+                    self.observed.only(rows),
                     self.cohort.patient[rows],
                 )
             )
@@ -176,7 +176,7 @@ class Evaluation:
         predictor, features = self.predictors[model], self.features[model]
         own = {predictor.interp: predictor.interpolator}
         return score_rows(
-            lambda rows: predictor.curves(features, rows[0]), self.truth, own, [*METRICS]
+            lambda rows: predictor.curves(features, rows[0]), self.observed, own, [*METRICS]
         )
 
     def _resampled(self) -> Floats:
@@ -189,7 +189,7 @@ class Evaluation:
         share = min(1, max(_ROWS_RESAMPLED / len(cohort), _EVENTS_RESAMPLED / cohort.event.sum()))
         is_in = random.random(cohort.patient.max() + 1) < share
         rows = np.flatnonzero(is_in[cohort.patient])
-        grid = np.append(self.truth.grid[0, :-1:_GRID_STEP], self.truth.grid[0, -1])
+        grid = np.append(self.observed.grid[0, :-1:_GRID_STEP], self.observed.grid[0, -1])
         patient = pd.factorize(cohort.patient[rows])[0]
         patients, anchors = patient.max() + 1, np.append(0, grid)[None]
         tables = [
@@ -202,12 +202,12 @@ class Evaluation:
             counts = np.bincount(random.integers(patients, size=patients), minlength=patients)
             drawn = np.repeat(np.arange(len(rows)), counts[patient])
             outcomes = Outcomes(cohort.time[None, rows[drawn]], cohort.event[None, rows[drawn]])
-            truth = Truth.of(outcomes, grid[None], outcomes.censoring)
+            observed = Observed.of(outcomes, grid[None], outcomes.censoring)
             for own, table in zip(draws, tables, strict=True):
                 curves = TabulatedCurves(
                     anchors, outcomes.kaplan_meier, table.take(drawn, axis=1)[None]
                 )
-                own[draw] = score(curves, truth, {"": step}, WITH_INTERVALS).values[0, 0]
+                own[draw] = score(curves, observed, {"": step}, WITH_INTERVALS).values[0, 0]
         return draws * np.sqrt(len(rows) / len(cohort))
 
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from survlab.advice import override, refusal
-from survlab.data.events import NO_EVENT, as_levels, event_labels, which_is_the_event
-from survlab.data.follow_up import FollowUp
 from survlab.data.outcome import OutcomeColumns
-from survlab.data.settings import OutcomeSettings
+from survlab.data.user.events import NO_EVENT, as_levels, event_labels, which_is_the_event
+from survlab.data.user.follow_up import FollowUp
+from survlab.data.user.settings import OutcomeSettings
 from survlab.errors import SurvlabError
 from survlab.predictor.mismatch import FEWEST_ROWS, further
 from survlab.predictor.predictor import Predictor

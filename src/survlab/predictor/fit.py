@@ -58,7 +58,7 @@ def fit_predictor(
     return Predictor(
         settings["model"],
         model,
-        Schema.of(cohort.design, stack.encoders[0], stack.splits[0].train),
+        Schema.of(cohort.design, stack.preprocessors[0], stack.splits[0].train),
         interp,
         scoring_grid(cohort.outcomes([np.arange(len(cohort))]))[0],
         float(curves.anchors[0, -1]),

@@ -9,7 +9,7 @@ import numpy as np
 from survlab.advice import override, refusal
 from survlab.arrays import Bools, Floats, Ints
 from survlab.data.description import listed
-from survlab.data.settings import TableSettings
+from survlab.data.user.settings import TableSettings
 from survlab.predictor.schema import UNKNOWN_GAP, UNKNOWN_LEVEL, Category, Features, Schema
 from survlab.tables.spelling import plain
 from survlab.tables.table import Table
@@ -33,9 +33,11 @@ class Oddities:
         """A number is outside if it is beyond the training range by a tenth of that range."""
         spread, numbers = schema.spread, features.numbers
         least, most = spread.least[:, None], spread.most[:, None]
-        if schema.encoder.limits is not None:  # or one wild training value would hide all others
-            least = np.maximum(least, schema.encoder.limits[:, :1])
-            most = np.minimum(most, schema.encoder.limits[:, 1:])
+        if (
+            schema.preprocessor.limits is not None
+        ):  # or one wild training value would hide all others
+            least = np.maximum(least, schema.preprocessor.limits[:, :1])
+            most = np.minimum(most, schema.preprocessor.limits[:, 1:])
         margin = (most - least) / 10
         is_outside = (numbers < least - margin) | (numbers > most + margin)
         return cls(
@@ -172,7 +174,7 @@ def _other_numbers(schema: Schema, features: Features, odd: Oddities) -> Iterato
             old = [f"{spread.least[j]:g}", f"{spread.most[j]:g}"]
             change = dict(zip(new, old, strict=True)) if len(new) == 2 else None
         else:
-            change = _power_of_ten(values, schema.encoder.median[j, 0])
+            change = _power_of_ten(values, schema.preprocessor.median[j, 0])
         yield _Mismatch(schema.numbers[j], how, change)
 
 

@@ -20,13 +20,13 @@ from survlab.curves.interpolators import BUILT_IN
 from survlab.curves.median import median_survival
 from survlab.data.cohort import Origin
 from survlab.data.description import listed
-from survlab.data.settings import TableSettings
+from survlab.data.user.settings import TableSettings
 from survlab.disk import PathLike, check_output
-from survlab.errors import SurvlabError, blaming, unknown_name
+from survlab.errors import SurvlabError, reporting_bad_settings, unknown_name
 from survlab.metrics.concordance import curve_risk
 from survlab.metrics.mae import restricted_mean_times
 from survlab.models.base import SurvivalModel
-from survlab.models.trees import Trees
+from survlab.models.trees.survival_trees import Trees
 from survlab.predictor.archive import is_archive, read_archive, write_archive
 from survlab.predictor.mismatch import Oddities, refuse_mismatches
 from survlab.predictor.schema import UNKNOWN_LEVEL, Features, Schema
@@ -86,7 +86,7 @@ class Predictor(Savable):
     def population(self) -> Steps:
         """The training rows' Kaplan-Meier curve."""
         return self.encoded_curves(
-            np.zeros((1, 1, max(1, self.schema.encoder.width)), np.float32)
+            np.zeros((1, 1, max(1, self.schema.preprocessor.width)), np.float32)
         ).population
 
     @property
@@ -216,7 +216,7 @@ class Predictor(Savable):
         if unknown := reading.keys() - (valid := {field.name for field in fields(kind)}):
             raise unknown_name("setting", min(unknown), valid)
         trained = self.origin.reading
-        with blaming("data."):
+        with reporting_bad_settings("data."):
             settings = kind(**{**trained, "recode": (), **reading})
         return replace(settings, missing=(*settings.missing, *trained.get("missing", ())))
 
@@ -254,7 +254,7 @@ class Predictor(Savable):
         return curve_risk(self.survival(curves, self.grid)[None])[0]
 
     def _in_parts(self, features: Features) -> Iterator[Curves]:
-        size = max(1, min(_ROWS_AT_ONCE, _CELLS_AT_ONCE // max(1, self.schema.encoder.width)))
+        size = max(1, min(_ROWS_AT_ONCE, _CELLS_AT_ONCE // max(1, self.schema.preprocessor.width)))
         starts = range(0, len(features), size)
         for start in tqdm(starts, "predicting", delay=2, leave=False, disable=None, unit="block"):
             yield self.curves(features, slice(start, start + size))

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from survlab.arrays import Bools, Floats, Ints
-from survlab.data.encoding import GAP, Design, Encoder
+from survlab.data.encoding import GAP, Design, Preprocessor
 from survlab.data.outliers import usual_range
 from survlab.data.rare_levels import POOL
 from survlab.errors import SurvlabError, nearest_name
@@ -66,9 +66,9 @@ class Spread(Savable):
         return cls(ascending[:, 0].copy(), low, high, most, 1 - known / numbers.shape[1])
 
     @classmethod
-    def guessed(cls, encoder: Encoder) -> Self:
+    def guessed(cls, preprocessor: Preprocessor) -> Self:
         """For a model of format 1, which has only means and deviations."""
-        mean, deviation = encoder.mean[:, 0], encoder.deviation[:, 0]
+        mean, deviation = preprocessor.mean[:, 0], preprocessor.deviation[:, 0]
         is_flag = np.isclose(deviation**2, mean * (1 - mean))
         ends = [
             np.where(is_flag, deviations > 0, mean + deviations * deviation)
@@ -99,13 +99,13 @@ class Schema(Savable):
     categories: list[Category]
     category: Ints  # for each encoded indicator, its position in `categories`
     level: Ints  # and its position in that category's levels
-    encoder: Encoder
+    preprocessor: Preprocessor
     trained_spread: Spread | None = None
 
     @classmethod
-    def of(cls, design: Design, encoder: Encoder, train: Ints) -> Self:
-        """`encoder` was fitted to the rows `train`."""
-        used, category = np.unique(design.category[encoder.indicators], return_inverse=True)
+    def of(cls, design: Design, preprocessor: Preprocessor, train: Ints) -> Self:
+        """`preprocessor` was fitted to the rows `train`."""
+        used, category = np.unique(design.category[preprocessor.indicators], return_inverse=True)
         counts = design.level_counts(train)
         for_gap, for_unknown = design.stand_ins(counts)
         categories, level = [], np.empty(len(category), np.intp)
@@ -125,14 +125,17 @@ class Schema(Savable):
                     shares.get("", 0.0),
                 )
             )
-            level[category == k] = seen.searchsorted(encoder.indicators[category == k])
+            level[category == k] = seen.searchsorted(preprocessor.indicators[category == k])
         renumbered = replace(
-            encoder,
-            numbers=np.arange(len(encoder.numbers)),
+            preprocessor,
+            numbers=np.arange(len(preprocessor.numbers)),
             indicators=np.arange(len(level)),
             read_as=np.arange(0),
         )
-        names, spread = design.columns[encoder.numbers], Spread.of(design.numbers[encoder.numbers])
+        names, spread = (
+            design.columns[preprocessor.numbers],
+            Spread.of(design.numbers[preprocessor.numbers]),
+        )
         return cls(names.tolist(), categories, category, level, renumbered, spread)
 
     @property
@@ -141,14 +144,14 @@ class Schema(Savable):
 
     @property
     def spread(self) -> Spread:
-        return self.trained_spread or Spread.guessed(self.encoder)
+        return self.trained_spread or Spread.guessed(self.preprocessor)
 
     @property
     def has_two_values(self) -> Bools:
         """(p,). Only such a column's variance reaches (mean - least)·(most - mean)."""
-        spread, mean = self.spread, self.encoder.mean[:, 0]
+        spread, mean = self.spread, self.preprocessor.mean[:, 0]
         greatest = (mean - spread.least) * (spread.most - mean)
-        is_flag = np.isclose(self.encoder.deviation[:, 0] ** 2, greatest, rtol=1e-9, atol=0)
+        is_flag = np.isclose(self.preprocessor.deviation[:, 0] ** 2, greatest, rtol=1e-9, atol=0)
         return is_flag & (spread.least % 1 == 0) & (spread.most == spread.least + 1)
 
     def read(self, table: Table) -> Features:
@@ -174,8 +177,8 @@ class Schema(Savable):
         for k in np.flatnonzero((codes < 0).any(axis=1)):
             codes[k] = self.categories[k].filled_in(codes[k])
         indicators = codes[self.category] == self.level[:, None]
-        encoded = self.encoder.encode(features.numbers[:, rows].copy(), indicators)
-        return encoded if self.encoder.width else np.zeros((len(encoded), 1), np.float32)
+        encoded = self.preprocessor.encode(features.numbers[:, rows].copy(), indicators)
+        return encoded if self.preprocessor.width else np.zeros((len(encoded), 1), np.float32)
 
     def _check_columns(self, table: Table) -> None:
         if absent := [name for name in self.names if not table.has(name)]:

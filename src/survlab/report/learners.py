@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from survlab.report.figures.style import framed_panels
 from survlab.report.protocols import dataset_labels, panel_labels
-from survlab.report.style import framed_panels
 from survlab.results.statistics import corrected_means
 from survlab.results.store import job_table, metric_columns
 

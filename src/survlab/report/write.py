@@ -11,15 +11,14 @@ from matplotlib.figure import Figure
 from tqdm import tqdm
 
 from survlab.disk import PathLike, check_writable, publishing
-from survlab.report.curve_figures import datasets_figure, example_figure
-from survlab.report.explanations import importance_table, ratio_table
+from survlab.report.figures.curves import datasets_figure, example_figure
+from survlab.report.figures.style import interpolator_looks
+from survlab.report.figures.sweep import sweep_figure
 from survlab.report.leaderboard import Leaderboard, leaderboard_tables, leaderboards, ranking
 from survlab.report.learners import learner_figures, learner_table
-from survlab.report.page import Picture, Section, drawing, write_page
-from survlab.report.protocols import Protocol, dataset_labels, protocols
-from survlab.report.style import interpolator_looks
-from survlab.report.sweep_figure import sweep_figure
-from survlab.report.sweep_page import (
+from survlab.report.pages.explanations import importance_table, ratio_table
+from survlab.report.pages.page import Picture, Section, drawing, write_page
+from survlab.report.pages.sweep import (
     Extras,
     answer,
     board_sections,
@@ -27,6 +26,7 @@ from survlab.report.sweep_page import (
     ranking_section,
     reproduction_section,
 )
+from survlab.report.protocols import Protocol, dataset_labels, protocols
 from survlab.report.tables import NO_VALUE, write_table
 from survlab.results.failures import failed_jobs
 from survlab.results.outdated import outdated_jobs

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 
 from survlab.arrays import Floats, Ints
-from survlab.data.batches import ShuffledBatches
 from survlab.data.stack import Stack, Subset
-from survlab.models.network import Layers
 from survlab.models.neural import NeuralModel
-from survlab.training.stopping import EarlyStopping
+from survlab.models.neural.network import Layers
+from survlab.training.batches import ShuffledBatches
+from survlab.training.callbacks.stopping import EarlyStopping
 
 Log = Callable[[dict[str, float]], None]
 

@@ -7,7 +7,7 @@ from typing import Any
 from survlab.arrays import Floats
 from survlab.data.stack import Stack
 from survlab.models.base import DirectModel, SurvivalModel
-from survlab.models.composite import CompositeModel
+from survlab.models.meta.composite import CompositeModel
 from survlab.models.neural import NeuralModel
 from survlab.training.descent import CandidatesDescent, Descent, Log
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from survlab.curves import Interpolator
 from survlab.data.cohort import Cohort, Source
-from survlab.data.encoding import Encoder
+from survlab.data.encoding import Preprocessor
 from survlab.data.screening import Screen
 from survlab.data.splits import Splitter
 from survlab.data.training_rows import TrainingRows
@@ -45,5 +45,5 @@ class Job:
         if not hasattr(model, "effects") or self.censored_share is not None:
             return None
         return model.effects(
-            TrainingRows(cohort, rows, Encoder.fit(cohort.design, rows), self.screen, 0)
+            TrainingRows(cohort, rows, Preprocessor.fit(cohort.design, rows), self.screen, 0)
         )

@@ -15,7 +15,7 @@ from survlab.errors import TooFewEventsError
 from survlab.metrics.scoring import Scores
 from survlab.models.base import SurvivalModel
 from survlab.models.intervals import IntervalModel
-from survlab.training.interpolation import InterpolationCallback, score_columns
+from survlab.training.callbacks.interpolation import InterpolationCallback, score_columns
 from survlab.training.job import Job, load_cohort
 from survlab.training.modules import SurvivalModule
 from survlab.training.trainer import fit_stack

@@ -14,12 +14,12 @@ from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
-from survlab.data.batches import ShuffledBatches
-from survlab.data.datamodule import BatchedDataModule, SurvivalDataModule
 from survlab.data.stack import Stack
 from survlab.errors import SurvlabError, unknown_name
 from survlab.models.base import SurvivalModel
 from survlab.models.neural import NeuralModel
+from survlab.training.batches import ShuffledBatches
+from survlab.training.datamodule import BatchedDataModule, SurvivalDataModule
 from survlab.training.fitting import Varied, fit_alone, sees_steps, start_descent
 from survlab.training.modules import DirectModule, NeuralModule, SurvivalModule
 

@@ -5,7 +5,7 @@ import shlex
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
@@ -16,6 +16,7 @@ from pytorch_lightning.loggers import Logger
 
 from survlab.results.tracking.connection import Connection
 from survlab.results.tracking.session import default_project
+from survlab.results.tracking.tracker import Run, Tracker
 
 _SECONDS_BETWEEN_SENDS = 5
 
@@ -24,7 +25,7 @@ _SECONDS_BETWEEN_SENDS = 5
 _connections: defaultdict[uuid.UUID, Connection] = defaultdict(Connection)
 
 
-class RunLogger(Logger):
+class WandbRun(Logger, Run):
     """A Lightning logger for an open W&B run. A failure to log never stops the job."""
 
     name, version = "wandb", None
@@ -35,12 +36,18 @@ class RunLogger(Logger):
         self._waiting: list[dict[str, Any]] = []
         self._last_sent = time.monotonic()
 
+    def logger(self, replicas: Sequence[int]) -> Logger:
+        return self
+
     def log_hyperparams(self, *_: Any, **__: Any) -> None:
         """Nothing: the run was opened with its config."""
 
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
         # Sent between epochs, each row would hold training up.
-        self._waiting.append(dict(metrics))
+        if self._waiting and self._waiting[-1].get("epoch", -1) == metrics.get("epoch"):
+            self._waiting[-1].update(metrics)  # Lightning logs validation and training apart
+        else:
+            self._waiting.append(dict(metrics))
         if time.monotonic() - self._last_sent > _SECONDS_BETWEEN_SENDS:
             self.send()
 
@@ -50,36 +57,18 @@ class RunLogger(Logger):
         if rows:
             self._connection.call("log", rows=rows)
 
-    def log_scores(self, scores: pd.DataFrame) -> None:
+    def log_scores(self, summary: Mapping[str, float], scores: pd.DataFrame) -> None:
         """Log the table `per_seed`, which holds scores and no patient's data."""
+        self._waiting.append(dict(summary))
         self.send()
         rows = scores.to_numpy(object, na_value=None).tolist()
         self._connection.call("log_table", key="per_seed", columns=list(scores.columns), rows=rows)
 
 
-class Tracker:
-    """Logs nowhere; `logger=none`."""
-
-    @contextmanager
-    def run(
-        self, out: Path, name: str, group: str, config: Mapping[str, Any]
-    ) -> Iterator[RunLogger | None]:
-        """The logger for one job; it is closed however the job ends."""
-        yield None
-
-    def use_own_folder(self) -> None:
-        """Keep runs outside `out`, for when that is temporary."""
-
-    def close(self) -> None:
-        """Release what logging held, once the last job has ended."""
-
-    def closing_advice(self, out: Path) -> str | None:
-        """A line for the user once jobs have been logged."""
-        return None
-
-
 class WandbTracker(Tracker):
     """Logs online when the user is logged in and offline otherwise, and never prompts."""
+
+    kind = "wandb"
 
     @validate_call
     def __init__(
@@ -94,9 +83,7 @@ class WandbTracker(Tracker):
         self._key = uuid.uuid4()
 
     @contextmanager
-    def run(
-        self, out: Path, name: str, group: str, config: Mapping[str, Any]
-    ) -> Iterator[RunLogger | None]:
+    def run(self, out: Path, name: str, group: str, config: Mapping[str, Any]) -> Iterator[Run]:
         connection = _connections[self._key]
         connection.start()
         connection.call(
@@ -109,7 +96,7 @@ class WandbTracker(Tracker):
             group=group,
             config=dict(config),
         )
-        logger, exit_code = RunLogger(connection), 1
+        logger, exit_code = WandbRun(connection), 1
         try:
             yield logger
             exit_code = 0

@@ -1,0 +1,79 @@
+"""Stopping a table whose columns restate the outcome. docs/leaks.md lists the rules.
+
+Each rule asks for a pattern that a strong predictor does not make, and that is far beyond chance,
+so that thousands of genes on a few patients pass too. The rules only ever stop a run: they choose
+nothing, and so they may look at all the rows.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from survlab.advice import override, refusal
+from survlab.arrays import Bools, Floats
+from survlab.data.user.leaks import endpoints, entry, events, pairs, times
+from survlab.data.user.leaks.sample import Sample
+from survlab.errors import SurvlabError
+
+_MOST_EXPLAINED = 10  # the overrides list every one
+
+
+def refuse_leaks(
+    columns: Mapping[str, Any],
+    time: Floats,
+    event: Bools,
+    dropped: Mapping[str, Any],
+    allowed: Sequence[str],
+    unused: Mapping[str, Any] | None = None,
+) -> None:
+    """Stop if a column that is not `allowed` restates the outcome, or looks like an entry time.
+
+    `columns` are arrays of floats, or Labels. So are those in `data.drop`, which are `dropped`,
+    or None if they were not read; and those not in `data.features`, which are `unused`. These and
+    the allowed are evidence against the others, and leaving an entry time out does not hide it.
+    """
+    others = {**(unused or {}), **dropped}
+    if not columns and all(values is None for values in others.values()):
+        return
+    sample = Sample.of(columns, time, event, others, allowed)
+    entries = entry.find(sample)
+    sample = replace(sample, is_allowed=sample.is_allowed | sample.is_one_of(entries))
+    leaks: dict[str, str] = {}
+    # One leak can hide another, so look again at what dropping it would leave.
+    while found := _find_leaks(sample):
+        leaks |= found
+        sample = replace(sample, is_dropped=sample.is_dropped | sample.is_one_of(found))
+    if entries or leaks:
+        raise _refusal(entries, leaks, list(dropped), allowed)
+
+
+def _find_leaks(sample: Sample) -> dict[str, str]:
+    """How each column leaks, by the first of the rules that finds any."""
+    alone = {
+        sample.names[column]: how
+        for column in sample.suspects()
+        if (how := events.how_it_leaks(sample, column) or times.how_it_leaks(sample, column))
+    }
+    return alone or endpoints.find(sample) or pairs.find(sample)
+
+
+def _refusal(
+    entries: list[str], leaks: dict[str, str], dropped: list[str], allowed: Sequence[str]
+) -> SurvlabError:
+    causes, ways_on = [], {}
+    allow_entries = override("data.allow", [*allowed, *entries])
+    drop_leaks = override("data.drop", [*dropped, *leaks])
+    if entries:
+        causes.append(entry.explanation(entries))
+    if leaks:
+        found = [f"'{name}' {how}" for name, how in leaks.items()]
+        if len(found) > _MOST_EXPLAINED:
+            found[_MOST_EXPLAINED:] = [f"{len(found) - _MOST_EXPLAINED} more are listed below"]
+        causes.append(f"The outcome is given away: {'; '.join(found)}.")
+    if entries and leaks:
+        ways_on[f"{allow_entries} {drop_leaks}"] = "if it is no entry time; leaves the leaks out"
+    elif leaks:
+        ways_on[drop_leaks] = "leave out what was not known at the start of follow-up"
+    allow_all = override("data.allow", [*allowed, *entries, *leaks])
+    ways_on[allow_all] = "if each is a real feature, known at the start of follow-up"
+    return refusal(" ".join(causes), ways_on)

@@ -1,0 +1,1 @@
+"""Models that are made of others: ensembles, bags, tuning, and other people's methods."""

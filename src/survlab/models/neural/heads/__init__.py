@@ -1,0 +1,1 @@
+"""What each network's outputs stand for: its labels, its loss and its curves."""

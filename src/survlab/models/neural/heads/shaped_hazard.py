@@ -1,0 +1,92 @@
+"""The shaped hazard: the population's own curve, scaled for each subject interval by interval."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import validate_call
+
+from survlab.arrays import Floats, Ints, count_before, pick
+from survlab.curves import Curves, Outcomes
+from survlab.curves.baseline import Baseline, relative_hazard
+from survlab.data.stack import Stack, Subset
+from survlab.models.intervals import AnchorCount
+from survlab.models.neural import Tensors
+from survlab.models.neural.heads.cox import CoxNetwork
+
+_OWN_SCALE = 0.3  # of an interval's own output, so that hazards part only where the data insists
+
+
+class ShapedHazard(CoxNetwork):
+    """H(t|x) = Σ_j exp(η_j(x))·ΔH_j(t), with ΔH_j the baseline hazard in interval j and before t.
+
+    The `anchors` intervals hold equal numbers of events, and no time is rounded. η_j is one shared
+    output plus a small one of its own, and starts at zero, the population's curve. A subject's
+    loss is H(t|x) - event·η_k(x), k being its own interval. With Breslow's baseline from the same
+    batch that is, but for a constant, the partial likelihood in which an event meets its risk set
+    by η_k; so the baseline never lags behind the weights, and one interval is a Cox model.
+    """
+
+    @validate_call
+    def __init__(self, anchors: AnchorCount = 5, **training: Any) -> None:
+        super().__init__(**training)
+        self.intervals, self.outputs = anchors, anchors + 1
+
+    def start(self, stack: Stack) -> None:
+        super().start(stack)
+        self.weights[:, -sum(self.network.part_sizes[-2:]) :] = 0
+
+    def prepare(self, train: Outcomes) -> None:
+        shares = np.arange(1, self.intervals) / self.intervals
+        events = (time[event] for time, event in zip(train.time, train.event, strict=True))
+        self.edges = np.array([np.quantile(own, shares, method="inverted_cdf") for own in events])
+
+    def labels(self, outcomes: Outcomes) -> list[NDArray]:
+        """The rank of the time; then for each interval, whether the event fell in it."""
+        rank, event = super().labels(outcomes)
+        interval = count_before(self.edges, outcomes.time)
+        return [rank, *(event & (interval == j) for j in range(self.intervals))]
+
+    def loss(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
+        return super().loss(_log_risks(outputs), labels)
+
+    def gradient(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
+        each = super().gradient(_log_risks(outputs), labels)
+        return torch.cat([each.sum(dim=1, keepdim=True), _OWN_SCALE * each], dim=1)
+
+    def finish(self, train: Subset) -> None:
+        log_risks = _log_risks(self.predict_outputs(train.features)).numpy()
+        centres, parts = [], []
+        for j in range(self.intervals):
+            whole = Baseline.fit(train.outcomes, log_risks[:, j])
+            jumps = np.diff(whole.hazard, axis=1, prepend=0)
+            parts.append((jumps * (count_before(self.edges, whole.anchors) == j)).cumsum(axis=1))
+            centres.append(whole.centre)
+        self.anchor_times = whole.anchors
+        self.hazards, self.centres = np.stack(parts, axis=2), np.stack(centres, axis=1)
+
+    def curves(self, outputs: torch.Tensor) -> Curves:
+        relative = relative_hazard(_log_risks(outputs).numpy(), self.centres)
+        return ShapedCurves(self.anchor_times, self.population, self.hazards, relative)
+
+
+@dataclass(frozen=True, eq=False)
+class ShapedCurves(Curves):
+    hazards: Floats  # (R, A, B), ΔH_j at each anchor
+    relative: Floats  # (R, B, n), exp(η_j)
+
+    def at_anchors(self, index: Ints) -> Floats:
+        # Not a matrix product, whose rounding by position would part identical subjects.
+        exponent = np.einsum("rkb,rbn->rkn", -pick(self.hazards, index), self.relative)
+        return np.exp(exponent, out=exponent)
+
+    def at_own_anchors(self, index: Ints) -> Floats:
+        hazards = self.hazards[np.arange(len(index))[:, None, None], index]
+        return np.exp(-np.einsum("rknb,rbn->rkn", hazards, self.relative))
+
+
+def _log_risks(outputs: torch.Tensor) -> torch.Tensor:
+    """η, (R, B, n)."""
+    return outputs[:, :1].add(outputs[:, 1:], alpha=_OWN_SCALE)

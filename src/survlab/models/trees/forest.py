@@ -1,0 +1,93 @@
+"""Random survival forest (Ishwaran et al., 2008)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import validate_call
+
+from survlab.arrays import Floats, Ints, count_before
+from survlab.curves import Outcomes
+from survlab.curves.placement import MOST_QUANTILE_ANCHORS, event_time_anchors
+from survlab.data.splits import Split
+from survlab.data.training_rows import TrainingRows
+from survlab.errors import CannotFitError
+from survlab.models.per_replica import CurveFit, CurveModel
+from survlab.models.ranges import Count
+from survlab.models.trees.survival_trees import MOST_DRAWS, Trees
+from survlab.savable import Savable
+
+FEWEST_EVENTS = 10  # in a span
+
+
+class SurvivalForest(CurveModel):
+    """The mean of the leaves' Kaplan-Meier curves, over trees grown on bootstrap samples.
+
+    Each node tries `candidates` random columns, by default √p. `trees.py` has the split rule.
+
+    A leaf records only the span of time in which its curve drops, and a span holds the events of
+    ten patients or more. With exact times, the leaves that drop at one would box that patient in.
+    Within a span, every curve falls in step with the training rows' Kaplan-Meier curve.
+    """
+
+    @validate_call
+    def __init__(
+        self, trees: Count = 500, candidates: Count | None = None, min_leaf: Count = 5
+    ) -> None:
+        super().__init__()
+        self.trees, self.candidates, self.min_leaf = trees, candidates, min_leaf
+
+    def working_bytes(self, split: Split, features: int) -> int:
+        nodes_and_drops = self.trees * len(split.train[:MOST_DRAWS]) * (24 // self.min_leaf + 4)
+        return nodes_and_drops + 8 * MOST_QUANTILE_ANCHORS * len(split.test) + 256 * features
+
+    def fit_replica(self, train: TrainingRows) -> CurveFit:
+        patient = train.cohort.patient[train.rows]
+        return self.fit_table(train.x, train.time, train.event, train.seed, patient)
+
+    def fit_table(
+        self, x: Floats, time: Floats, event: np.ndarray, seed: int, patient: Ints | None = None
+    ) -> CurveFit:
+        outcomes = Outcomes(time[None], event[None])
+        anchors = event_time_anchors(outcomes, MOST_QUANTILE_ANCHORS)
+        anchor = count_before(anchors, time[None])[0]  # the first at or after each time
+        counted = np.flatnonzero(event)
+        if patient is not None:
+            counted = counted[np.unique(patient[counted], return_index=True)[1]]
+        span = _spans(np.bincount(anchor[counted], minlength=anchors.shape[1]))
+        candidates = self.candidates or int(np.sqrt(x.shape[1]))
+        trees = Trees.grow(
+            x, time, event, span[anchor], self.trees, candidates, self.min_leaf, seed
+        )
+
+        survival = outcomes.kaplan_meier.at(anchors)[0]
+        at_ends = survival[span.searchsorted(np.arange(span[-1] + 1), side="right") - 1]
+        before, drop = at_ends[np.maximum(span - 1, 0)], -np.diff(at_ends, prepend=2)[span]
+        return CurveFit(anchors[0], SpannedTrees(trees, span, (before - survival) / drop))
+
+
+@dataclass(frozen=True, eq=False)
+class SpannedTrees(Savable):
+    """Survival (A, n) at the anchors, from trees that give it at the ends of the spans."""
+
+    trees: Trees
+    span: Ints  # (A,), each anchor's. Span 0 is time zero alone
+    share: Floats  # (A,), of its span's drop that has happened by each anchor
+
+    def __call__(self, x: Floats) -> Floats:
+        at_ends = self.trees(x)
+        before, after = at_ends[np.maximum(self.span - 1, 0)], at_ends[self.span]
+        return np.maximum(before + self.share[:, None] * (after - before), after)
+
+
+def _spans(events: Ints) -> Ints:
+    """Each anchor's span, from the `events` (A,) since the anchor before it."""
+    left = int(events.sum())
+    if left < FEWEST_EVENTS:
+        raise CannotFitError(f"a forest needs the events of {FEWEST_EVENTS} patients")
+    span, number, held = np.zeros(len(events), np.intp), 1, 0
+    for anchor in range(1, len(events)):
+        span[anchor] = number
+        held, left = held + events[anchor], left - events[anchor]
+        if held >= FEWEST_EVENTS and left >= FEWEST_EVENTS:
+            number, held = number + 1, 0
+    return span

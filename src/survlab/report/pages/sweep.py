@@ -1,0 +1,264 @@
+"""The page of `survlab report`: the answer, the leaderboards, and all that stands behind them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from survlab.data.description import cause_warnings
+from survlab.metrics import METRICS
+from survlab.report.figures import panels
+from survlab.report.leaderboard import Leaderboard
+from survlab.report.pages.explanations import effects_section, explanation_sections
+from survlab.report.pages.page import Picture, Section
+from survlab.report.tables import NO_VALUE, p_value, with_margin
+from survlab.results.comparisons import LEVEL, Ranking
+from survlab.results.store import setting_text
+
+Extras = Mapping[str, Mapping[str, Any]]  # by job
+_MOST_BOARDS_DRAWN = 8
+_MOST_NAMED = 6
+_MOST_ROWS_DRAWN = 25
+_OPTIMISM = (
+    "The best of many scores is optimistic: some of its lead is luck on these rows, so expect a "
+    "little less on new patients. 'Cannot be told apart' does not mean equal."
+)
+_METHOD = (
+    "Means over the test splits ± 95% intervals. Splits overlap, so intervals and paired tests "
+    "have the Nadeau-Bengio correction; p is against the best model, with Holm's correction for "
+    "all pairs. Lower is better for IBS, error and the calibration index. A small D-calibration "
+    "p means poor calibration."
+)
+
+
+def answer(boards: Sequence[Leaderboard], ranking: Ranking | None, extras: Extras) -> list[str]:
+    """The opening paragraphs, in plain words."""
+    lines = [_ranking_verdict(ranking)] if ranking else []
+    if ranking and ranking.left_out:
+        lines[0] += (
+            f" That leaves out {_listed(ranking.left_out)}, not scored alike on all of them."
+        )
+    if len(boards) <= _MOST_NAMED:
+        lines += [f"On {board.title}, {verdict(board)}" for board in boards]
+    else:
+        wins = pd.Series(
+            [b.scored["label"].iloc[0] for b in boards if len(b.scored)]
+        ).value_counts()
+        counts = _listed([f"{label} in {count}" for label, count in wins.items()])
+        clear = sum(len(board.scored) > 1 and not board.rivals for board in boards)
+        lines.append(
+            f"There are {len(boards)} leaderboards, one for each set of rows. The best score "
+            f"belongs to {counts or 'no model'}. In {clear} the leader is clearly ahead of the "
+            "rest."
+        )
+    lines += [_OPTIMISM] * any(len(board.jobs) > 1 for board in boards)
+    for board in boards:
+        stored = (extras[job].get("dataset", {}).get("cautions", []) for job in board.jobs.index)
+        name = f"{board.jobs['dataset'].iloc[0]}: " if len(boards) > 1 else ""
+        lines += [name + caution for cautions in stored for caution in cautions]
+    lines += [warning for board in boards for warning in cause_warnings(_cause(board))]
+    return list(dict.fromkeys(lines))
+
+
+def verdict(board: Leaderboard) -> str:
+    unscored = [*board.jobs["label"].drop(board.scored.index)]
+    if not unscored or board.scored.empty:
+        return _verdict_on_scored(board)
+    return f"{_verdict_on_scored(board)} No such score is stored for {_listed(unscored)}."
+
+
+def _verdict_on_scored(board: Leaderboard) -> str:
+    if board.scored.empty:
+        return "no model has a score."
+    job, best = board.scored.index[0], board.scored["label"].iloc[0]
+    metric = board.metric
+    score = with_margin(board.means.at[job, metric], board.margins.at[job, metric], metric)
+    scored = f"{METRICS[board.metric].title} {score}"
+    if len(board.scored) == 1:
+        return f"{best} is the only model scored ({scored})."
+    if board.scored["p_holm"].isna().all():
+        return f"{best} scores best ({scored}), but one split cannot tell that from noise."
+    if not board.rivals:
+        return f"{best} is the best model ({scored}), clearly ahead of the rest."
+    worse = len(board.scored) - 1 - len(board.rivals)
+    rest = f" The other {'one is' if worse == 1 else f'{worse} are'} clearly worse." * bool(worse)
+    return (
+        f"{best} scores best ({scored}), but {_listed(board.rivals)} cannot be told from it.{rest}"
+    )
+
+
+def board_sections(boards: Sequence[Leaderboard], extras: Extras) -> list[Section]:
+    """One board is laid open. Several are folded, and only the first few get figures."""
+    if len(boards) == 1:
+        return [*describe_board(boards[0], extras)]
+    folded = []
+    for position, board in enumerate(boards):
+        first, *rest = describe_board(
+            board,
+            extras if position < _MOST_BOARDS_DRAWN else {},
+            is_drawn=position < _MOST_BOARDS_DRAWN,
+        )
+        leader = f": {board.scored['label'].iloc[0]}" if len(board.scored) else ""
+        text = [verdict(board), *first.text]
+        folded.append(
+            replace(
+                first,
+                title=board.title + leader,
+                text=text,
+                sections=[*first.sections, *rest],
+                is_folded=len(boards) > 2,
+            )
+        )
+    if len(boards) > 2 * _MOST_BOARDS_DRAWN:
+        datasets = pd.Series(folded, dtype=object).groupby(
+            [b.jobs["dataset"].iloc[0] for b in boards], sort=False
+        )
+        folded = [
+            Section(f"{name} ({len(own)})", sections=[*own], is_folded=True)
+            for name, own in datasets
+        ]
+    return [
+        Section(
+            "Leaderboards",
+            ["One for each dataset and way of splitting it, with its leader."],
+            sections=folded,
+        )
+    ]
+
+
+def describe_board(
+    board: Leaderboard, extras: Extras, *, is_drawn: bool = True
+) -> Iterator[Section]:
+    labels, is_contest = board.jobs["label"], len(board.scored) > 1
+    table = pd.DataFrame({"Model": labels, "Splits": board.jobs["splits"].astype(str)})
+    if is_contest:
+        table["p"] = ["best", *board.jobs["p_holm"].iloc[1:].map(p_value)]
+    for metric in sorted(board.means, key=lambda name: name != board.metric):
+        title = METRICS[metric].title if metric in METRICS else metric
+        scores = zip(board.means[metric], board.margins[metric], strict=True)
+        table[title] = [with_margin(mean, margin, metric) for mean, margin in scores]
+    notes = [_METHOD] * is_drawn + [
+        f"{labels[job]}: {note}." for job, note in board.jobs["note"].dropna().items()
+    ]
+    if board.scored["splits"].nunique() > 1:
+        notes.append(
+            "The order is by the splits that all have; each test uses those that both have."
+        )
+    pictures = [_differences(board)] if is_drawn and board.scored["p_holm"].notna().any() else []
+    text = (
+        f"Ranked by {METRICS[board.metric].title}, with every model read by interp={board.interp}."
+    )
+    yield Section(
+        "Leaderboard" if is_contest else "Scores",
+        [text],
+        table,
+        notes,
+        pictures=pictures,
+        sections=[*_interpolators(board)],
+    )
+
+    own = {labels[job]: extras.get(job, {}) for job in board.scored.index}
+    explained = [
+        (label, stored["explanation"]) for label, stored in own.items() if stored.get("explanation")
+    ]
+    yield from explanation_sections(
+        dict(explained[: len(panels.COLOURS)]), board.overlap, bool(_cause(board))
+    )
+    for effects in [stored["effects"] for stored in own.values() if stored.get("effects")][:1]:
+        yield effects_section(effects, bool(_cause(board)))
+
+
+def ranking_section(ranking: Ranking) -> Section:
+    caption = (
+        f"Mean ranks over {ranking.datasets} datasets. Models joined by a black bar, or within the "
+        "shade, are closer than Nemenyi's critical difference of "
+        f"{ranking.critical_difference:.2f}."
+    )
+    return Section(
+        "Across datasets", pictures=[Picture.of(panels.critical_difference(ranking), caption)]
+    )
+
+
+def failures_section(failures: pd.DataFrame) -> Section:
+    if failures.empty:
+        return Section("Failed jobs", ["None."])
+    jobs = failures.groupby("cause", sort=False)["job"].agg(lambda names: _listed([*names]))
+    table = pd.DataFrame({"Jobs": jobs.to_numpy(), "Cause": jobs.index})
+    return Section(
+        "Failed jobs", ["These have no results. The same command tries them again."], table
+    )
+
+
+def reproduction_section(jobs: pd.DataFrame, extras: Extras) -> Section:
+    values = {
+        name: _listed(own.dropna().map(setting_text).unique().tolist(), "or")
+        for name, own in jobs.items()
+    }
+    table = pd.DataFrame(
+        [(name, text) for name, text in values.items() if text], columns=["Setting", "Value"]
+    )
+    commands, versions = (
+        [*dict.fromkeys(filter(None, (own.get(key) for own in extras.values())))]
+        for key in ("command", "versions")
+    )
+    settings = Section("Settings", table=table, is_folded=True)
+    return Section("To reproduce", versions, code=commands, sections=[settings])
+
+
+def _ranking_verdict(ranking: Ranking) -> str:
+    ranks = ranking.mean_ranks
+    lead = (
+        f"Over {ranking.datasets} datasets, {ranks.index[0]} ranks best, at {ranks.iloc[0]:.1f} of "
+        f"{len(ranks)} on average by {ranking.scope}"
+    )
+    test = f"(Friedman's p: {p_value(ranking.p)})"
+    if ranking.p >= LEVEL:
+        return f"{lead}, but the ranks could all be chance {test}."
+    close = [*ranks.index[1:][ranks.iloc[1:] - ranks.iloc[0] <= ranking.critical_difference]]
+    return f"{lead} {test}. " + (
+        f"It cannot be told from {_listed(close)}." if close else "It is clearly ahead of the rest."
+    )
+
+
+def _differences(board: Leaderboard) -> Picture:
+    own = board.models[board.models["first"] == board.jobs.index[0]].dropna(subset="margin")[
+        :_MOST_ROWS_DRAWN
+    ]
+    gap, best = -own["difference"], board.jobs["label"].iloc[0]
+    names = [*own["second"].map(board.jobs["label"])]
+    label = f"{board.metric}, less the best model's"
+    panel = panels.intervals(names, gap, gap - own["margin"], gap + own["margin"], label)
+    panel.axvline(0, color="0.3", linewidth=1)
+    return Picture.of(
+        panel, f"Paired differences from {best}, with 95% intervals before Holm's correction."
+    )
+
+
+def _interpolators(board: Leaderboard) -> Iterator[Section]:
+    """Each model's interpolators against the one that the board uses."""
+    pairs = board.interpolators.dropna(subset="difference")
+    cells: dict[str, dict[str, str]] = {}
+    for pair in pairs[
+        (pairs["first"] == board.interp) | (pairs["second"] == board.interp)
+    ].itertuples():
+        other, sign = (pair.second, -1) if pair.first == board.interp else (pair.first, 1)
+        text = f"{sign * pair.difference + 0:+.4f} (p: {p_value(pair.p_holm)})"
+        cells.setdefault(board.jobs.at[pair.job, "label"], {})[other] = text
+    if cells:
+        table = pd.DataFrame.from_dict(cells, "index").fillna(NO_VALUE).reset_index(names="Model")
+        text = (
+            f"{METRICS[board.metric].title} less that under {board.interp}, paired by split; "
+            "Holm's correction is within each model."
+        )
+        yield Section("Does the interpolator matter?", [text], table, is_folded=True)
+
+
+def _cause(board: Leaderboard) -> str:
+    return board.jobs["dataset"].iloc[0].partition(" (cause-specific: ")[2][:-1]
+
+
+def _listed(names: Sequence[str], joint: str = "and") -> str:
+    if len(names) > _MOST_NAMED:
+        names = [*names[: _MOST_NAMED - 1], f"{len(names) - _MOST_NAMED + 1} more"]
+    return f" {joint} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

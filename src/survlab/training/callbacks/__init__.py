@@ -1,0 +1,1 @@
+"""Lightning callbacks: early stopping, scoring, and what the report shows."""

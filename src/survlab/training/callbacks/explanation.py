@@ -1,0 +1,73 @@
+"""The callback that explains a job's model on its test rows."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from pytorch_lightning import Callback, LightningModule, Trainer
+
+from survlab.arrays import pad, pick
+from survlab.curves import Interpolator
+from survlab.data.screening import score_statistics
+from survlab.data.stack import Stack
+from survlab.metrics.diagnostics import MOST_COLUMNS, Diagnostics, HeldOut
+from survlab.training.modules import SurvivalModule
+
+_MOST_ROWS = 10_000  # over all splits; more would not change a picture
+_FEWEST_ROWS_EACH = 200
+
+
+class Explanation(Callback):
+    """After the test, gathers `Diagnostics` by the model's own interpolator if it is scored."""
+
+    def __init__(
+        self, interpolators: Mapping[str, Interpolator], replicas: int, times: Sequence[float]
+    ) -> None:
+        self.interpolators, self.times = interpolators, times
+        self.rows_each, self.rows_seen = max(_FEWEST_ROWS_EACH, _MOST_ROWS // replicas), 0
+        self.diagnostics: Diagnostics | None = None
+
+    def summary(self) -> dict[str, Any] | None:
+        summary = self.diagnostics and self.diagnostics.summary()
+        return summary | {"interp": self.interp} if summary else None
+
+    def on_test_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        assert isinstance(pl_module, SurvivalModule)
+        stack, own = pl_module.stack, pl_module.model.interp
+        if self.diagnostics is None:
+            self.interp = own if own in self.interpolators else [*self.interpolators][-1]
+            self.diagnostics = Diagnostics(
+                self.interpolators[self.interp], _columns(stack), self.times
+            )
+        if self.rows_seen >= _MOST_ROWS:
+            return
+        observed, design = stack.observed["test"], stack.cohort.design
+        rows = observed.cross_section(self.rows_each)
+        column = np.full(stack.test.features.shape[::2], -1)
+        for padded, preprocessor in zip(column, stack.preprocessors, strict=True):
+            padded[: preprocessor.width] = design.column[preprocessor.positions(design)]
+        self.diagnostics.add(
+            HeldOut(
+                lambda features: pl_module.predict(torch.from_numpy(features)),
+                stack.test.features_of(rows).numpy(),
+                column,
+                observed.only(rows),
+                pick(pad([stack.cohort.patient[split.test] for split in stack.splits]), rows),
+            )
+        )
+        self.rows_seen += rows.size
+
+
+def _columns(stack: Stack) -> dict[int, str]:
+    """All original columns; of many, those that best predict the first split's training rows."""
+    design = stack.cohort.design
+    chosen = np.arange(len(design.columns))
+    if len(chosen) > MOST_COLUMNS:
+        train = stack.training_rows(0)
+        best_first = np.argsort(-score_statistics(train.x, train.time, train.event))
+        chosen = pd.unique(design.column[train.preprocessor.positions(design)][best_first])[
+            :MOST_COLUMNS
+        ]
+    return {int(column): design.columns[column] for column in chosen}
