@@ -3,6 +3,8 @@ defaults:
   - _self_
   - data: gbsg2
   - model: deephit
+  - encoder: mlp
+  - scheduler: none
   - interp: all
   - split: holdout
   - screen: none
@@ -21,6 +23,9 @@ explain: true
 calibration_times: []
 out: runs
 overwrite: false
+keep: [] # predictions, splits, models
+ckpt_path: null
+weight_seed: null
 bag: null
 tune:
   trials: null
@@ -36,7 +41,7 @@ dropout: 0.1
 optimizer: adam
 lr: 0.01
 weight_decay: 0.0
-batch_size: 128
+batch_size: auto
 patience: 10
 
 hydra:

@@ -11,15 +11,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from wandb.proto.wandb_internal_pb2 import Record
 
 from survlab.curves import Outcomes, TabulatedCurves
 from survlab.data.cohort import Cohort
 from survlab.data.splits import Holdout, draw_splits
+from survlab.data.stack import Stack
 from survlab.jobs.build import build_job
 from survlab.jobs.configs import compose_job
+from survlab.models.base import Fitted
 from survlab.paths import CONF
-from survlab.training.running import run_job, run_stack
+from survlab.training.running import run_job
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -34,7 +37,7 @@ def job(*overrides):
 
 
 INTERPOLATORS = job().interpolators
-MODELS = choices("model")
+MODELS = [name for name in choices("model") if name not in ("estimator", "predictions")]
 
 
 def outcomes(time, event):
@@ -84,18 +87,34 @@ def scores(frame, *overrides):
     return run_job(replace(job(*overrides), source=FrameSource(frame)))
 
 
+@dataclass
+class Fit:
+    stack: Stack
+    fitted: Fitted
+
+    @property
+    def weights(self):
+        """A network's, (R, P)."""
+        return flat_weights(self.fitted.model.network.state.values())
+
+
+def flat_weights(tensors):
+    return torch.cat([tensor.detach().flatten(1) for tensor in tensors], dim=1)
+
+
 def fit(frame, *overrides, splits=None, callbacks=()):
-    """A model fitted to a table, on two holdout splits unless others are given."""
-    cohort = Cohort.from_frame(frame)
-    splits = splits or draw_splits(cohort, Holdout(), 2)
-    own = job(*overrides)
-    watching = {"callbacks": callbacks} if callbacks else {}
-    return run_stack(replace(own, trainer=own.trainer | watching), cohort, splits)
+    """A model fitted to a table as one stack, on two holdout splits unless others are given."""
+    cohort, built = Cohort.from_frame(frame), job(*overrides)
+    stack = Stack(cohort, splits or draw_splits(cohort, Holdout(), 2), built.screen)
+    training = built.training
+    if callbacks:
+        training = replace(training, arguments=training.arguments | {"callbacks": callbacks})
+    return Fit(stack, built.model.learn(stack, training))
 
 
-def predicted(model, times=(10, 50, 150), interp="km"):
+def predicted(fit, times=(10, 50, 150), interp="km"):
     """The test rows' survival, (R, T, n)."""
-    curve = model.predict(model.stack.test.features)
+    curve = fit.fitted.predict(fit.stack.test)
     return curve.at(np.array([times] * len(curve.anchors), float), INTERPOLATORS[interp])
 
 

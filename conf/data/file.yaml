@@ -12,6 +12,7 @@ entry: null # not yet supported
 id: null
 repeated: null # first or separate, if a patient has several rows
 where: null
+arrays: null # a .npy file with an image, sequence or embedding for each row
 join: null
 recode: null
 reference: null

@@ -33,8 +33,8 @@ def in_rows(numbers: Collection[int], most: int = 5) -> str:
 
 
 def nearest_name(name: str, valid: Iterable[str]) -> str | None:
-    by_lower = {own.lower(): own for own in valid}
-    return next((by_lower[own] for own in get_close_matches(name.lower(), by_lower, n=1)), None)
+    by_lower = {candidate.lower(): candidate for candidate in valid}
+    return next((by_lower[match] for match in get_close_matches(name.lower(), by_lower, n=1)), None)
 
 
 def unknown_name(kind: str, name: object, valid: Iterable[str]) -> SurvlabError:
@@ -44,7 +44,7 @@ def unknown_name(kind: str, name: object, valid: Iterable[str]) -> SurvlabError:
     hint = f" Did you mean {nearest}?" if nearest else ""
     if not names:
         return SurvlabError(f"Unknown {kind} '{name}': the choices made have none like it.")
-    listed = ", ".join(" ".join(own.split())[:60] for own in names[:MOST_NAMES_LISTED])
+    listed = ", ".join(" ".join(text.split())[:60] for text in names[:MOST_NAMES_LISTED])
     more = ", ..." if len(names) > MOST_NAMES_LISTED else "."
     return SurvlabError(f"Unknown {kind} '{name}'.{hint} Valid: {listed}{more}")
 

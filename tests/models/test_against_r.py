@@ -59,7 +59,7 @@ def test_cox_curves_have_efrons_baseline_as_survfit_gives_them(reference):
 def test_penalised_cox(r):
     for case in (case for case in r.glmnet if case["ties"] == "breslow"):
         settings = [f"model.l1_ratio={case['alpha']}", f"model.penalty={case['lambda']}"]
-        log_risk = job("model=cox_elastic_net", *settings).make_model().fit_scorer(r)
+        log_risk = job("model=cox_elastic_net", *settings).model.fit_scorer(r)
         coefficients = log_risk(np.eye(r.x.shape[1])) - log_risk(np.zeros(r.x.shape[1]))
         assert_allclose(coefficients, case["coef"], atol=1e-6, rtol=0, err_msg=str(settings))
 
@@ -69,7 +69,7 @@ def test_coxboost(r):
     path = [boost(x, risk_sets, steps, 100) for steps in range(1, 11)]
     assert_allclose(path, r.coxboost["path_standardized"], atol=1e-9, rtol=0)
     first = r.coxboost["linear_predictor_first_rows"]
-    ours = job("model=coxboost").make_model().fit_scorer(r)(r.x[: len(first)])
+    ours = job("model=coxboost").model.fit_scorer(r)(r.x[: len(first)])
     assert_allclose(ours, first, atol=1e-9, rtol=0)
 
 
@@ -79,7 +79,7 @@ def test_mtlr(r):
     assert ours.objective == pytest.approx(r.mtlr["objective"], abs=1e-8)
     assert_allclose(ours.weights, r.mtlr["weights_standardized"], atol=1e-4, rtol=0)
     assert_allclose(ours.survival(x[: len(first)]).T, first, atol=1e-5, rtol=0)
-    anchors = job("model=mtlr").make_model().fit_replica(r).anchors
+    anchors = job("model=mtlr").model.fit_replica(r).anchors
     assert_allclose(anchors[1:-1], r.mtlr["time_points"])
 
 

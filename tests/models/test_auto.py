@@ -57,7 +57,7 @@ def test_the_shaped_hazard_recovers_a_log_hazard_ratio_of_2(anchors):
 
 def test_the_shaped_hazards_loss_is_the_full_likelihood_under_breslows_baseline():
     frame = simulate(60).assign(time=lambda f: f.time + f.index / 100)
-    cohort, model = Cohort.from_frame(frame), job("model=shaped_hazard", "anchors=3").make_model()
+    cohort, model = Cohort.from_frame(frame), job("model=shaped_hazard", "anchors=3").model
     stack = Stack(cohort, draw_splits(cohort, Holdout(), 1))
     model.start(stack)
     model.finish(stack.train)
@@ -237,7 +237,7 @@ def test_a_stacked_candidate_equals_the_same_settings_alone(optimizer):
         "weight_decay": np.array([0.1, 0]),
         "dropout": np.array([0, 0.4]),
     }
-    stacked = fit_stack(own.make_model(), Stack(cohort, splits * 2), own.trainer, varied=varied)
+    stacked = fit_stack(own.model, Stack(cohort, splits * 2), own.trainer, varied=varied)
     for r in range(2):
         alone = fit(
             frame,

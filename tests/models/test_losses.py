@@ -14,11 +14,11 @@ from survlab.models.neural.heads.nmtlr import NeuralMtlr
 
 # Kaplan-Meier is 0.8, 0.6 and 0.3 from times 2, 4 and 8. Two equal anchors are 5 and 10.
 TRAIN = outcomes([2, 4, 6, 8, 10], [1, 1, 0, 1, 0])
-NETWORKS = [name for name in MODELS if isinstance(job(f"model={name}").make_model(), NeuralModel)]
+NETWORKS = [name for name in MODELS if isinstance(job(f"model={name}").model, NeuralModel)]
 
 
 def prepared(*overrides, train=TRAIN):
-    model = job("placement=equal", "anchors=2", *overrides).make_model()
+    model = job("placement=equal", "anchors=2", *overrides).model
     model.population = train.kaplan_meier
     model.prepare(train)
     return model

@@ -115,7 +115,7 @@ def test_results_change_only_with_the_revision(model):
         f"model == @model and revision == {RESULTS_REVISION}"
     )
     own = job("data=veteran", f"model={model}", "seeds=2", "trainer.max_epochs=3")
-    stored = stored[stored["model.revision"].fillna(0) == (own.make_model().revision or 0)]
+    stored = stored[stored["model.revision"].fillna(0) == (own.model.revision or 0)]
     fresh = run_job(own)
     tidy = [
         t.set_index(["replica", "subset", "interp"])["ibs"].sort_index() for t in (stored, fresh)

@@ -21,34 +21,32 @@ _CONFIG_FLAGS = ("--config-dir", "-cd")
 
 
 def run(arguments: Sequence[str]) -> None:
-    exit_on_help(arguments, __doc__, ["data", "model", "interp", "screen"])
-    overrides, own = _split(arguments)
-    if not own.get("save"):
+    exit_on_help(arguments, __doc__, ["data", "model", "encoder", "interp", "screen"])
+    overrides, options = _split(arguments)
+    if not options.get("save"):
         raise SurvlabError("save needs a value: add save=model.survlab")
     from survlab.data.description import terminal_summary
-    from survlab.jobs.build import build_job, job_settings
     from survlab.jobs.configs import compose_job
+    from survlab.jobs.fitting import build_fit_job, fit_to_all_rows
     from survlab.jobs.overrides import with_quotes
-    from survlab.jobs.progress import fit_progress
-    from survlab.predictor.fit import fit_predictor
     from survlab.predictor.predictor import check_save_path
-    from survlab.training.job import load_cohort
+    from survlab.training.job import forget_data, load_cohort
 
-    config = compose_job(["model=auto", *map(with_quotes, overrides)], own.get("folder"))
-    job, save = build_job(config), Path(own["save"]).expanduser()
+    config = compose_job(["model=auto", *map(with_quotes, overrides)], options.get("folder"))
+    job, save = build_fit_job(config), Path(options["save"]).expanduser()
     if not config.is_overridden("data"):
         raise SurvlabError("Name the data, as in data=file data.path=cohort.csv.")
     if config.is_overridden("interp") and len(job.interpolators) > 1:
         raise SurvlabError("A saved model has one interpolator: name one, or none.")
-    job.make_model().check_savable()
+    job.model.check_savable()
     check_save_path(save, [path] if (path := getattr(job.source, "path", None)) else [])
     out = Path(str(config.values["out"])).expanduser()
     if job.explain:
         check_writable(out / "report", f"out={out}")
-    load_cohort.cache_clear()
+    forget_data()
     cohort = load_cohort(job.source)
     print(terminal_summary(cohort), end="\n\n", flush=True)
-    predictor = fit_predictor(job, cohort, job_settings(config, job, cohort), fit_progress)
+    predictor = fit_to_all_rows(config, job, cohort)
     predictor.save(save)
     if note := predictor.about["note"]:
         print(f"{note}.")
@@ -70,13 +68,13 @@ def run(arguments: Sequence[str]) -> None:
 
 def _split(arguments: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     """Hydra's overrides, and this command's own `save` and config `folder`."""
-    overrides, own, rest = [], {}, iter(arguments)
+    overrides, options, rest = [], {}, iter(arguments)
     for argument in rest:
         name, _, value = argument.partition("=")
         if name == "save":
-            own["save"] = unquoted(value)
+            options["save"] = unquoted(value)
         elif name in _CONFIG_FLAGS:
-            own["folder"] = value or next(rest, ".")
+            options["folder"] = value or next(rest, ".")
         else:
             overrides.append(argument)
-    return overrides, own
+    return overrides, options

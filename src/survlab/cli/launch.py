@@ -1,10 +1,12 @@
 """Handing a sweep's jobs to Hydra's launcher: this process, joblib's workers, or Slurm."""
 
+import os
 from collections.abc import Sequence
 from functools import partial
 
 import joblib
 import numpy as np
+import torch
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
@@ -26,6 +28,7 @@ def launch(
     progress: SweepProgress,
 ) -> list[Failure]:
     """Run `jobs`. `overrides` are any one job's, since a launcher composes a config per task."""
+    _keep_to_allotted_cores()
     kind = sweep.config.hydra.runtime.choices["hydra/launcher"]
     if kind == "basic":
         return worker.run(jobs, progress)
@@ -62,4 +65,10 @@ def cut_into_batches(jobs: Sequence[PlannedJob], most: int) -> list[list[Planned
 
 
 def _run_task(worker: Worker, batches: list[list[PlannedJob]], _: DictConfig) -> list[Failure]:
+    _keep_to_allotted_cores()
     return worker.run(batches[HydraConfig.get().job.num])
+
+
+def _keep_to_allotted_cores() -> None:
+    if cores := os.environ.get("SLURM_CPUS_PER_TASK"):  # torch would take the whole node's
+        torch.set_num_threads(int(cores))

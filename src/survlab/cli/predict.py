@@ -9,6 +9,7 @@ output    a .csv, .tsv, .xlsx or .parquet file (predictions.csv)
 times     when to give survival, in the unit of the training data
 horizon   the end of the restricted mean (the 80th percentile of the training times)
 plot      a .png, .pdf or .svg file, for the first rows' curves
+data.arrays  a .npy file with an array for each row, if training had them
 data.id   the column to carry over (the one that training had)
 
 For columns coded in another way: data.recode, data.allow. For other rows or columns: data.where,

@@ -39,10 +39,10 @@ def run_sweep(sweep: WholeSweep, command: str) -> None:
     out = Path(str(configs[0].values["out"])).expanduser()
     store, folder = Store(out), Path(sweep.config.hydra.sweep.dir).expanduser().absolute()
 
-    pending = still_to_run(jobs, store, folder)
+    worker = Worker(out.absolute(), folder, _group_name(sweep), tracker, command)
+    pending = still_to_run(jobs, worker)
     if stored := len(jobs) - len(pending):
         log.info("%d of %d jobs are already in %s, and are not run again.", stored, total, out)
-    worker = Worker(out.absolute(), folder, _group_name(sweep), tracker, command)
     if pending:
         check_writable(store.folder, f"out={out}")
         with (
@@ -88,5 +88,8 @@ def _failure_summary(failures: Sequence[Failure], total: int, logs: Path) -> str
         return failures[0].cause
     lines = [f"{len(failures)} of {total} jobs failed. The same command tries them again."]
     for cause, (first, *others) in list(names.items())[:_MOST_CAUSES_LISTED]:
-        lines.append(f"  {first}{f' and {len(others)} more' * bool(others)}: {cause}")
-    return "\n".join(lines + [f"Each one's log is in {logs}"] * logs.is_dir())
+        more = f" and {len(others)} more" if others else ""
+        lines.append(f"  {first}{more}: {cause}")
+    if logs.is_dir():
+        lines.append(f"Each one's log is in {logs}")
+    return "\n".join(lines)

@@ -19,11 +19,22 @@ from survlab.cli.options import exit_on_help
 from survlab.errors import SurvlabError
 from survlab.paths import CONF
 
+_GROUPS = [
+    "data",
+    "model",
+    "encoder",
+    "scheduler",
+    "interp",
+    "split",
+    "screen",
+    "logger",
+    "experiment",
+]
 _SHOWING_FLAGS = {"--cfg", "-c", "--info", "-i", "--shell-completion", "-sc"}
 
 
 def run(arguments: Sequence[str]) -> None:
-    exit_on_help(arguments, __doc__, ["data", "model", "interp", "split", "screen", "experiment"])
+    exit_on_help(arguments, __doc__, _GROUPS)
     import hydra
     from hydra.errors import HydraException
     from omegaconf.errors import OmegaConfBaseException
@@ -36,7 +47,8 @@ def run(arguments: Sequence[str]) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # makes Hydra raise its errors rather than print them
     # Without -m, Hydra would blame any bad override on the commas of a sweep beside it.
     only_shows = any(text.partition("=")[0] in _SHOWING_FLAGS for text in arguments)
-    sys.argv[1:] = ["-m"] * (not only_shows) + with_force_add(arguments, sweeping=not only_shows)
+    flags = [] if only_shows else ["-m"]
+    sys.argv[1:] = [*flags, *with_force_add(arguments, sweeping=not only_shows)]
     try:
         hydra.main(str(CONF), "train")(lambda sweeper: _sweep(sweeper, command))()
     except (HydraException, OmegaConfBaseException) as error:

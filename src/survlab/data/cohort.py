@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol, Self
 
@@ -14,6 +14,7 @@ from survlab.curves import Outcomes
 from survlab.data.encoding import Design
 from survlab.data.outcome import OutcomeColumns
 from survlab.data.rare_levels import pooled
+from survlab.data.row_arrays import RowArrays
 from survlab.data.user.leaks import refuse_leaks
 from survlab.data.user.patients import numbered
 from survlab.errors import SurvlabError, in_rows, unknown_name
@@ -50,6 +51,7 @@ class Cohort:
     origin: Origin
     rare_levels: Mapping[str, list[str]]  # by column; for the terminal alone
     is_kept: Bools | None = None  # for each row of the table, if only some are in the cohort
+    arrays: RowArrays | None = None  # at positions (N,)
 
     @classmethod
     def of(
@@ -127,10 +129,6 @@ class Cohort:
         refuse_leaks(columns, self.time, self.event, dropped, allow)
         return self
 
-    def at_positions(self, positions: Ints, rows: int) -> Self:
-        """The same, knowing that its rows stood at `positions` in a table of so many `rows`."""
-        return replace(self, is_kept=np.isin(np.arange(rows), positions))
-
     def __len__(self) -> int:
         return len(self.time)
 
@@ -151,19 +149,25 @@ class Cohort:
         digest = hashlib.sha256()
         numbers = np.where(np.isnan(self.design.numbers), np.inf, self.design.numbers)
         design = self.design
-        digest.update(
-            repr([*map(plain, design.names)]).encode()
-        )  # hazard ratios are stored by name
+        names = [*map(plain, design.names)]  # hazard ratios are stored under them
+        digest.update(repr(names).encode())
         categories = design.codes, design.is_reference
         for part in (self.time, self.event, self.patient, numbers, *categories):
             digest.update(repr(part.shape).encode())
             digest.update(np.ascontiguousarray(part).data)
+        if self.arrays:
+            digest.update(self.arrays.fingerprint.encode())
         return digest.hexdigest()[:12]
 
-    @property
-    def outcome_sums(self) -> list[float]:
+    @cached_property
+    def row_ids(self) -> Ints:
+        """Each row's number (N,) in its table, from 1. Rows that were left out keep theirs."""
+        return 1 + (np.arange(len(self)) if self.is_kept is None else np.flatnonzero(self.is_kept))
+
+    def outcome_sums(self, rows: Ints | slice = slice(None)) -> list[float]:
         """Enough to know these outcomes again in any row order, and nothing of one patient."""
-        return [len(self), int(self.event.sum()), float(f"{self.time.sum():.6g}")]
+        time = self.time[rows]
+        return [len(time), int(self.event[rows].sum()), float(f"{time.sum():.6g}")]
 
     def outcomes(self, rows: Sequence[Ints]) -> Outcomes:
         """The outcomes of each replica's `rows`, padded to one length."""

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pydantic
+from numpy.typing import ArrayLike
 
 from survlab.arrays import Ints
 from survlab.data.cohort import Cohort
@@ -17,12 +18,16 @@ from survlab.tables.numbers import parse_numbers
 from survlab.tables.read import Reader
 from survlab.tables.table import Table
 
+_SETS = ["train", "val", "test"]
 _COLUMNS = ["set", "iteration", "row_id"]
 
 
 @pydantic.dataclasses.dataclass(frozen=True, config=pydantic.ConfigDict(extra="forbid"))
 class SplitFile:
-    """A table with the columns `set` (train or test), `iteration` and `row_id`, both from 1."""
+    """A table with the columns `set`, `iteration` and `row_id`, the last two from 1.
+
+    `set` is train or test, or val if every iteration has its validation rows listed.
+    """
 
     path: Path
     val: Share = 0.2  # of the training rows, for a model that stops early
@@ -32,16 +37,19 @@ class SplitFile:
         cells = self._read()
         sets = cells.labels(cells.find("set"))
         table = pd.DataFrame({"set": np.array([*sets.levels, ""])[sets.codes]})
-        self._require(cells, "set", table["set"].isin(["train", "test"]), "train or test")
+        require(self.path, cells, cells.find("set"), table["set"].isin(_SETS), "train, val or test")
         for name in _COLUMNS[1:]:
             number = pd.Series(parse_numbers(cells, cells.find(name)).values)
             is_whole = number.between(1, 1e9) & (number % 1 == 0)
-            self._require(cells, name, is_whole, "a whole number from 1")
+            require(self.path, cells, cells.find(name), is_whole, "a whole number from 1")
             table[name] = number.astype(int)
         repeated = table.duplicated(["iteration", "row_id"])
-        self._require(cells, "row_id", ~repeated, "listed once in an iteration")
-        for iteration in table.groupby("iteration")["set"].nunique().loc[lambda n: n < 2].index:
-            raise SurvlabError(f"{self.path}: iteration {iteration} needs train and test rows.")
+        require(self.path, cells, cells.find("row_id"), ~repeated, "listed once in an iteration")
+        needed = _SETS if (table["set"] == "val").any() else ["train", "test"]
+        is_short = table.groupby("iteration")["set"].nunique() < len(needed)
+        if is_short.any():
+            listed = f"{', '.join(needed[:-1])} and test"
+            raise SurvlabError(f"{self.path}: iteration {is_short.idxmax()} needs {listed} rows.")
         return table.sort_values(["iteration", "row_id"])
 
     @cached_property
@@ -57,23 +65,25 @@ class SplitFile:
         """The file's iterations, all under the first seed."""
         if seed:
             return []
-        is_kept = np.ones(len(cohort), bool) if cohort.is_kept is None else cohort.is_kept
-        if (last := self.table["row_id"].max()) > len(is_kept):
-            raise SurvlabError(
-                f"{self.path} has row_id {last}, but the data has {len(is_kept)} rows."
-            )
-        row_id = np.flatnonzero(is_kept)[rows] + 1  # rows that were left out keep their numbers
+        count = len(cohort if cohort.is_kept is None else cohort.is_kept)
+        if (last := self.table["row_id"].max()) > count:
+            raise SurvlabError(f"{self.path} has row_id {last}, but the data has {count} rows.")
         splits = []
-        for iteration, own in self.table.groupby("iteration"):
-            train, test = (
-                rows[np.isin(row_id, own.loc[own["set"] == name, "row_id"])]
-                for name in ("train", "test")
+        for iteration, listed in self.table.groupby("iteration"):
+            train, val, test = (
+                rows[np.isin(cohort.row_ids[rows], listed.loc[listed["set"] == name, "row_id"])]
+                for name in _SETS
             )
-            if np.isin(cohort.patient[test], cohort.patient[train]).any():
+            patients = np.concatenate([np.unique(cohort.patient[s]) for s in (train, val, test)])
+            if len(np.unique(patients)) < len(patients):
                 raise SurvlabError(
                     f"{self.path}: iteration {iteration} has a patient on both sides."
                 )
-            split = with_inner_validation(cohort, int(iteration) - 1, train, test, self.val)
+            replica = int(iteration) - 1
+            if len(val):
+                split = Split(replica, train, val, test)
+            else:
+                split = with_inner_validation(cohort, replica, train, test, self.val)
             splits.append(replace(split, is_random=False))
         return splits
 
@@ -88,7 +98,17 @@ class SplitFile:
             raise SurvlabError(f"{self.path} must have the header {','.join(_COLUMNS)}.")
         return cells
 
-    def _require(self, cells: Table, name: str, is_valid: pd.Series, what: str) -> None:
-        if (is_bad := ~is_valid.to_numpy()).any():
-            row, value = cells.rows[is_bad][0], cells.quote(cells.find(name), is_bad)
-            raise SurvlabError(f"{self.path}, row {row}: {name} is {value}, but must be {what}.")
+
+def require(path: Path, cells: Table, column: int, is_valid: ArrayLike, what: str) -> None:
+    """Refuse the file's first row that is not valid, saying `what` the column must be."""
+    if (is_bad := ~np.asarray(is_valid)).any():
+        row, name, value = cells.rows[is_bad][0], cells.names[column], cells.quote(column, is_bad)
+        raise SurvlabError(f"{path}, row {row}: {name} is {value}, but must be {what}.")
+
+
+def split_table(cohort: Cohort, split: Split) -> pd.DataFrame:
+    """One split in the form that `SplitFile` reads."""
+    split = split.without_early_stopping
+    sizes = [len(split.train), len(split.val), len(split.test)]
+    columns = [np.repeat(_SETS, sizes), split.replica + 1, cohort.row_ids[split.rows]]
+    return pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True)))

@@ -1,6 +1,6 @@
 """Which rows each replica trains on, stops on and is tested on."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Protocol
@@ -24,16 +24,14 @@ class Split:
     val: Ints
     test: Ints
     val_is_inner: bool = False  # `val` is training rows, set aside only by models that stop early
-    is_random: bool = (
-        True  # if not, the test rows may have been followed for another length of time
-    )
+    is_random: bool = True  # if not, the test rows may have had another length of follow-up
 
     @cached_property
     def without_early_stopping(self) -> Split:
         """The split for a model that has no use for inner validation rows."""
         if not self.val_is_inner:
             return self
-        return replace(self, train=np.union1d(self.train, self.val), val=self.val[:0])
+        return replace(self, train=self.known, val=self.val[:0])
 
     @property
     def training_size(self) -> int:
@@ -41,8 +39,16 @@ class Split:
         return len(self.train) + self.val_is_inner * len(self.val)
 
     @property
+    def known(self) -> Ints:
+        """The rows that anything may be learned or chosen from, ascending."""
+        return np.union1d(self.train, self.val)
+
+    @property
     def rows(self) -> Ints:
         return np.concatenate([self.train, self.val, self.test])
+
+
+DrawSplits = Callable[[], Sequence[Split]]
 
 
 class Splitter(Hashable, Protocol):
@@ -104,14 +110,22 @@ def with_inner_validation(
     return Split(replica, parts[0], parts[1], test, val_is_inner=True)
 
 
-def all_rows(cohort: Cohort, stops_early: bool, val: float = 0.2) -> Split:
-    """A split with no test rows. The longest follow-up trains, so predictions reach its end."""
-    rows = np.arange(len(cohort))
-    if not stops_early:
-        return Split(0, rows, rows[:0], rows[:0], val_is_inner=True)
-    others = rows[cohort.patient != cohort.patient[cohort.time.argmax()]]
-    _, aside = _partition(cohort, others, [val], np.random.default_rng([0, 6]))
-    return Split(0, np.setdiff1d(rows, aside), aside, rows[:0], val_is_inner=True)
+@dataclass(frozen=True)
+class AllRows:
+    """One split with no test rows. The longest follow-up trains, so predictions reach its end."""
+
+    needs_validation: bool
+    val: float = 0.2
+
+    def replicas(self, seeds: int) -> Sequence[int]:
+        return [0]
+
+    def __call__(self, cohort: Cohort, rows: Ints, seed: int) -> list[Split]:
+        aside = rows[:0]
+        if self.needs_validation:
+            others = rows[cohort.patient != cohort.patient[cohort.time.argmax()]]
+            _, aside = _partition(cohort, others, [self.val], np.random.default_rng([0, 6]))
+        return [Split(0, np.setdiff1d(rows, aside), aside, rows[:0], val_is_inner=True)]
 
 
 def assign_folds(cohort: Cohort, rows: Ints, folds: int, random: np.random.Generator) -> Ints:

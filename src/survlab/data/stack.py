@@ -1,35 +1,49 @@
-"""A stack of replicas, each preprocessed from its own training rows."""
+"""A stack of replicas: each one's row numbers, and the preprocessing of its training rows."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 import torch
 
-from survlab.arrays import Ints, chunks, pick
-from survlab.curves import Outcomes
+from survlab.arrays import Ints, chunks, pad
 from survlab.data.cohort import Cohort
 from survlab.data.encoding import Preprocessor
 from survlab.data.screening import Screen, fit_preprocessor
 from survlab.data.splits import Split
+from survlab.data.subjects import Subjects
 from survlab.data.training_rows import TrainingRows
 from survlab.metrics import Observed, scoring_grid
 
-STACK_BYTES = 2**28
 
+class Subset(Subjects):
+    """The training, validation or test rows of every replica, padded to one length."""
 
-@dataclass(frozen=True, eq=False)
-class Subset:
-    """The training, validation or test rows of every replica, padded with zeros."""
+    rows: Ints
 
-    features: torch.Tensor  # (R, n, d)
-    outcomes: Outcomes
+    def __init__(
+        self, cohort: Cohort, rows: Sequence[Ints], preprocessors: Sequence[Preprocessor]
+    ) -> None:
+        self._design, self._preprocessors = cohort.design, preprocessors
+        self.rows, self.outcomes = pad(rows), cohort.outcomes(rows)
+        self.arrays = cohort.arrays and cohort.arrays[self.rows]
 
-    def features_of(self, rows: Ints) -> torch.Tensor:
-        """Each replica's own `rows` (R, m)."""
-        return torch.from_numpy(pick(self.features.numpy(), rows))
+    @property
+    def width(self) -> int:
+        """Of the widest replica's features. With none there is one column of zeros."""
+        return max(1, *(preprocessor.width for preprocessor in self._preprocessors))
+
+    @cached_property
+    def features(self) -> torch.Tensor:  # type: ignore[override]
+        """(R, n, width), with zeros as padding. It is made only if a model asks for it."""
+        features = np.zeros((*self.rows.shape, self.width), np.float32)
+        for r, preprocessor in enumerate(self._preprocessors):
+            rows = self.rows[r, : self.outcomes.sizes[r]]
+            for part in chunks(len(rows), self._design.width // 16):
+                encoded = preprocessor.transform(self._design, rows[part])
+                features[r, part][: len(encoded), : preprocessor.width] = encoded
+        return torch.from_numpy(features)
 
 
 class Stack:
@@ -48,8 +62,7 @@ class Stack:
             fit_preprocessor(cohort, split.train, screen) for split in splits
         ]
         self.widths = [preprocessor.width for preprocessor in self.preprocessors]
-        # Rows that a loss sees go latest first, and batches keep that order: the Cox loss sorts
-        # every batch, which is then several times faster.
+        # Rows that a loss sees go latest first, and batches keep that order, as a Cox loss needs.
         self.train = self._subset([self._latest_first(split.train) for split in splits])
         self.val = self._subset([self._latest_first(split.val) for split in splits])
         self.test = self._subset([split.test for split in splits])
@@ -63,49 +76,43 @@ class Stack:
 
     @cached_property
     def observed(self) -> dict[str, Observed]:
-        """What `val` and `test` are scored against.
+        """What the reported scores of `val` and `test` are against.
 
         Under random splits the grid and the censoring weights come from all of a replica's rows,
         and otherwise from the scored rows. So nothing that is learned or chosen may use them.
         """
+        outcomes = {name: subset.outcomes for name, subset in self.scored.items()}
         if not self.splits[0].is_random:
-            known = [split.without_early_stopping.train for split in self.splits]
-            limit = np.array([[self.cohort.time[rows].max()] for rows in known])
-            return {
-                name: Observed.on_its_own(own.outcomes, limit) for name, own in self.scored.items()
-            }
+            limit = np.array([[self.cohort.time[split.known].max()] for split in self.splits])
+            return {name: Observed.on_its_own(scored, limit) for name, scored in outcomes.items()}
         everyone = self.cohort.outcomes([split.rows for split in self.splits])
         grid, censoring = scoring_grid(everyone), everyone.censoring
-        return {
-            name: Observed.of(own.outcomes, grid, censoring) for name, own in self.scored.items()
-        }
+        return {name: Observed.of(scored, grid, censoring) for name, scored in outcomes.items()}
+
+    @cached_property
+    def observed_for_monitoring(self) -> Observed:
+        """`val`, with a grid and censoring weights that owe nothing to the test rows."""
+        known = self.cohort.outcomes([split.known for split in self.splits])
+        return Observed.of(self.val.outcomes, scoring_grid(known), known.censoring)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the data, and of the rows and the columns that each replica learns from."""
+        digest = hashlib.sha256(self.cohort.fingerprint.encode())
+        for split, preprocessor in zip(self.splits, self.preprocessors, strict=True):
+            for numbers in (split.train, split.val, preprocessor.positions(self.cohort.design)):
+                digest.update(np.append(numbers, -1).astype(np.int64).data)
+        return digest.hexdigest()[:16]
 
     def training_rows(self, r: int) -> TrainingRows:
         """Those of the r-th replica here, in the order of `train`."""
-        rows = self._latest_first(self.splits[r].train)
-        preprocessor, split = self.preprocessors[r], self.splits[r]
-        return TrainingRows(self.cohort, rows, preprocessor, self.screen, split.replica, split.val)
+        split, rows = self.splits[r], self.train.rows[r, : self.train.outcomes.sizes[r]]
+        return TrainingRows(
+            self.cohort, rows, self.preprocessors[r], self.screen, split.replica, split.val
+        )
 
     def _latest_first(self, rows: Ints) -> Ints:
         return rows[np.argsort(-self.cohort.time[rows], kind="stable")]
 
     def _subset(self, rows: Sequence[Ints]) -> Subset:
-        features = np.zeros((len(rows), max(map(len, rows)), max(1, *self.widths)), np.float32)
-        for padded, own, preprocessor in zip(features, rows, self.preprocessors, strict=True):
-            for part in chunks(len(own), self.cohort.design.width // 16):
-                encoded = preprocessor.transform(self.cohort.design, own[part])
-                padded[part][: len(encoded), : preprocessor.width] = encoded
-        return Subset(torch.from_numpy(features), self.cohort.outcomes(rows))
-
-
-def group_into_stacks(
-    splits: Sequence[Split], batch_size: int | None, bytes_each: int
-) -> Iterator[tuple[Split, ...]]:
-    """Group splits with equally many batches, as many as fit in `STACK_BYTES`."""
-    by_batches = defaultdict(list)
-    for split in splits:
-        by_batches[-(-len(split.train) // batch_size) if batch_size else 1].append(split)
-    most = max(1, STACK_BYTES // bytes_each)
-    for group in by_batches.values():
-        for start in range(0, len(group), most):
-            yield tuple(group[start : start + most])
+        return Subset(self.cohort, rows, self.preprocessors)

@@ -1,9 +1,11 @@
 """One replica's training rows, for the models that are fitted a replica at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
+
+import numpy as np
 
 from survlab.arrays import Bools, Floats, Ints
 from survlab.data.cohort import Cohort
@@ -22,6 +24,7 @@ class TrainingRows:
     screen: Screen | None
     seed: int
     val: Ints | None = None  # rows of the cohort to stop on, for a model that `stops_early`
+    notes: list[str] = field(default_factory=list)  # what the user should know of the fit
 
     @cached_property
     def x(self) -> Floats:
@@ -35,6 +38,22 @@ class TrainingRows:
     @property
     def event(self) -> Bools:
         return self.cohort.event[self.rows]
+
+    @cached_property
+    def references(self) -> Ints:
+        """For each category, the level that its others are compared with, in `Design.levels`."""
+        design = self.cohort.design
+        counts = design.level_counts(self.rows)
+        return design.top_levels(counts, design.is_reference & (counts > 0))
+
+    @cached_property
+    def contrasts(self) -> Ints:
+        """The columns of `x`, less the reference's in each category whose indicators sum to 1."""
+        first, levels = len(self.preprocessor.numbers), self.preprocessor.indicators
+        category = self.cohort.design.category[levels]
+        sums = np.bincount(category, self.x[:, first:].sum(axis=0))
+        is_redundant = (sums[category] == len(self.rows)) & np.isin(levels, self.references)
+        return np.append(np.arange(first), first + np.flatnonzero(~is_redundant))
 
     def encode(self, rows: Ints) -> Floats:
         return self.preprocessor.transform(self.cohort.design, rows).astype(float)

@@ -1,31 +1,36 @@
 """From Hydra's overrides to one plain dictionary per job, or to a one-line error."""
 
 import re
-from collections.abc import Sequence
-from copy import deepcopy
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
 from itertools import product
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, cast
 
 import hydra
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.types import Override, OverrideType, QuotedString
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
-from hydra.initialize import get_gh_backup, restore_gh_from_backup
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from hydra_plugins.survlab_sweeper import WholeSweep
 from survlab.disk import PathLike
 from survlab.errors import SurvlabError, unknown_name
-from survlab.jobs.identity import state_hash
 from survlab.jobs.overrides import as_override
 from survlab.paths import CONF
 
+# Top-level settings that each model takes if they apply to it.
+SHARED_SETTINGS = (
+    *("anchors", "placement", "partial_intervals", "hidden", "dropout"),
+    *("optimizer", "lr", "weight_decay", "batch_size", "patience"),
+)
 # A setting in these sections goes to the jobs that have it: model=cox,rsf model.trees=100.
 _OPTIONAL_SECTIONS = ("model.", "screen.", "split.")
+# Lightning, an encoder or a scheduler checks these itself, so they need no `+`.
+_OPEN_SECTIONS = ("trainer.", "encoder.", "scheduler.")
 
 
 @dataclass(frozen=True)
@@ -33,53 +38,63 @@ class JobConfig:
     values: dict[str, Any]  # resolved
     choices: dict[str, str]  # by group, the file that was chosen
     overrides: list[str]
-    source: Any = None  # objects from a Python caller, in place of `data` and `model`
-    model: Any = None
-
-    def with_objects(self, source: Any, model: Any) -> Self:
-        """A model object is recorded by its class, its plain attributes and a hash of all."""
-        if model is None:
-            return replace(self, source=source)
-        plain = {k: v for k, v in vars(model).items() if _is_plain(v) and not k.startswith("_")}
-        plain["state"] = state_hash(model)
-        choices = self.choices | {"model": type(model).__name__}
-        return type(self)(self.values | {"model": plain}, choices, self.overrides, source, model)
+    # From a Python caller, by key: `data`, `model`, `encoder`, `trainer.callbacks` and the like.
+    objects: dict[str, Any] = field(default_factory=dict)
 
     def is_overridden(self, key: str) -> bool:
-        return any(text.lstrip("+").startswith(f"{key}=") for text in self.overrides)
+        return key in self.given_keys
 
-
-def _is_plain(value: Any) -> bool:
-    items = value if isinstance(value, list) else [value]
-    return all(isinstance(item, str | int | float) for item in items)
+    @property
+    def given_keys(self) -> list[str]:
+        """Those that the user has set."""
+        return [*(text.lstrip("+").partition("=")[0] for text in self.overrides), *self.objects]
 
 
 def with_force_add(overrides: Sequence[str], *, sweeping: bool = False) -> list[str]:
     """Put `++` before the overrides that survlab checks itself, where Hydra would refuse too much.
 
-    Those are Lightning's arguments, and in a sweep the settings that only some of its jobs have.
+    In a sweep, those include the settings that only some of its jobs have.
     """
-    sections = ("trainer.", *(_OPTIONAL_SECTIONS if sweeping else ()))
+    sections = (*_OPEN_SECTIONS, *(_OPTIONAL_SECTIONS if sweeping else ()))
     return [f"++{text}" if text.startswith(sections) else text for text in overrides]
 
 
 def compose_job(overrides: Sequence[str], own_folder: PathLike | None = None) -> JobConfig:
     """One job's config, from Python rather than from Hydra's command line."""
-    try:
-        if own_folder is None:
-            return deepcopy(_packaged_job(tuple(overrides)))
-        folder = Path(own_folder).expanduser().absolute()
-        if not folder.is_dir():
-            raise SurvlabError(f"The config folder {own_folder} does not exist.")
-        search = as_override("hydra.searchpath", [f"file://{folder}"])
-        return _resolve(*_without_hydra(_compose([*overrides, search])), overrides)
-    except (HydraException, OmegaConfBaseException) as error:
-        raise explain(error, overrides) from error
+    with _explaining(overrides):
+        return _resolve(*_composed(overrides, own_folder), overrides)
+
+
+def model_keys(choice: str, own_folder: PathLike | None = None) -> set[str]:
+    """The settings under `model.` that the override `choice` brings, but for the shared ones."""
+    with _explaining([choice]):
+        config, _ = _composed([choice], own_folder)
+    return {*map(str, config.model)} - {*map(str, config)}
+
+
+def _composed(
+    overrides: Sequence[str], own_folder: PathLike | None
+) -> tuple[DictConfig, dict[str, str]]:
+    if own_folder is None:
+        return _packaged(tuple(overrides))
+    folder = Path(own_folder).expanduser().absolute()
+    if not folder.is_dir():
+        raise SurvlabError(f"The config folder {own_folder} does not exist.")
+    search = as_override("hydra.searchpath", [f"file://{folder}"])
+    return _without_hydra(_compose([*overrides, search]))
 
 
 @lru_cache(maxsize=64)  # composing takes longer than a small fit
-def _packaged_job(overrides: tuple[str, ...]) -> JobConfig:
-    return _resolve(*_without_hydra(_compose(overrides)), overrides)
+def _packaged(overrides: tuple[str, ...]) -> tuple[DictConfig, dict[str, str]]:
+    return _without_hydra(_compose(overrides))
+
+
+@contextmanager
+def _explaining(overrides: Sequence[str]) -> Iterator[None]:
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException) as error:
+        raise explain(error, overrides) from error
 
 
 def compose_jobs(sweep: WholeSweep) -> list[JobConfig]:
@@ -102,7 +117,7 @@ def compose_jobs(sweep: WholeSweep) -> list[JobConfig]:
         chosen = dict(zip(axes, combination, strict=True))
         overrides = [text for text, _ in combination]
         files = tuple(text for axis, (text, _) in chosen.items() if axis not in set_later)
-        try:
+        with _explaining(overrides):
             if files not in composed:
                 composed[files] = _without_hydra(loader.load_sweep_config(sweep.config, [*files]))
             config, choices = composed[files]
@@ -112,21 +127,20 @@ def compose_jobs(sweep: WholeSweep) -> list[JobConfig]:
                     OmegaConf.update(config, key, chosen[axis][1])
                     unused.discard(key)
             jobs.append(_resolve(config, choices, overrides))
-        except (HydraException, OmegaConfBaseException) as error:
-            raise explain(error, overrides) from error
-    for key in unused:
-        raise _unknown_setting(key, valid)
+    if unused:
+        raise _unknown_setting(min(unused), valid)
     return jobs
 
 
 def _compose(overrides: Sequence[str]) -> DictConfig:
-    callers = get_gh_backup()  # the caller may be a Hydra application itself
+    callers = GlobalHydra.instance().hydra  # the caller may be a Hydra application itself
     GlobalHydra.instance().clear()
     try:
         with hydra.initialize_config_dir(str(CONF)):
             return hydra.compose("train", with_force_add(overrides), return_hydra_config=True)
     finally:
-        restore_gh_from_backup(callers)
+        if callers:
+            GlobalHydra.instance().initialize(callers)
 
 
 def _without_hydra(config: DictConfig) -> tuple[DictConfig, dict[str, str]]:
@@ -136,18 +150,38 @@ def _without_hydra(config: DictConfig) -> tuple[DictConfig, dict[str, str]]:
 
 
 def _resolve(config: DictConfig, choices: dict[str, str], overrides: Sequence[str]) -> JobConfig:
+    _refuse_unused_additions(config, overrides)
     resolved = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-    job = JobConfig(cast(dict[str, Any], resolved), choices, list(overrides))
+    job = JobConfig(cast(dict[str, Any], resolved), dict(choices), list(overrides))
     # `hidden=8` also beats a value that the model's file, or an experiment, has fixed.
     model = job.values["model"]
     for prefix, section in [
         ("model", model),
         *((f"model.members.{k}", v) for k, v in model.get("members", {}).items()),
     ]:
-        for name in (section or {}).keys() & job.values.keys():
+        for name in (section or {}).keys() & job.values.keys() & set(SHARED_SETTINGS):
             if job.is_overridden(name) and not job.is_overridden(f"{prefix}.{name}"):
                 section[name] = job.values[name]
     return job
+
+
+def _refuse_unused_additions(config: DictConfig, overrides: Sequence[str]) -> None:
+    """A new top-level `+key` is of use only if something refers to it, as `${key}`.
+
+    Within a section, what the section builds refuses a setting that it does not take.
+    """
+    for key in (text.lstrip("+").partition("=")[0] for text in overrides if text.startswith("+")):
+        top = re.split("[./@]", key)[0]
+        if top not in _top_level_keys() and not re.search(
+            rf"\$\{{(oc\.select:)?\.*{re.escape(top)}\b", str(OmegaConf.to_container(config))
+        ):
+            raise _unknown_setting(top, _top_level_keys() - {"hydra"})
+
+
+@cache
+def _top_level_keys() -> set[str]:
+    groups = {path.name for path in CONF.iterdir() if path.is_dir()}
+    return {*map(str, OmegaConf.load(CONF / "train.yaml")), *groups} - {"defaults"}
 
 
 def _is_sweep_of_numbers(override: Override) -> bool:
@@ -163,8 +197,10 @@ def _axis(override: Override) -> list[tuple[str, Any]]:
     key = override.get_key_element()
     if not override.is_sweep_override():
         return [(override.input_line or key, override.value())]
-    if override.key_or_group in ("out", "logger") or not override.is_discrete_sweep():
-        raise SurvlabError(f"Cannot sweep over {override.input_line}.")
+    is_for_all_jobs = override.key_or_group.partition(".")[0] in ("out", "logger", "keep")
+    if is_for_all_jobs or not override.is_discrete_sweep():
+        text = (override.input_line or key).lstrip("+")
+        raise SurvlabError(f"Cannot sweep over {text}. A list goes in brackets, as in [a,b].")
     axis = []
     for text, value in zip(
         override.sweep_string_iterator(), override.sweep_iterator(), strict=True

@@ -1,30 +1,35 @@
-"""From a job's config to its model: bagged and tuned if that is asked for."""
+"""From a job's config to its model: with its encoder, and bagged and tuned if that is asked for."""
 
 import json
 from collections.abc import Callable, Mapping
-from copy import deepcopy
+from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal
 
 import pydantic
 
-from survlab.errors import SurvlabError, reporting_bad_settings
+from survlab.errors import reporting_bad_settings
 from survlab.jobs.configs import JobConfig
+from survlab.jobs.identity import state_hash
 from survlab.jobs.targets import factory
 from survlab.models.base import SurvivalModel
 from survlab.models.meta.ensemble import Ensemble, Folds
+from survlab.models.meta.estimators import as_model
 from survlab.models.meta.tuning import SearchSpace, Tuned, import_optuna
 from survlab.models.neural import NeuralModel
-from survlab.models.ranges import Count
+from survlab.models.neural.recipe import Recipe
+from survlab.models.ranges import Count, Seed
+from survlab.paths import CONF
 
-MakeModel = Callable[..., SurvivalModel]
+OF_PERCEPTRON = ("hidden", "dropout", "activation")  # another encoder has no use for these
 
 
-class _Bag(pydantic.BaseModel):
+class _Options(pydantic.BaseModel):
     bag: Folds | None
+    weight_seed: Seed | None
 
 
-class _Tune(pydantic.BaseModel):
+class _Tune(pydantic.BaseModel, extra="forbid"):
     trials: Annotated[Count, pydantic.Field(le=10_000)] | None
     folds: Folds
     metric: Literal["ibs", "c_harrell", "c_uno", "auc"]
@@ -34,44 +39,120 @@ class _Space(pydantic.BaseModel):
     search_space: SearchSpace
 
 
-def build_model(config: JobConfig) -> tuple[MakeModel, dict[str, Any]]:
-    """What makes the model, and the settings that describe it, nested as in the config."""
-    values, section = config.values, _without_search_spaces(config.values["model"])
+@dataclass(frozen=True)
+class _Maker:
+    """Makes the model, with any settings changed that tuning tries."""
+
+    make: Callable[..., Any]
+    of_networks: Mapping[str, Any]
+    bag: int | None
+
+    def __call__(self, **changes: Any) -> SurvivalModel:
+        of_encoder = {
+            name.removeprefix("encoder."): changes.pop(name)
+            for name in [*changes]
+            if name.startswith("encoder.")
+        }
+        settings = dict(self.of_networks)
+        if of_encoder:
+            settings["encoder"] = settings["encoder"].changed(**of_encoder)
+        model = as_model(self.make(**changes)).with_network_settings(**settings)
+        if self.bag and isinstance(model, NeuralModel):
+            return Ensemble({"network": model}, folds=self.bag)
+        return model
+
+
+def build_model(config: JobConfig) -> tuple[SurvivalModel, dict[str, Any]]:
+    """The model, and the settings that describe it: its `name`, and sections as in the config."""
+    values, given = config.values, config.objects.get("model")
     with reporting_bad_settings(""):
-        bag = _Bag(**values).bag
+        options = _Options(**values)
     with reporting_bad_settings("tune."):
         tune = _Tune(**values["tune"])
+    recipes = {name: _recipe(config, name) for name in ("encoder", "scheduler")}
+    of_networks = {k: v for k, v in {**recipes, "weight_seed": options.weight_seed}.items() if v}
+
     with reporting_bad_settings("model.", unprefixed=values):
-        make: MakeModel = partial(deepcopy, config.model) if config.model else factory(section)
-        if not isinstance(model := make(), SurvivalModel):
-            raise SurvlabError("model._target_ must name a subclass of SurvivalModel.")
-        settings: dict[str, Any] = {"model": section}
-        if bag and isinstance(model, NeuralModel):
-            make, settings["bag"] = partial(_bagged, make, bag), bag
-        if tune.trials and (space := _search_space(config)):
+        section = _without_search_spaces(values["model"])
+        make = factory(section) if given is None else partial(_same, given)
+        maker = _Maker(make, of_networks, options.bag)
+        plain = _Maker(make, of_networks, None)()
+        model, settings = maker(), _describe(config, plain, section)
+        if plain.networks:
+            settings |= _describe_networks(config, plain.networks[0])
+        if options.bag and isinstance(plain, NeuralModel):
+            settings["bag"] = options.bag
+        if tune.trials and given is None and (space := _search_space(config, plain)):
             import_optuna()
-            make = partial(
-                Tuned,
-                make,
-                _Space(search_space=space).search_space,
-                tune.trials,
-                tune.folds,
-                tune.metric,
-            )
-            make()
+            checked = _Space(search_space=space).search_space
+            model = Tuned(maker, checked, tune.trials, tune.folds, tune.metric)
             settings["tune"] = values["tune"] | {"space": json.dumps(space)}
-    return make, settings
+    return model, settings
 
 
-def _bagged(make: MakeModel, members: int, **changes: Any) -> Ensemble:
-    return Ensemble({"network": make(**changes)}, folds=members)
+def _same(model: Any) -> Any:
+    return model
 
 
-def _search_space(config: JobConfig) -> dict[str, Any]:
-    """The model's, but for the settings that the user has fixed."""
+def _recipe(config: JobConfig, name: str) -> Recipe | None:
+    if name in config.objects:
+        return Recipe.of(config.objects[name])
+    section = _without_search_spaces(config.values[name])
+    with reporting_bad_settings(f"{name}."):
+        return Recipe.of(factory(section)) if "_target_" in section else None
+
+
+def _describe(config: JobConfig, model: SurvivalModel, section: dict[str, Any]) -> dict[str, Any]:
+    """A model that is given as an object goes by its class, its plain attributes and a hash."""
+    name, given = config.choices["model"], config.objects.get("model")
+    target = {}
+    if described := model.describe():
+        name, section = described
+    elif given is not None:
+        name, section = type(given).__name__, _plain(vars(given)) | {"state": state_hash(given)}
+    elif config.is_overridden("model._target_") or not (CONF / "model" / f"{name}.yaml").is_file():
+        name = section["_target_"].rpartition(".")[2] if name == "estimator" else name
+        target = {"model._target_": section["_target_"]}
+    if isinstance(model, NeuralModel) and model.encoder:
+        section = {k: v for k, v in section.items() if k not in OF_PERCEPTRON}
+    return {"name": name, "model": section, **target}
+
+
+def _describe_networks(config: JobConfig, network: NeuralModel) -> dict[str, Any]:
+    settings: dict[str, Any] = {"encoder": "mlp", "weight_seed": network.weight_seed or None}
+    for kind, recipe in {"encoder": network.encoder, "scheduler": network.scheduler}.items():
+        if not recipe:
+            continue
+        is_chosen = config.choices[kind] not in ("mlp", "none")
+        is_chosen &= not config.is_overridden(f"{kind}._target_")
+        settings[kind] = config.choices[kind] if is_chosen else recipe.name
+        plain = _plain(recipe.settings)
+        settings |= {f"{kind}.{name}": value for name, value in plain.items()}
+        if not recipe.has_own_name or plain.keys() != recipe.settings.keys():
+            settings[f"{kind}.state"] = state_hash(recipe)
+    return settings
+
+
+def _plain(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """The public ones that are text, numbers, or lists of them."""
+
+    def is_plain(value: Any) -> bool:
+        items = value if isinstance(value, list) else [value]
+        return all(isinstance(item, str | int | float) for item in items)
+
+    return {k: v for k, v in attributes.items() if is_plain(v) and not k.startswith("_")}
+
+
+def _search_space(config: JobConfig, model: SurvivalModel) -> dict[str, Any]:
+    """The model's and its encoder's, but for the settings that the user has fixed."""
+    space = dict(config.values["model"].get("search_space") or {})
+    if isinstance(model, NeuralModel) and model.encoder:
+        space = {name: span for name, span in space.items() if name not in OF_PERCEPTRON}
+        of_encoder = config.values["encoder"].get("search_space") or {}
+        space |= {f"encoder.{name}": span for name, span in of_encoder.items()}
     return {
         name: span
-        for name, span in (config.values["model"].get("search_space") or {}).items()
+        for name, span in space.items()
         if span and not (config.is_overridden(name) or config.is_overridden(f"model.{name}"))
     }
 

@@ -10,7 +10,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 
 from survlab.advice import parse_list
 
-_NAMES_OR_PATHS = re.compile(r"\+{0,2}(data\.\w+|split\.path|out)")
+_NAMES_OR_PATHS = re.compile(r"\+{0,2}(data\.\w+|split\.path|model\.path|ckpt_path|out)")
 _GRAMMAR = re.compile(r"""['"].*['"]|\[.*\\'.*\]|(choice|range|glob)\(.*\)|.*\$\{.*""", re.DOTALL)
 _BARE = re.compile(r"[A-Za-z_][A-Za-z0-9_./-]*|-?(0|[1-9][0-9]*)")
 

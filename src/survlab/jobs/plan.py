@@ -2,15 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from pathlib import Path
 
 from survlab.data.cohort import Cohort, Source
 from survlab.errors import SurvlabError
-from survlab.jobs.build import build_job, job_settings
+from survlab.jobs.build import build_job
+from survlab.jobs.checks import check_against_data, check_all_are_used
 from survlab.jobs.configs import JobConfig
-from survlab.jobs.worker import Failure, PlannedJob
+from survlab.jobs.recording import job_settings, resolved_config
+from survlab.jobs.worker import Failure, PlannedJob, Worker
 from survlab.results.store import Record, Store, setting_text
-from survlab.training.job import load_cohort
+from survlab.training.job import forget_data, load_cohort
 
 
 def plan(
@@ -23,14 +24,15 @@ def plan(
     Configs that differ only in what their model ignores, such as a Cox model's `anchors`, are
     one job. A bad setting in any config is an error. `show` gets each cohort that is read.
     """
+    built = [(config, build_job(config)) for config in configs]
+    check_all_are_used(built)
     by_source = defaultdict(list)
-    for config in configs:
-        job = build_job(config)
+    for config, job in built:
         by_source[job.source].append((config, job))
 
     planned, failures = {}, {}
-    load_cohort.cache_clear()  # a file may have changed since an earlier plan
-    for source, own in by_source.items():
+    forget_data()  # a file may have changed since an earlier plan
+    for source, of_source in by_source.items():
         cohort, cause = None, ""
         try:
             cohort = load_cohort(source)
@@ -38,7 +40,7 @@ def plan(
             cause = str(error)
         if cohort and show:
             show(source, cohort)
-        for config, job in own:
+        for config, job in of_source:
             record = Record(
                 job_settings(config, job, cohort),
                 max(job.splitter.replicas(job.seeds)) + 1,
@@ -48,21 +50,25 @@ def plan(
                 list(job.calibration_times),
             )
             name = _name(record, job.seeds, swept)
-            if cohort:
-                planned[record.name] = PlannedJob(name, job, record, len(cohort))
-            else:
+            if not cohort:
                 failures[record.name] = Failure(name, cause)
+                continue
+            check_against_data(job, cohort)
+            wants_log = config.is_overridden("logger") or bool(job.training.score_val_every)
+            planned[record.name] = PlannedJob(
+                name, job, record, len(cohort), resolved_config(config, job), wants_log
+            )
     return _neighbours_share_data(planned.values()), list(failures.values())
 
 
-def still_to_run(jobs: Sequence[PlannedJob], store: Store, sweep_folder: Path) -> list[PlannedJob]:
-    """Those that are not stored. Under `overwrite`, stored files move to the sweep's folder."""
-    records = [planned.record for planned in jobs]
-    store.set_aside([p.record for p in jobs if p.job.overwrite], sweep_folder / "overwritten")
-    if records:
-        store.note_asked(records)
-    stored = store.find(records)
-    return [planned for planned in jobs if planned.record.name not in stored]
+def still_to_run(jobs: Sequence[PlannedJob], worker: Worker) -> list[PlannedJob]:
+    """Those that are not done. Under `overwrite`, stored files move to the sweep's folder."""
+    worker.tracker.check_job_count(len(jobs))
+    store, replaced = Store(worker.out), [p.record for p in jobs if p.job.overwrite]
+    store.set_aside(replaced, worker.sweep_folder / "overwritten")
+    if jobs:
+        store.note_asked(planned.record for planned in jobs)
+    return worker.not_done(jobs)
 
 
 def _neighbours_share_data(jobs: Iterable[PlannedJob]) -> list[PlannedJob]:
@@ -71,7 +77,7 @@ def _neighbours_share_data(jobs: Iterable[PlannedJob]) -> list[PlannedJob]:
     for planned in jobs:
         job = planned.job
         groups[job.source][job.splitter, job.seeds, job.censored_share, job.screen].append(planned)
-    return [planned for own in groups.values() for group in own.values() for planned in group]
+    return [planned for source in groups for group in groups[source].values() for planned in group]
 
 
 def _name(record: Record, seeds: int, swept: Sequence[str]) -> str:

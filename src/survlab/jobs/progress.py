@@ -17,14 +17,14 @@ _SECONDS_BETWEEN_LINES = 60  # when there is no terminal to redraw
 class SweepProgress:
     """While open, asks `measure` for the jobs ended and the share of the work that they make.
 
-    It shows the status of `model` too, if one that is fitted in this process is put there.
+    Beside them is the latest status that a fit in this process has given to `show`.
     """
 
     def __init__(
         self, jobs: int, measure: Callable[[], tuple[int, float]], layout: str = _LAYOUT
     ) -> None:
         self.jobs, self.measure, self.layout = jobs, measure, layout
-        self.model: object = None
+        self.status = ""
         self._closing = threading.Event()
         self._watcher = threading.Thread(target=self._watch, daemon=True)
 
@@ -45,11 +45,14 @@ class SweepProgress:
         self._watcher.join()
         self.bar.close()
 
+    def show(self, status: str) -> None:
+        self.status = status
+
     def _watch(self) -> None:
         pause = _SECONDS_BETWEEN_LINES if self.bar.disable else _SECONDS_BETWEEN_REDRAWS
         while not self._closing.wait(pause):
             ended, self.bar.n = self.measure()
-            status = getattr(self.model, "status", "")
+            status = self.status
             self.bar.set_postfix_str(status, refresh=False)
             self.bar.set_description_str(f"{ended}/{self.jobs} jobs")
             if self.bar.disable:
@@ -58,8 +61,6 @@ class SweepProgress:
                 )
 
 
-def fit_progress(model: object = None) -> SweepProgress:
-    """For a single fit, whose end cannot be foreseen: the time so far, and the model's status."""
-    progress = SweepProgress(1, lambda: (0, 0), "fitting: {elapsed}{postfix}")
-    progress.model = model
-    return progress
+def fit_progress() -> SweepProgress:
+    """For a single fit, whose end cannot be foreseen: the time so far, and its status."""
+    return SweepProgress(1, lambda: (0, 0), "fitting: {elapsed}{postfix}")

@@ -2,25 +2,29 @@
 
 import gc
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-import torch
-from pytorch_lightning import Callback, LightningModule, Trainer
-from pytorch_lightning.callbacks import ModelCheckpoint
+import numpy as np
 
 from survlab.data.description import describe
 from survlab.errors import SurvlabError
+from survlab.jobs.keeping import Keeper
 from survlab.jobs.progress import SweepProgress
+from survlab.metrics import METRICS
+from survlab.models.neural import NeuralModel
+from survlab.predictor.fit import effects_on
 from survlab.results.failures import FOLDER, write_failure
 from survlab.results.store import Record, Store
 from survlab.results.tracking.tracker import Tracker
 from survlab.training.callbacks.example import ExampleCurves
 from survlab.training.callbacks.explanation import Explanation
+from survlab.training.checkpoints import kept_folders
 from survlab.training.job import Job, load_cohort
-from survlab.training.running import run_job
-from survlab.versions import versions
+from survlab.training.running import job_summary, run_job
+from survlab.versions import git_commit, versions
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class PlannedJob:
     job: Job
     record: Record
     rows: int
+    config: Mapping[str, Any] = field(default_factory=dict)  # resolved
+    wants_log: bool = False  # if so, a stored job that was not logged in this way runs again
 
     @property
     def cost(self) -> float:
@@ -49,6 +55,7 @@ class Worker:
     group: str
     tracker: Tracker
     command: str = ""  # that would run the sweep again
+    commit: str | None = field(default_factory=git_commit)
 
     def progress(self, jobs: Sequence[PlannedJob]) -> tuple[int, float]:
         """How many of `jobs` have ended and their share of the work, read off the shared disk."""
@@ -57,17 +64,26 @@ class Worker:
         ended = [planned for planned in jobs if planned.record.name in names]
         return len(ended), sum(p.cost for p in ended) / max(1, sum(p.cost for p in jobs))
 
+    def not_done(self, jobs: Sequence[PlannedJob]) -> list[PlannedJob]:
+        """Those that are not stored, or that lack an output which is asked for."""
+        store = Store(self.out)
+        stored = store.covering(planned.record for planned in jobs)
+
+        def is_done(planned: PlannedJob) -> bool:
+            files, wanted = stored[planned.record.name], self._wanted_outputs(planned)
+            return bool(files) and (not wanted or wanted <= store.outputs(files).keys())
+
+        return [planned for planned in jobs if self.tracker.needs_fresh_run or not is_done(planned)]
+
     def run(
         self, batch: Sequence[PlannedJob], progress: SweepProgress | None = None
     ) -> list[Failure]:
-        if cores := os.environ.get("SLURM_CPUS_PER_TASK"):  # torch would take the whole node's
-            torch.set_num_threads(int(cores))
         failures = []
         for planned in batch:
-            if Store(self.out).path(planned.record).exists():  # another sweep got there first
-                continue
+            if Store(self.out).path(planned.record).exists() and not self.not_done([planned]):
+                continue  # another sweep got there first
             try:
-                self._run_job(planned, [_ShowStatus(progress)] if progress else [])
+                self._run_job(planned, progress)
             except Exception as error:
                 failures.append(self._note_failure(planned, error))
             else:
@@ -75,35 +91,68 @@ class Worker:
             gc.collect()  # a Trainer that never came to its end still holds its stack
         return failures
 
-    def _run_job(self, planned: PlannedJob, callbacks: Sequence[Callback]) -> None:
-        job, record = planned.job, planned.record
-        if job.trainer.get("enable_checkpointing"):
-            callbacks = [*callbacks, ModelCheckpoint(self.out / "checkpoints" / record.job)]
-        config = {
-            **record.settings,
-            "seeds": job.seeds,
-            "interp": ",".join(record.interps),
-            "job": record.job,
-        }
-        with self.tracker.run(self.out, planned.name, self.group, config) as run:
+    def _run_job(self, planned: PlannedJob, progress: SweepProgress | None) -> None:
+        job, record = self._placed(planned), planned.record
+        selection = {"seeds": job.seeds, "interp": ",".join(record.interps), "job": record.job}
+        with self.tracker.run(
+            self.out, planned.name, self.group, {**record.settings, **selection}
+        ) as run:
             cohort = load_cohort(job.source)
             if cohort.fingerprint != record.settings["data_hash"]:
                 raise SurvlabError(f"The data of {job.source.name} changed during the sweep.")
-            example = ExampleCurves(job.interpolators)
+            job = job.with_training(logger_of=run.logger, on_status=progress and progress.show)
+            example, keeper = ExampleCurves(job.interpolators), Keeper(self.out, job, record)
             explanation = Explanation(job.interpolators, record.seeds, job.calibration_times)
-            scores = run_job(
-                job, run.logger([]), [example, *[explanation] * job.explain, *callbacks]
-            )
+            scores = run_job(job, [example, keeper, *([explanation] if job.explain else [])])
+            keeper.finish()
+            run.log_scores(job_summary(job, cohort, scores), scores)
+
+            written = keeper.files | dict.fromkeys(self._log_kinds(job), run.files)
+            if folders := _checkpoint_folders(job):
+                written["checkpoints"] = [f for folder in folders for f in folder.glob("*.ckpt")]
+            has_effects = job.explain and job.censored_share is None
             extras = {
                 "dataset": describe(cohort),
                 "example": example.curves,
                 "explanation": explanation.summary(),
-                "effects": job.effects(cohort) if job.explain else None,
+                "effects": effects_on(job, cohort, np.arange(len(cohort))) if has_effects else None,
+                "metrics": {
+                    name: {"lower_is_better": metric.lower_is_better}
+                    for name, metric in job.metrics.items()
+                    if name not in METRICS
+                },
+                "outputs": self._all_outputs(record, written),
+                "config": planned.config,
+                "commit": self.commit,
                 "command": self.command,
                 "versions": versions(),
             }
             Store(self.out).write(record, scores, extras)
-            run.log_scores({}, scores)
+
+    def _placed(self, planned: PlannedJob) -> Job:
+        """The job, knowing where its checkpoints go."""
+        return planned.job.with_training(out=self.out, job=planned.record.job)
+
+    def _log_kinds(self, job: Job) -> list[str]:
+        kind, every = self.tracker.kind, job.training.score_val_every
+        if not kind:
+            return []
+        return [kind, f"{kind} with score_val_every={every}"] if every else [kind]
+
+    def _wanted_outputs(self, planned: PlannedJob) -> set[str]:
+        wanted = {*planned.job.keep, *(self._log_kinds(planned.job) if planned.wants_log else ())}
+        return wanted | {"checkpoints"} if _checkpoint_folders(self._placed(planned)) else wanted
+
+    def _all_outputs(
+        self, record: Record, written: Mapping[str, Sequence[Path]]
+    ) -> dict[str, list[str]]:
+        """Those of earlier runs, whose file this one may replace, and then this run's."""
+        store = Store(self.out)
+        earlier = store.outputs([store.path(record)]) if store.path(record).exists() else {}
+        return earlier | {
+            kind: [os.path.relpath(path, self.out) for path in paths]
+            for kind, paths in written.items()
+        }
 
     def _note_failure(self, planned: PlannedJob, error: Exception) -> Failure:
         kind = "" if isinstance(error, SurvlabError) else f"{type(error).__name__}: "
@@ -112,14 +161,8 @@ class Worker:
         return Failure(planned.name, cause)
 
 
-class _ShowStatus(Callback):
-    """Has the progress bar show the epoch or split of the model that is being fitted."""
-
-    def __init__(self, progress: SweepProgress) -> None:
-        self.progress = progress
-
-    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self.progress.model = pl_module.model
-
-    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self.progress.model = None
+def _checkpoint_folders(job: Job) -> list[Path]:
+    if not isinstance(job.model, NeuralModel):
+        return []
+    replicas = job.splitter.replicas(job.seeds)
+    return [folder for replica in replicas for folder in kept_folders(job.training, replica)]

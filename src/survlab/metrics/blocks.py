@@ -1,13 +1,21 @@
 """Scoring any number of rows in time and memory that grow no faster than they do."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from survlab.arrays import Floats, Ints, chunks
 from survlab.curves import Curves, Interpolator
 from survlab.metrics.observed import Observed
-from survlab.metrics.scoring import METRICS, InterpolatedCurves, Scores, has_diverged, read, score
+from survlab.metrics.scoring import (
+    InterpolatedCurves,
+    Metrics,
+    Scores,
+    has_diverged,
+    interpolate,
+    metrics_by_name,
+    score,
+)
 
 MOST_ROWS_AT_ONCE = 10_000
 BLOCK_ROWS = 1000
@@ -17,7 +25,7 @@ def score_rows(
     predict: Callable[[Ints], Curves],
     observed: Observed,
     interpolators: Mapping[str, Interpolator],
-    metrics: Sequence[str],
+    metrics: Metrics,
 ) -> Scores:
     """`score` for the curves that `predict` gives for each replica's rows (R, m) of `observed`.
 
@@ -28,7 +36,8 @@ def score_rows(
     if subjects <= MOST_ROWS_AT_ONCE:
         return score(predict(np.indices(observed.time.shape)[1]), observed, interpolators, metrics)
 
-    chosen = [METRICS[name] for name in metrics]
+    metrics = metrics_by_name(metrics)
+    chosen = [*metrics.values()]
     names = {name for metric in chosen for name in metric.per_subject}
     gathered = {i: {name: np.empty(observed.time.shape) for name in names} for i in interpolators}
     sums, weights = np.zeros((2, replicas, len(interpolators), len(metrics)))
@@ -37,23 +46,23 @@ def score_rows(
     for rows in (dealt[:, first::count] for first in range(count)):
         curves, block = predict(rows), observed.only(rows)
         diverged |= has_diverged(curves)
-        for own in chunks(replicas, rows.shape[1] * observed.grid.shape[1]):
-            for i, reading in enumerate(read(curves[own], block[own], interpolators)):
-                for name, whole in gathered[reading.interp].items():
-                    np.put_along_axis(whole[own], rows[own], getattr(reading, name), axis=1)
+        for some in chunks(replicas, rows.shape[1] * observed.grid.shape[1]):
+            for i, interpolated in enumerate(interpolate(curves[some], block[some], interpolators)):
+                for name, whole in gathered[interpolated.interp].items():
+                    np.put_along_axis(whole[some], rows[some], getattr(interpolated, name), axis=1)
                 for m, metric in enumerate(chosen):
                     if not metric.per_subject:
-                        value = metric.compute(reading)
-                        sums[own, i, m] += np.nan_to_num(value) * reading.observed.sizes
-                        weights[own, i, m] += ~np.isnan(value) * reading.observed.sizes
+                        value = metric.compute(interpolated)
+                        sums[some, i, m] += np.nan_to_num(value) * interpolated.observed.sizes
+                        weights[some, i, m] += ~np.isnan(value) * interpolated.observed.sizes
 
     with np.errstate(invalid="ignore"):
         values: Floats = sums / weights
-    for i, own_values in enumerate(gathered.values()):
-        everyone = InterpolatedCurves.of_values(observed, own_values)
+    for i, per_subject in enumerate(gathered.values()):
+        everyone = InterpolatedCurves.of_values(observed, per_subject)
         for m, metric in enumerate(chosen):
             if metric.per_subject:
                 values[:, i, m] = metric.compute(everyone)
-    sampled = ", ".join(name for name in metrics if METRICS[name].is_sampled_in_blocks)
+    sampled = ", ".join(name for name in metrics if metrics[name].is_sampled_in_blocks)
     note = f"{sampled}: the mean over blocks of {BLOCK_ROWS:,} rows" if sampled else None
     return Scores.of(values, diverged, metrics, note)

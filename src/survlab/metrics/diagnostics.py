@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,9 @@ from survlab.metrics.concordance import Pairs, curve_risk, harrell_c
 from survlab.metrics.logrank import logrank_test
 from survlab.metrics.observed import GRID_POINTS, Observed
 
+if TYPE_CHECKING:
+    from survlab.data.subjects import Subjects
+
 MOST_COLUMNS = 40  # whose importance is measured
 RISK_GROUPS = ("low", "middle", "high")
 _GRID = np.linspace(0, GRID_POINTS - 1, 13).round().astype(int)
@@ -27,8 +30,8 @@ _FEWEST_IN_GROUP = 10
 class HeldOut:
     """Some replicas' held-out rows, and a way to predict for them."""
 
-    predict: Callable[[np.ndarray], Curves]
-    features: np.ndarray  # (R, n, d)
+    predict: Callable[[Subjects], Curves]
+    subjects: Subjects
     column: Ints  # (R, d), the original column that each encoded one comes from, or -1
     observed: Observed
     subject: Ints  # (R, n), each row's patient
@@ -48,7 +51,7 @@ class Diagnostics:
         self._logrank: list[float] = []
 
     def add(self, rows: HeldOut) -> None:
-        observed, curves = _on_few_times(rows.observed), rows.predict(rows.features)
+        observed, curves = _on_few_times(rows.observed), rows.predict(rows.subjects)
         survival = curves.at(observed.grid, self.interpolator)
         risk = curve_risk(survival)
         sound = np.isfinite(risk).all(axis=1)
@@ -70,13 +73,13 @@ class Diagnostics:
         times = np.minimum(self.times, curves.anchors[:, -1:])
         predicted = curves.at(times, self.interpolator)
         for r in np.flatnonzero(sound):
-            own = {
+            columns = {
                 "subject": rows.subject[r],
                 "time": observed.time[r],
                 "event": observed.event[r],
                 "risk": risk[r],
             }
-            table = pd.DataFrame(own | dict(enumerate(predicted[r])))[observed.time[r] > 0]
+            table = pd.DataFrame(columns | dict(enumerate(predicted[r])))[observed.time[r] > 0]
             # One row of each patient, at random: the tests and counts below take rows as patients.
             table = table.sample(frac=1, random_state=0).drop_duplicates("subject")
             table["risk"] = (table["risk"].rank() - 0.5) / len(table)  # comparable between splits
@@ -91,8 +94,8 @@ class Diagnostics:
             return None
         subjects, losses = pd.concat(self._subjects), pd.DataFrame(np.concatenate(self._losses))
         by_time = [
-            pd.DataFrame(own).mean().round(6).tolist()
-            for own in np.concatenate(self._by_time).transpose(1, 0, 2)
+            pd.DataFrame(values).mean().round(6).tolist()
+            for values in np.concatenate(self._by_time).transpose(1, 0, 2)
         ]
         importance = {"mean": losses.mean(), "sd": losses.std(), "splits": losses.count()}
         return {
@@ -111,12 +114,14 @@ class Diagnostics:
 
     def _permuted(self, rows: HeldOut, observed: Observed, column: int) -> Floats:
         """Harrell's C (R,) once the subjects have swapped their values of one original column."""
-        features = rows.features.copy()
-        for r, (own, size) in enumerate(zip(features, observed.sizes, strict=True)):
+        features = rows.subjects.features.numpy().copy()
+        for r, (of_replica, size) in enumerate(zip(features, observed.sizes, strict=True)):
             encoded = np.flatnonzero(rows.column[r] == column)
             order = np.random.default_rng([column, rows.subject[r, 0], 9]).permutation(size)
-            own[:size, encoded] = own[order[:, None], encoded]
-        survival = rows.predict(features).at(observed.grid, self.interpolator)
+            of_replica[:size, encoded] = of_replica[order[:, None], encoded]
+        survival = rows.predict(rows.subjects.with_features(features)).at(
+            observed.grid, self.interpolator
+        )
         return harrell_c(Pairs.count(curve_risk(survival), observed))
 
     def _risk_groups(self, subjects: pd.DataFrame) -> dict[str, Any]:
@@ -127,10 +132,10 @@ class Diagnostics:
         """
         each = subjects.groupby("subject").agg({"time": "first", "event": "first", "risk": "mean"})
         times, groups = np.linspace(0, each["time"].quantile(0.95), 101), {}
-        for number, own in each.groupby(_group((each["risk"].rank() - 0.5) / len(each))):
-            if len(own) >= _FEWEST_IN_GROUP:
-                at_risk = [int((own["time"] >= time).sum()) for time in times[::25]]
-                curve = _kaplan_meier(own, times[times <= own["time"].max()])
+        for number, group in each.groupby(_group((each["risk"].rank() - 0.5) / len(each))):
+            if len(group) >= _FEWEST_IN_GROUP:
+                at_risk = [int((group["time"] >= time).sum()) for time in times[::25]]
+                curve = _kaplan_meier(group, times[times <= group["time"].max()])
                 groups[RISK_GROUPS[number]] = {
                     "survival": curve.round(4).tolist(),
                     "at_risk": at_risk,
@@ -146,7 +151,7 @@ def _on_few_times(observed: Observed) -> Observed:
         observed.null_brier,
         observed.km_drop.cumsum(axis=1),
     )
-    grid, weight, null, fallen = (np.ascontiguousarray(own[:, _GRID]) for own in by_time)
+    grid, weight, null, fallen = (np.ascontiguousarray(part[:, _GRID]) for part in by_time)
     drop = np.diff(fallen, prepend=0)
     return replace(observed, grid=grid, survivor_weight=weight, null_brier=null, km_drop=drop)
 
@@ -160,9 +165,9 @@ def _calibration(subjects: pd.DataFrame, column: int, time: float) -> dict[str, 
     count = int(np.clip(subjects["subject"].nunique() // (3 * _FEWEST_IN_GROUP), 2, 10))
     groups = subjects.groupby(_group((subjects[column].rank() - 0.5) / len(subjects), count))
     points = [
-        (round(own[column].mean(), 4), round(_kaplan_meier(own, np.array([time]))[0], 4))
-        for _, own in groups
-        if own["subject"].nunique() >= _FEWEST_IN_GROUP
+        (round(group[column].mean(), 4), round(_kaplan_meier(group, np.array([time]))[0], 4))
+        for _, group in groups
+        if group["subject"].nunique() >= _FEWEST_IN_GROUP
     ]
     return {"time": time, "points": points}
 

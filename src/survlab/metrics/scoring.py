@@ -1,8 +1,9 @@
 """The metrics by name, and scoring a set of curves with all of them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -70,9 +71,9 @@ class InterpolatedCurves:
     @classmethod
     def of_values(cls, observed: Observed, per_subject: Mapping[str, Floats]) -> Self:
         """With no curves, and only these of its parts (R, n)."""
-        reading = cls.__new__(cls)
-        vars(reading).update(per_subject, observed=observed)
-        return reading
+        curves = cls.__new__(cls)
+        vars(curves).update(per_subject, observed=observed)
+        return curves
 
     @cached_property
     def survival(self) -> Floats:
@@ -126,7 +127,7 @@ class Metric:
     title: str
     lower_is_better: bool = False
     bounds: tuple[float, float] = (0, 1)
-    # For `score_rows`: the parts of a reading that it needs, if each is a number per subject.
+    # For `score_rows`: the `InterpolatedCurves` parts that it needs, if all are per subject.
     per_subject: tuple[str, ...] = ()
     is_sampled_in_blocks: bool = False  # its mean over blocks is not exactly the whole's value
 
@@ -193,6 +194,13 @@ METRICS = {
 }
 
 
+Metrics = Iterable[str] | Mapping[str, Metric]  # names of `METRICS`, or any metrics by name
+
+
+def metrics_by_name(metrics: Iterable[str] | Mapping[str, Metric]) -> dict[str, Metric]:
+    return dict(metrics) if isinstance(metrics, Mapping) else {n: METRICS[n] for n in metrics}
+
+
 def bounds_of(metric: str) -> tuple[float, float]:
     """The least and greatest value that a metric can have."""
     return METRICS[metric].bounds if metric in METRICS else (-np.inf, np.inf)
@@ -207,18 +215,19 @@ class Scores:
 
     @classmethod
     def of(
-        cls, values: Floats, diverged: Bools, metrics: Sequence[str], note: str | None = None
+        cls, values: Floats, diverged: Bools, metrics: Mapping[str, Metric], note: str | None = None
     ) -> Self:
         values[diverged] = np.nan
         notes = []
-        for is_lost, own in zip(diverged, np.isnan(values), strict=True):
-            names = [metrics[m] for m in np.flatnonzero(own.any(axis=0)).tolist()]
-            reasons = [f"{name}: {METRICS[name].why_undefined}" for name in names]
+        for is_lost, is_missing in zip(diverged, np.isnan(values).any(axis=1), strict=True):
+            reasons = [
+                f"{name}: {metrics[name].why_undefined}" for name in compress(metrics, is_missing)
+            ]
             notes.append(DIVERGED if is_lost else "; ".join(filter(None, [*reasons, note])) or None)
         return cls(values, notes)
 
 
-def read(
+def interpolate(
     curves: Curves, observed: Observed, interpolators: Mapping[str, Interpolator]
 ) -> Iterator[InterpolatedCurves]:
     shared = _Shared(curves, interpolators, observed)
@@ -229,15 +238,18 @@ def score(
     curves: Curves,
     observed: Observed,
     interpolators: Mapping[str, Interpolator],
-    metrics: Sequence[str],
+    metrics: Metrics,
 ) -> Scores:
     """Score `curves` under each interpolator. A replica with NaN in its curves gets no score."""
+    metrics = metrics_by_name(metrics)
     replicas, subjects = observed.time.shape
     values = np.empty((replicas, len(interpolators), len(metrics)))
     for chunk in chunks(replicas, subjects * observed.grid.shape[1]):
-        for i, reading in enumerate(read(curves[chunk], observed[chunk], interpolators)):
-            for m, metric in enumerate(metrics):
-                values[chunk, i, m] = METRICS[metric].compute(reading)
+        for i, interpolated in enumerate(
+            interpolate(curves[chunk], observed[chunk], interpolators)
+        ):
+            for m, metric in enumerate(metrics.values()):
+                values[chunk, i, m] = metric.compute(interpolated)
     return Scores.of(values, has_diverged(curves), metrics)
 
 

@@ -1,1 +1,1 @@
-"""A LightningModule per family, and a small file per model."""
+"""The base classes of the model families. The packages below have the models themselves."""

@@ -1,52 +1,152 @@
-"""What every model offers: learning from a stack of replicas, and predicting curves.
+"""A model, which is settings, and what fitting it gives, which is arrays.
 
-A model is its settings and what it has learned. It holds no rows and does not import Lightning,
-so that it can be saved as it is and load quickly; `training/` has the loops that fit it.
+Neither holds rows or imports Lightning. `training/` has the loops.
 """
 
 from abc import ABC, abstractmethod
-from typing import Any
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import torch
 
 from survlab.curves import Curves
-from survlab.data.splits import Split
+from survlab.data.cohort import Cohort
+from survlab.data.encoding import Preprocessor
+from survlab.data.screening import Screen
+from survlab.data.splits import DrawSplits, Split
 from survlab.data.stack import Stack
+from survlab.data.subjects import Subjects
 from survlab.savable import Savable
+
+if TYPE_CHECKING:
+    from survlab.models.neural import NeuralModel
+
+STACK_BYTES = 2**28
+
+
+class Training(Protocol):
+    """What a model needs of the loop that runs it."""
+
+    @property
+    def needs_stacks_of_one(self) -> bool:
+        """Whether the Trainer's settings could not hold for each network of a stack alone."""
+
+    def fit_network(self, model: NeuralModel, stack: Stack) -> Fitted: ...
+
+    def for_members(self) -> Training:
+        """For the models that another fits inside itself."""
+
+    def show(self, status: str) -> None:
+        """Tell the progress bar how far the fit is."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Fitted(Savable, ABC):
+    """What a model has learned on each of the R replicas of a stack."""
+
+    interp: str
+    notes: dict[int, str] = field(default_factory=dict)  # by replica, for the user
+    chosen: dict[int, dict[str, Any]] = field(default_factory=dict)  # tuned values and weights
+
+    @abstractmethod
+    def predict(self, subjects: Subjects) -> Curves:
+        """Each replica's curves for its own subjects."""
 
 
 class SurvivalModel(Savable, ABC):
-    """R independent models of one kind, one for each replica of a stack."""
+    """A learner: settings alone, which fitting never changes."""
 
-    batch_size: int | None = None  # None: all training rows in one step
     stops_early = False  # whether it needs validation rows
     interp = "km"  # the interpolator that its predictions use unless another is asked for
     revision: int | None = None  # raised by a release that changes this model's results alone
-    status = ""  # how far the fit is, for the progress bar
-
-    def __init__(self) -> None:
-        self.notes: dict[int, str] = {}  # by replica, what the user should know of its fit
-        self.chosen: dict[int, dict[str, Any]] = {}  # by replica, tuned values and weights
+    predicts_any_row = True  # if not, it knows only each split's test rows, as they are
 
     @abstractmethod
-    def predict(self, features: torch.Tensor) -> Curves:
-        """Each replica's curves for its own `features` (R, n, d), on any device."""
+    def learn(self, stack: Stack, training: Training) -> Fitted:
+        """Fit each replica to its rows of `stack.train`."""
 
-    def working_bytes(self, split: Split, features: int) -> int:
-        """Roughly the memory that one replica needs beside its data, to decide how many stack."""
-        return 0
+    @property
+    def networks(self) -> list[NeuralModel]:
+        """The networks that it is or holds."""
+        return []
 
-    def replica_bytes(self, split: Split, features: int) -> int:
-        """`working_bytes` and the data."""
-        return 4 * len(split.rows) * (features + 1) + self.working_bytes(split, features)
+    def with_network_settings(self, **settings: Any) -> Self:
+        """A copy in which each of `networks` has these settings."""
+        return self
+
+    def describe(self) -> tuple[str, dict[str, Any]] | None:
+        """Its name in the results and its settings there, if its config does not tell them."""
+        return None
+
+    def check(self, cohort: Cohort, draw: DrawSplits, screen: Screen | None) -> None:
+        """Raise, before any fitting, if it could not run on the splits that `draw` gives."""
 
     def check_savable(self) -> None:
         """Raise, before any fitting, if the fitted model could not be saved."""
 
+    def stack_key(self, cohort: Cohort, split: Split, preprocessor: Preprocessor) -> Hashable:
+        """Only replicas with equal keys can share a stack."""
+        return None
+
+    def working_bytes(self, cohort: Cohort, split: Split, preprocessor: Preprocessor) -> int:
+        """Roughly the memory that one replica needs beside its data, to decide how many stack."""
+        return 0
+
 
 class DirectModel(SurvivalModel):
-    """The family that is fitted in one go, with no epochs and no optimiser."""
+    """For a model that is fitted in one go, and keeps what it learns in its own attributes."""
 
     @abstractmethod
     def fit(self, stack: Stack) -> None:
-        """Learn from `stack.train`."""
+        """Learn from `stack.train`. This is called on a copy of the model."""
+
+    @abstractmethod
+    def predict(self, features: torch.Tensor) -> Curves:
+        """Each replica's curves for its own `features` (R, n, d)."""
+
+    def learn(self, stack: Stack, training: Training) -> Fitted:
+        model = deepcopy(self)
+        model.fit(stack)
+        return FittedCopy(model, interp=self.interp)
+
+    def curves_of(self, subjects: Subjects) -> Curves:
+        return self.predict(subjects.features)
+
+
+@dataclass(frozen=True, eq=False)
+class FittedCopy(Fitted):
+    """A copy of a model, whose own methods have stored on it what they learned."""
+
+    model: DirectModel | NeuralModel
+
+    def predict(self, subjects: Subjects) -> Curves:
+        return self.model.curves_of(subjects)
+
+
+def plan_stacks(
+    model: SurvivalModel,
+    cohort: Cohort,
+    splits: Sequence[Split],
+    preprocessors: Sequence[Preprocessor],
+    *,
+    one_each: bool,
+) -> list[list[int]]:
+    """The positions of the `splits` that train together: equal keys, and about `STACK_BYTES`."""
+    if one_each:
+        return [[k] for k in range(len(splits))]
+    by_key = defaultdict(list)
+    for k, (split, preprocessor) in enumerate(zip(splits, preprocessors, strict=True)):
+        by_key[model.stack_key(cohort, split, preprocessor)].append(k)
+    stacks = []
+    for group in by_key.values():
+        widest = max(group, key=lambda k: preprocessors[k].width)
+        split, preprocessor = splits[widest], preprocessors[widest]
+        data_bytes = 4 * len(split.rows) * (preprocessor.width + 1)
+        most = max(
+            1, STACK_BYTES // (data_bytes + model.working_bytes(cohort, split, preprocessor))
+        )
+        stacks += [group[start : start + most] for start in range(0, len(group), most)]
+    return stacks

@@ -10,7 +10,7 @@ from pydantic import validate_call
 
 from survlab.curves import Outcomes
 from survlab.curves.interpolators import km_progress
-from survlab.models.intervals import IntervalModel, own_and_later
+from survlab.models.intervals import IntervalModel, current_and_later
 from survlab.models.neural import Tensors, shares, sum_from_here
 
 PartialIntervals = Literal["km", "drop"]
@@ -38,23 +38,25 @@ class DiscreteModel(IntervalModel):
     def labels(self, outcomes: Outcomes) -> list[NDArray]:
         """The interval; how much of its mass counts; whether later ones do; whether it is real."""
         interval, start, end = self.locate(outcomes)
-        own_share = np.ones(interval.shape)
+        counted_share = np.ones(interval.shape)
         if self.partial_intervals == "km":
             is_partial = ~outcomes.event & (interval < self.outputs)
             at_ends = self.population.at(start), self.population.at(end)
-            own_share -= is_partial * km_progress(self.population, start, at_ends, outcomes.time)
-        return [interval, own_share, ~outcomes.event, outcomes.time > 0]
+            counted_share -= is_partial * km_progress(
+                self.population, start, at_ends, outcomes.time
+            )
+        return [interval, counted_share, ~outcomes.event, outcomes.time > 0]
 
     def for_batches(self, labels: torch.Tensor) -> Tensors:
         """How much of each interval's mass counts, (R, B + 1, b); each subject's weight."""
-        interval, own_share, censored, real = labels.chunk(4, dim=1)
-        own, later = own_and_later(interval, self.outputs + 1)
-        return own.mul_(own_share).addcmul_(later, censored), shares(real)
+        interval, counted_share, censored, real = labels.chunk(4, dim=1)
+        current, later = current_and_later(interval, self.outputs + 1)
+        return current.mul_(counted_share).addcmul_(later, censored), shares(real)
 
     def loss(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
         """The mean negative log likelihood."""
         possible, weight, *_ = labels
-        return -(weight * _likelihood(self.mass(outputs) * possible).log()).sum(dim=(1, 2))
+        return negative_log_likelihood(self.mass(outputs), possible, weight)
 
     def cumulative_hazard(self, outputs: torch.Tensor) -> torch.Tensor:
         mass = self.mass(outputs)
@@ -62,20 +64,12 @@ class DiscreteModel(IntervalModel):
         return (before / after).log1p()  # precise near survival 1 and near 0
 
 
-def gain_by_log_mass(mass: torch.Tensor, labels: Tensors) -> torch.Tensor:
-    """Minus the gradient of `DiscreteModel.loss` by the log of `mass`, (R, B + 1, b)."""
-    possible, weight, *_ = labels
-    counted = mass * possible
-    return counted.mul_(weight / _likelihood(counted))
-
-
-def by_logits(mass: torch.Tensor, gain: torch.Tensor) -> torch.Tensor:
-    """From minus a gradient by the log of a softmax, the gradient by its first B logits."""
-    return (mass * gain.sum(dim=1, keepdim=True)).sub_(gain)[:, :-1]
-
-
-def _likelihood(counted_mass: torch.Tensor) -> torch.Tensor:
-    return counted_mass.sum(dim=1, keepdim=True) + _SMALLEST_LIKELIHOOD
+def negative_log_likelihood(
+    mass: torch.Tensor, possible: torch.Tensor, weight: torch.Tensor
+) -> torch.Tensor:
+    """(R,), from each interval's `mass` and the share of it that is `possible`, (R, B + 1, b)."""
+    likelihood = (mass * possible).sum(dim=1, keepdim=True) + _SMALLEST_LIKELIHOOD
+    return -(weight * likelihood.log()).sum(dim=(1, 2))
 
 
 def append_zero(outputs: torch.Tensor) -> torch.Tensor:

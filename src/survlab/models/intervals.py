@@ -58,7 +58,7 @@ def past(interval: torch.Tensor, count: int) -> torch.Tensor:
     return torch.arange(count, device=interval.device, dtype=interval.dtype)[:, None] - interval
 
 
-def own_and_later(interval: torch.Tensor, count: int) -> tuple[torch.Tensor, torch.Tensor]:
+def current_and_later(interval: torch.Tensor, count: int) -> tuple[torch.Tensor, torch.Tensor]:
     """The 0/1 masks (R, count, b) of each subject's `interval` (R, 1, b), and of those after it."""
     offset = past(interval, count)
     later = offset.clamp(0, 1)

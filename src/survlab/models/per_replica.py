@@ -1,50 +1,50 @@
 """The families of classical models, which are fitted to one replica after another."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 
 from survlab.arrays import Floats, pad, without_rounding_noise
-from survlab.curves import Curves, TabulatedCurves
+from survlab.curves import Curves, Steps, TabulatedCurves
 from survlab.curves.baseline import Baseline
 from survlab.data.stack import Stack
+from survlab.data.subjects import Subjects
 from survlab.data.training_rows import TrainingRows
 from survlab.errors import CannotFitError
-from survlab.models.base import DirectModel
+from survlab.models.base import Fitted, SurvivalModel, Training
 from survlab.models.scorers import Calibrated, Linear, Scorer
 from survlab.regression.likelihood import RiskSets, Ties
 from survlab.regression.newton import fit_cox
 from survlab.savable import Savable
 
 
-class PerReplicaModel[Fit](DirectModel):
+class PerReplicaModel[Fit](SurvivalModel):
     """A replica on which `fit_replica` raises `CannotFitError` gets no scores, and that reason."""
 
     @abstractmethod
     def fit_replica(self, train: TrainingRows) -> Fit: ...
 
-    def fit(self, stack: Stack) -> None:
-        self.widths, self.population = stack.widths, stack.train.outcomes.kaplan_meier
-        self.fits: list[Fit | None] = []
+    def fit_each(self, stack: Stack, training: Training) -> tuple[list[Fit | None], dict[int, str]]:
+        """Each replica's fit; and the notes, by replica."""
+        fits: list[Fit | None] = []
+        notes = {}
         for r, replica in enumerate(stack.replicas):
-            self.status = f"split {replica + 1}"
+            training.show(f"split {replica + 1}")
+            train = stack.training_rows(r)
             try:
-                self.fits.append(self.fit_replica(stack.training_rows(r)))
+                fits.append(deepcopy(self).fit_replica(train))  # a subclass may set attributes
             except CannotFitError as error:
-                self.fits.append(None)
-                self.notes[replica] = f"cannot run: {error}"
-
-    def fitted(self, features: torch.Tensor) -> Iterator[tuple[int, Fit, Floats]]:
-        """Each fitted replica's position, its fit, and its own columns of `features` (R, n, d)."""
-        for r, fit in enumerate(self.fits):
-            if fit is not None:
-                yield r, fit, features[r, :, : self.widths[r]].cpu().double().numpy()
+                fits.append(None)
+                train.notes[:] = [f"cannot run: {error}"]
+            if train.notes:
+                notes[replica] = "; ".join(train.notes)
+        return fits, notes
 
 
-class RiskModel(PerReplicaModel[Scorer]):
+class RiskModel(PerReplicaModel[tuple[Scorer, Floats]]):
     """Proportional hazards with an estimated baseline. A subclass gives `fit_scorer`."""
 
     interp = "step"
@@ -58,25 +58,33 @@ class RiskModel(PerReplicaModel[Scorer]):
         """`fit_scorer`, or the same score for all where screening has left no column."""
         return self.fit_scorer(train) if train.preprocessor.width else Linear(np.zeros(0))
 
-    def fit_log_risk(self, train: TrainingRows) -> tuple[Scorer, Floats]:
+    def fit_replica(self, train: TrainingRows) -> tuple[Scorer, Floats]:
         """The log risk, and the training rows' own (n,), from which the baseline is estimated."""
         scorer = self.scorer(train)
         return scorer, scorer(train.x)
 
-    def fit_replica(self, train: TrainingRows) -> Scorer:
-        scorer, self._on_train[len(self.fits), : len(train.rows)] = self.fit_log_risk(train)
-        return scorer
+    def learn(self, stack: Stack, training: Training) -> Fitted:
+        fits, notes = self.fit_each(stack, training)
+        log_risks = np.zeros(stack.train.rows.shape)
+        for padded, fit in zip(log_risks, fits, strict=True):
+            if fit:
+                padded[: len(fit[1])] = fit[1]
+        baseline = Baseline.fit(stack.train.outcomes, log_risks, self.ties)
+        scorers = [fit[0] if fit else None for fit in fits]
+        return RiskFits(scorers, stack.widths, baseline, interp=self.interp, notes=notes)
 
-    def fit(self, stack: Stack) -> None:
-        self._on_train = np.zeros(stack.train.features.shape[:2])
-        super().fit(stack)
-        self.baseline = Baseline.fit(stack.train.outcomes, self._on_train, self.ties)
-        del self._on_train
 
-    def predict(self, features: torch.Tensor) -> Curves:
-        log_risk = np.full(features.shape[:2], np.nan)
-        for r, scorer, x in self.fitted(features):
-            log_risk[r] = scorer(x)
+@dataclass(frozen=True, eq=False)
+class RiskFits(Fitted):
+    scorers: list[Scorer | None]
+    widths: list[int]  # of each replica's features
+    baseline: Baseline
+
+    def predict(self, subjects: Subjects) -> Curves:
+        log_risk = np.full(subjects.features.shape[:2], np.nan)
+        for r, scorer in enumerate(self.scorers):
+            if scorer is not None:
+                log_risk[r] = scorer(_features_of(subjects, r, self.widths[r]))
         return self.baseline.curves(without_rounding_noise(log_risk))
 
 
@@ -87,7 +95,7 @@ class ScoreModel(RiskModel):
     Scores of the rows that it was fitted to would make the curves far too sure.
     """
 
-    def fit_log_risk(self, train: TrainingRows) -> tuple[Scorer, Floats]:
+    def fit_replica(self, train: TrainingRows) -> tuple[Scorer, Floats]:
         out_of_fold = np.empty(len(train.rows))
         for inner, held_out in train.inner_folds():
             out_of_fold[held_out] = self._centred(inner)(inner.encode(train.rows[held_out]))
@@ -109,10 +117,29 @@ class CurveFit(Savable):
 class CurveModel(PerReplicaModel[CurveFit]):
     """For a learner that predicts whole curves."""
 
-    def predict(self, features: torch.Tensor) -> Curves:
+    def learn(self, stack: Stack, training: Training) -> Fitted:
+        fits, notes = self.fit_each(stack, training)
+        population = stack.train.outcomes.kaplan_meier
+        return CurveFits(fits, stack.widths, population, interp=self.interp, notes=notes)
+
+
+@dataclass(frozen=True, eq=False)
+class CurveFits(Fitted):
+    fits: list[CurveFit | None]
+    widths: list[int]  # of each replica's features
+    population: Steps
+
+    def predict(self, subjects: Subjects) -> Curves:
         anchors = [np.arange(2.0) if fit is None else fit.anchors for fit in self.fits]
         padded = pad(anchors, repeat_last=True)
-        table = np.full((*padded.shape, features.shape[1]), np.nan)
-        for r, fit, x in self.fitted(features):
-            table[r] = fit.survival(x).take(np.arange(padded.shape[1]), axis=0, mode="clip")
+        table = np.full((*padded.shape, subjects.features.shape[1]), np.nan)
+        for r, fit in enumerate(self.fits):
+            if fit is not None:
+                survival = fit.survival(_features_of(subjects, r, self.widths[r]))
+                table[r] = survival.take(np.arange(padded.shape[1]), axis=0, mode="clip")
         return TabulatedCurves(padded, self.population, table)
+
+
+def _features_of(subjects: Subjects, r: int, width: int) -> Floats:
+    """The r-th replica's, without the padding columns."""
+    return subjects.features[r, :, :width].double().numpy()

@@ -7,3 +7,6 @@ from pydantic import Field
 Count = Annotated[int, Field(ge=1, strict=True)]
 Finite = Annotated[float, Field(allow_inf_nan=False, strict=True)]
 Positive = Annotated[Finite, Field(gt=0)]
+Rate = Annotated[Finite, Field(ge=0, lt=1)]
+Units = Annotated[Count, Field(le=16_384)]
+Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]

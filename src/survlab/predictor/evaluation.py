@@ -23,7 +23,7 @@ from survlab.metrics.blocks import score_rows
 from survlab.metrics.diagnostics import MOST_COLUMNS, Diagnostics, HeldOut
 from survlab.metrics.scoring import Scores
 from survlab.predictor.external import coded_as_in_training, refuse_another_unit, shared_outcome
-from survlab.predictor.predictor import NewRows, Predictor
+from survlab.predictor.predictor import NewRows, Predictor, refuse_unread_arrays
 from survlab.predictor.schema import Features
 from survlab.tables.read import Rows
 
@@ -58,6 +58,7 @@ class Evaluation:
         first, origin = predictors[0], predictors[0].origin
         settings = first.settings_for(OutcomeSettings, reading)
         outcome = shared_outcome(predictors, settings)
+        refuse_unread_arrays(predictors, settings)
         whole = settings.filled_rows(rows, outcome.names)
         edited = [predictor.edited(whole, settings) for predictor in predictors]
         table, settings = edited[0]
@@ -69,10 +70,10 @@ class Evaluation:
         for predictor in predictors:
             refuse_another_unit(follow_up, outcome, predictor, settings)
         new_rows = [
-            predictor.new_rows(own.only(np.isin(own.rows, follow_up.table.rows)), own_settings)
-            for predictor, (own, own_settings) in zip(predictors, edited, strict=True)
+            predictor.new_rows(read.only(np.isin(read.rows, follow_up.table.rows)), reading, whole)
+            for predictor, (read, reading) in zip(predictors, edited, strict=True)
         ]
-        if any(len(own.features) < len(follow_up.time) for own in new_rows):
+        if any(len(new.features) < len(follow_up.time) for new in new_rows):
             raise SurvlabError("The models' own recodes make data.where keep different rows.")
 
         time, event = follow_up.time, follow_up.events.happened
@@ -95,7 +96,7 @@ class Evaluation:
 
     @property
     def features(self) -> list[Features]:
-        return [own.features for own in self.new_rows]
+        return [new.features for new in self.new_rows]
 
     @cached_property
     def labels(self) -> list[str]:
@@ -112,9 +113,9 @@ class Evaluation:
         flattered = [
             f"These seem to be the rows that {label} was fitted to, so its scores are too good."
             for label, predictor in zip(self.labels, self.predictors, strict=True)
-            if predictor.about.get("outcome_sums") == self.cohort.outcome_sums
+            if predictor.about.get("outcome_sums") == self.cohort.outcome_sums()
         ]
-        odd = [sentence for own in self.new_rows for sentence in own.oddities.summary()]
+        odd = [sentence for new in self.new_rows for sentence in new.oddities.summary()]
         return [
             *flattered,
             *self.cohort.origin.notes,
@@ -130,14 +131,14 @@ class Evaluation:
     @cached_property
     def table(self) -> pd.DataFrame:
         scores = [self._score(model) for model in range(len(self.predictors))]
-        values = [pd.Series(own.values[0, 0], METRICS) for own in scores]
-        draws = [pd.DataFrame(own, columns=WITH_INTERVALS) for own in self._resampled()]
+        values = [pd.Series(scored.values[0, 0], METRICS) for scored in scores]
+        draws = [pd.DataFrame(draw, columns=WITH_INTERVALS) for draw in self._resampled()]
         tables = {
-            label: _with_interval(value, draw.std()).assign(note=own.notes[0])
-            for label, value, draw, own in zip(self.labels, values, draws, scores, strict=True)
+            label: _with_interval(value, draw.std()).assign(note=scored.notes[0])
+            for label, value, draw, scored in zip(self.labels, values, draws, scores, strict=True)
         }
-        for own in tables.values():
-            own[["low", "high"]] = own[["low", "high"]].clip(0, 1)
+        for table in tables.values():
+            table[["low", "high"]] = table[["low", "high"]].clip(0, 1)
         if len(tables) == 2:
             difference, error = (values[0] - values[1])[WITH_INTERVALS], (draws[0] - draws[1]).std()
             p = 2 * ndtr(-(difference.abs() / error).mask(difference == 0, 0))
@@ -158,11 +159,10 @@ class Evaluation:
                 np.arange(len(schema.numbers)), len(schema.numbers) + schema.category
             )
             diagnostics = Diagnostics(predictor.interpolator, names)
-            encoded = schema.encode(features, rows[0])[None]
             diagnostics.add(
                 HeldOut(
-                    predictor.encoded_curves,
-                    encoded,
+                    predictor.model.predict,
+                    schema.encode(features.only(rows[0])),
                     column[None],
                     self.observed.only(rows),
                     self.cohort.patient[rows],
@@ -174,9 +174,12 @@ class Evaluation:
 
     def _score(self, model: int) -> Scores:
         predictor, features = self.predictors[model], self.features[model]
-        own = {predictor.interp: predictor.interpolator}
+        interpolators = {predictor.interp: predictor.interpolator}
         return score_rows(
-            lambda rows: predictor.curves(features, rows[0]), self.observed, own, [*METRICS]
+            lambda rows: predictor.curves(features, rows[0]),
+            self.observed,
+            interpolators,
+            [*METRICS],
         )
 
     def _resampled(self) -> Floats:
@@ -203,11 +206,11 @@ class Evaluation:
             drawn = np.repeat(np.arange(len(rows)), counts[patient])
             outcomes = Outcomes(cohort.time[None, rows[drawn]], cohort.event[None, rows[drawn]])
             observed = Observed.of(outcomes, grid[None], outcomes.censoring)
-            for own, table in zip(draws, tables, strict=True):
+            for of_model, table in zip(draws, tables, strict=True):
                 curves = TabulatedCurves(
                     anchors, outcomes.kaplan_meier, table.take(drawn, axis=1)[None]
                 )
-                own[draw] = score(curves, observed, {"": step}, WITH_INTERVALS).values[0, 0]
+                of_model[draw] = score(curves, observed, {"": step}, WITH_INTERVALS).values[0, 0]
         return draws * np.sqrt(len(rows) / len(cohort))
 
 

@@ -1,67 +1,75 @@
-"""Fitting one model to all of a cohort's rows."""
+"""From a fitted model of one split to a `Predictor`."""
 
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
+from survlab.arrays import Ints
 from survlab.curves.interpolators import BUILT_IN
 from survlab.data.cohort import Cohort
 from survlab.data.description import cautions, summary
-from survlab.data.splits import all_rows
-from survlab.data.stack import Stack
+from survlab.data.encoding import Preprocessor
+from survlab.data.stack import Stack, Subset
+from survlab.data.training_rows import TrainingRows
 from survlab.errors import SurvlabError
 from survlab.metrics import scoring_grid
 from survlab.metrics.scoring import DIVERGED, has_diverged
-from survlab.models.base import SurvivalModel
+from survlab.models.base import Fitted
 from survlab.predictor.predictor import Predictor
 from survlab.predictor.schema import Schema
-from survlab.training.fitting import fit_alone
 from survlab.training.job import Job
 from survlab.versions import versions
 
 
-def fit_predictor(
-    job: Job,
-    cohort: Cohort,
-    settings: Mapping[str, Any],
-    showing: Callable[[SurvivalModel], AbstractContextManager],
-) -> Predictor:
-    """`job` gives the model, the screen, the trainer, and the interpolator if it has just one.
-
-    The fit runs inside `showing(model)`, which can display its progress.
-    """
-    model, chosen = job.make_model(), list(job.interpolators)
-    interp = chosen[0] if len(chosen) == 1 else model.interp
-    if interp not in BUILT_IN or f"interp.{interp}" in settings:
+def fit_predictor(job: Job, cohort: Cohort, settings: Mapping[str, Any]) -> Predictor:
+    """The model of the job's one split. `settings` are what its results would be stored under."""
+    if len(job.interpolators) == 1 and not _named_interp(job, settings):
         raise SurvlabError(f"A predictor's interp must be one of survlab's: {', '.join(BUILT_IN)}.")
-    if job.censored_share is not None:
-        raise SurvlabError("censored_share is for studies. A predictor is fitted to all rows.")
-    stack = Stack(cohort, [all_rows(cohort, model.stops_early)], job.screen)
-    with showing(model):
-        fit_alone(model, stack, arguments=job.trainer)
+    (stack,) = job.stacks(cohort)
+    return as_predictor(job, stack, job.model.learn(stack, job.training), settings)
 
-    curves = model.predict(stack.train.features[:, :1])
+
+def as_predictor(job: Job, stack: Stack, fitted: Fitted, settings: Mapping[str, Any]) -> Predictor:
+    """For a stack of one. Nothing in it comes from the test rows, but the cohort's summary."""
+    cohort, (split,), (preprocessor,) = stack.cohort, stack.splits, stack.preprocessors
+    curves = fitted.predict(Subset(cohort, [split.train[:1]], [preprocessor]))
+    note = fitted.notes.get(split.replica)
     if has_diverged(curves).any():
-        raise SurvlabError(f"model={settings['model']}: {model.notes.get(0, DIVERGED)}.")
+        raise SurvlabError(f"model={settings['model']}: {note or DIVERGED}.")
     about = {
         "summary": summary(cohort),
         "cautions": cautions(cohort),
-        "outcome_sums": cohort.outcome_sums,
-        "note": model.notes.get(0),
-        "chosen": model.chosen.get(0),
+        "outcome_sums": cohort.outcome_sums(split.known),
+        "note": note,
+        "chosen": fitted.chosen.get(split.replica),
         "settings": dict(settings),
-        "effects": job.effects(cohort),
+        "effects": effects_on(job, cohort, split.known),
         "versions": versions(),
     }
+    reads_arrays = cohort.arrays and job.model.networks
     return Predictor(
         settings["model"],
-        model,
-        Schema.of(cohort.design, stack.preprocessors[0], stack.splits[0].train),
-        interp,
-        scoring_grid(cohort.outcomes([np.arange(len(cohort))]))[0],
+        fitted,
+        Schema.of(
+            cohort.design, preprocessor, split.train, cohort.arrays if reads_arrays else None
+        ),
+        _named_interp(job, settings) or fitted.interp,
+        scoring_grid(cohort.outcomes([split.known]))[0],
         float(curves.anchors[0, -1]),
         cohort.origin,
         about,
+        job.model.check_savable,
     )
+
+
+def effects_on(job: Job, cohort: Cohort, rows: Ints) -> dict[str, Any] | None:
+    """The model's hazard ratios on these rows, if it has any. No score uses them."""
+    if not hasattr(job.model, "effects"):
+        return None
+    preprocessor = Preprocessor.fit(cohort.design, rows)
+    return job.model.effects(TrainingRows(cohort, rows, preprocessor, job.screen, 0))
+
+
+def _named_interp(job: Job, settings: Mapping[str, Any]) -> str | None:
+    """The job's interpolator, if it has just one and that is survlab's."""
+    name, *others = job.interpolators
+    return None if others or name not in BUILT_IN or f"interp.{name}" in settings else name

@@ -1,7 +1,7 @@
 """A model fitted to all rows, with all that it needs to predict for a new table."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
@@ -25,11 +24,11 @@ from survlab.disk import PathLike, check_output
 from survlab.errors import SurvlabError, reporting_bad_settings, unknown_name
 from survlab.metrics.concordance import curve_risk
 from survlab.metrics.mae import restricted_mean_times
-from survlab.models.base import SurvivalModel
+from survlab.models.base import Fitted
 from survlab.models.trees.survival_trees import Trees
 from survlab.predictor.archive import is_archive, read_archive, write_archive
 from survlab.predictor.mismatch import Oddities, refuse_mismatches
-from survlab.predictor.schema import UNKNOWN_LEVEL, Features, Schema
+from survlab.predictor.schema import Features, Schema
 from survlab.regression.ratios import hazard_ratios
 from survlab.savable import Savable
 from survlab.tables.read import Rows
@@ -65,13 +64,14 @@ class Predictor(Savable):
     """
 
     name: str  # of the model, as in model=auto
-    model: SurvivalModel
+    model: Fitted
     schema: Schema
     interp: str
     grid: Floats  # (T,), of the training rows: `risk` sums over it
     follow_up: float  # the largest training time
     origin: Origin
     about: dict[str, Any]  # for people: the cohort in aggregate, the settings, the versions
+    _check_savable: Callable[[], None] | None = None
 
     @property
     def cause(self) -> str | None:
@@ -85,9 +85,7 @@ class Predictor(Savable):
     @cached_property
     def population(self) -> Steps:
         """The training rows' Kaplan-Meier curve."""
-        return self.encoded_curves(
-            np.zeros((1, 1, max(1, self.schema.preprocessor.width)), np.float32)
-        ).population
+        return self.curves(self.schema.made_up_row(), slice(None)).population
 
     @property
     def coefficients(self) -> pd.DataFrame:
@@ -158,7 +156,8 @@ class Predictor(Savable):
 
     def save(self, path: PathLike) -> None:
         """Write one file, which holds no training row. `survlab.load` reads it."""
-        self.model.check_savable()
+        if self._check_savable:
+            self._check_savable()
         target = Path(path).expanduser()
         check_save_path(target)
         write_archive(self, target)
@@ -174,9 +173,9 @@ class Predictor(Savable):
             unit = self.origin.outcome.unit
             raise SurvlabError(f"{name} must be numbers, in the unit of {unit}.") from None
         limits.check(name, len(asked), limits.PREDICTION_TIMES, "values")
-        for time in asked[~((asked >= 0) & (asked <= self.follow_up * (1 + SAME_TIME)))]:
+        if len(outside := asked[~((asked >= 0) & (asked <= self.follow_up * (1 + SAME_TIME)))]):
             raise SurvlabError(
-                f"{name} has {time:g}, but the model knows only times from 0 to "
+                f"{name} has {outside[0]:g}, but the model knows only times from 0 to "
                 f"{self.follow_up:.12g}, where its training follow-up ends."
             )
         return asked
@@ -188,10 +187,12 @@ class Predictor(Savable):
             *self.schema.names[:200],
             *filter(None, [settings.id or self.origin.identifier]),
         ]
-        table, settings = self.edited(settings.read(rows, expected), settings)
+        whole = settings.read(rows, expected)
+        table, settings = self.edited(whole, settings)
         if not len(table):
             raise SurvlabError("The table has no rows.")
-        new = self.new_rows(table, settings)
+        refuse_unread_arrays([self], settings)
+        new = self.new_rows(table, settings, whole)
         numbers, ids = new.features.numbers, new.ids
         has_no_number = len(numbers) and np.isnan(numbers[:, 0]).all()
         if has_no_number and ids is not None and ids[:2].isna().tolist() == [True, False]:
@@ -203,8 +204,9 @@ class Predictor(Savable):
             log.warning(sentence)
         return new
 
-    def new_rows(self, table: Table, settings: TableSettings) -> NewRows:
-        features = self.schema.read(table)
+    def new_rows(self, table: Table, settings: TableSettings, whole: Table) -> NewRows:
+        """`table` is some of the rows of `whole`, for each of which there may be an array."""
+        features = self.schema.read(table, settings.arrays_of(table, whole))
         oddities = Oddities.of(self.schema, features)
         refuse_mismatches(self.schema, table, features, oddities, settings)
         return NewRows(features, oddities, self._ids(table, settings.id), table.rows)
@@ -237,10 +239,7 @@ class Predictor(Savable):
         return settings.edited(table, self.origin.identifier), settings
 
     def curves(self, features: Features, rows: slice | Ints) -> Curves:
-        return self.encoded_curves(self.schema.encode(features, rows)[None])
-
-    def encoded_curves(self, encoded: np.ndarray) -> Curves:
-        return self.model.predict(torch.from_numpy(encoded))
+        return self.model.predict(self.schema.encode(features.only(rows)))
 
     def survival(self, curves: Curves, times: Floats) -> Floats:
         """(T, n)."""
@@ -248,7 +247,7 @@ class Predictor(Savable):
 
     def survival_table(self, features: Features, times: Floats) -> Floats:
         """(n, T), a block of rows at a time."""
-        return np.concatenate([self.survival(own, times).T for own in self._in_parts(features)])
+        return np.concatenate([self.survival(part, times).T for part in self._in_parts(features)])
 
     def _risk(self, curves: Curves) -> Floats:
         return curve_risk(self.survival(curves, self.grid)[None])[0]
@@ -266,9 +265,14 @@ class Predictor(Savable):
         return table.as_written(table.find(name)).rename(name)
 
     def __repr__(self) -> str:
-        cause = f", cause-specific for {self.cause}" * bool(self.cause)
+        cause = f", cause-specific for {self.cause}" if self.cause else ""
         columns = len(self.schema.names)
         return f"<survlab {self.name}: {columns} columns, times to {self.follow_up:g}{cause}>"
+
+
+def refuse_unread_arrays(predictors: Sequence[Predictor], settings: TableSettings) -> None:
+    if settings.arrays is not None and not any(p.schema.arrays for p in predictors):
+        raise SurvlabError("data.arrays would have no effect: the model was fitted without them.")
 
 
 def load(path: PathLike) -> Predictor:
@@ -293,7 +297,7 @@ def load(path: PathLike) -> Predictor:
     return predictor
 
 
-def _has_exact_forest(model: SurvivalModel) -> bool:
+def _has_exact_forest(model: Fitted) -> bool:
     """Whether any leaves record exact event times, as they did in format 1."""
     if any(_has_exact_forest(part.model) for part in getattr(model, "parts", ())):
         return True
@@ -318,9 +322,9 @@ def _try_out(predictor: Predictor) -> None:
         for c in schema.categories
     ):
         raise ValueError
-    unknown = np.full((len(schema.categories), 1), UNKNOWN_LEVEL)
-    row = Features(np.zeros((len(schema.numbers), 1)), unknown)
+    row = schema.made_up_row()
     with np.errstate(all="ignore"):
+        predictor.curves(row, slice(None))  # a user's encoder that is missing or changed says so
         try:
             predictor.settings_for(TableSettings, {})
             times = predictor.checked_times([predictor.follow_up, predictor.grid[-1]])

@@ -6,12 +6,14 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+import torch
 
 from survlab.arrays import Bools, Floats, Ints
 from survlab.data.encoding import GAP, Design, Preprocessor
 from survlab.data.outliers import usual_range
 from survlab.data.rare_levels import POOL
+from survlab.data.row_arrays import ArrayKind, RowArrays
+from survlab.data.subjects import Subjects
 from survlab.errors import SurvlabError, nearest_name
 from survlab.savable import Savable
 from survlab.tables.cells import Labels, is_number
@@ -83,12 +85,15 @@ class Features:
 
     numbers: Floats  # (p, n)
     codes: Ints  # (categories, n), see `Category.codes`
+    arrays: RowArrays | None = None  # at positions (n,)
 
     def __len__(self) -> int:
         return self.numbers.shape[1]
 
-    def only(self, rows: Ints) -> Features:
-        return Features(self.numbers[:, rows], self.codes[:, rows])
+    def only(self, rows: slice | Ints) -> Features:
+        return Features(
+            self.numbers[:, rows], self.codes[:, rows], self.arrays and self.arrays[rows]
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,9 +106,12 @@ class Schema(Savable):
     level: Ints  # and its position in that category's levels
     preprocessor: Preprocessor
     trained_spread: Spread | None = None
+    arrays: ArrayKind | None = None
 
     @classmethod
-    def of(cls, design: Design, preprocessor: Preprocessor, train: Ints) -> Self:
+    def of(
+        cls, design: Design, preprocessor: Preprocessor, train: Ints, arrays: RowArrays | None
+    ) -> Self:
         """`preprocessor` was fitted to the rows `train`."""
         used, category = np.unique(design.category[preprocessor.indicators], return_inverse=True)
         counts = design.level_counts(train)
@@ -136,7 +144,9 @@ class Schema(Savable):
             design.columns[preprocessor.numbers],
             Spread.of(design.numbers[preprocessor.numbers]),
         )
-        return cls(names.tolist(), categories, category, level, renumbered, spread)
+        return cls(
+            names.tolist(), categories, category, level, renumbered, spread, arrays and arrays.kind
+        )
 
     @property
     def names(self) -> list[str]:
@@ -154,7 +164,7 @@ class Schema(Savable):
         is_flag = np.isclose(self.preprocessor.deviation[:, 0] ** 2, greatest, rtol=1e-9, atol=0)
         return is_flag & (spread.least % 1 == 0) & (spread.most == spread.least + 1)
 
-    def read(self, table: Table) -> Features:
+    def read(self, table: Table, arrays: RowArrays | None) -> Features:
         self._check_columns(table)
         columns = [table.find(name) for name in self.numbers]
         is_worded = np.zeros(len(columns), bool)
@@ -167,18 +177,34 @@ class Schema(Savable):
         else:
             numbers = read_numbers(table, columns)
         codes = np.empty((len(self.categories), len(table)), np.intp)
-        for own, category in zip(codes, self.categories, strict=True):
-            own[:] = category.codes(table.labels(table.find(category.name)))
-        return Features(numbers, codes)
+        for row, category in zip(codes, self.categories, strict=True):
+            row[:] = category.codes(table.labels(table.find(category.name)))
+        return Features(numbers, codes, self._checked(arrays))
 
-    def encode(self, features: Features, rows: slice | Ints) -> NDArray[np.float32]:
-        """(n, d), with one column of zeros if the model uses none."""
-        codes = features.codes[:, rows].copy()
+    def encode(self, features: Features) -> Subjects:
+        """A stack of one. A model that uses no column gets one of zeros."""
+        codes = features.codes.copy()
         for k in np.flatnonzero((codes < 0).any(axis=1)):
             codes[k] = self.categories[k].filled_in(codes[k])
         indicators = codes[self.category] == self.level[:, None]
-        encoded = self.preprocessor.encode(features.numbers[:, rows].copy(), indicators)
-        return encoded if self.preprocessor.width else np.zeros((len(encoded), 1), np.float32)
+        encoded = self.preprocessor.encode(features.numbers.copy(), indicators)
+        if not self.preprocessor.width:
+            encoded = np.zeros((len(encoded), 1), np.float32)
+        return Subjects(torch.from_numpy(encoded[None]), features.arrays and features.arrays[None])
+
+    def made_up_row(self) -> Features:
+        unknown = np.full((len(self.categories), 1), UNKNOWN_LEVEL)
+        return Features(
+            np.zeros((len(self.numbers), 1)), unknown, self.arrays and self.arrays.zeros()
+        )
+
+    def _checked(self, arrays: RowArrays | None) -> RowArrays | None:
+        """None if the model reads none."""
+        if self.arrays and not arrays:
+            raise SurvlabError("This model also reads an array for each row: add data.arrays.")
+        if self.arrays and arrays and arrays.kind != self.arrays:
+            raise SurvlabError(f"data.arrays has {arrays.kind}, and training had {self.arrays}.")
+        return arrays if self.arrays else None
 
     def _check_columns(self, table: Table) -> None:
         if absent := [name for name in self.names if not table.has(name)]:

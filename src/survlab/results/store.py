@@ -32,6 +32,9 @@ JOB_COLUMNS = ["dataset", "model", "anchors", "censored_share"]
 ROW_COLUMNS = ["replica", "subset", "interp"]
 DETAIL_COLUMNS = ["note", "train_rows", "scored_rows", "chosen"]
 _ASKED = ".asked"
+# What jobs had before these settings existed. It is not hashed, so that those stay the same jobs.
+_IMPLIED = [("encoder", "mlp")]
+_PROVENANCE = ["commit", "config", "command", "versions"]
 _ROW_ORDER = [("replica", "ascending"), ("subset", "descending")]
 Setting = str | float | bool | None
 
@@ -52,7 +55,7 @@ class Record:
 
     @cached_property
     def job(self) -> str:
-        return _digest(self.settings, 16)
+        return _digest({k: v for k, v in self.settings.items() if (k, v) not in _IMPLIED}, 16)
 
     @cached_property
     def name(self) -> str:
@@ -88,13 +91,25 @@ class Store:
 
     def find(self, records: Iterable[Record]) -> dict[str, Path]:
         """By record name, a stored file that covers it; records with none are left out."""
+        return {name: paths[-1] for name, paths in self.covering(records).items() if paths}
+
+    def covering(self, records: Iterable[Record]) -> dict[str, list[Path]]:
+        """By record name, all the stored files that cover it."""
         by_job = _by_job(self.files())
         return {
-            record.name: path
+            record.name: [path for path in by_job[record.job] if _open(path)[1].covers(record)]
             for record in records
-            for path in by_job.get(record.job, ())
-            if _open(path)[1].covers(record)
         }
+
+    def outputs(self, files: Iterable[Path]) -> dict[str, list[str]]:
+        """What the runs that stored these files also wrote, and is still there: by kind, paths."""
+        found = {}
+        for file in files:
+            # Before outputs were recorded, every run had gone to W&B by default.
+            for kind, paths in _extras(_open(file)[0]).get("outputs", {"wandb": []}).items():
+                if all((self.folder.parent / path).exists() for path in paths):
+                    found[kind] = paths
+        return found
 
     def read(self, records: Sequence[Record]) -> pd.DataFrame:
         """`load_results`, cut to the rows and columns that these stored records ask for."""
@@ -136,9 +151,9 @@ class Store:
         for file, _ in sorted(
             map(_open, self._files_by_job[job]), key=lambda opened: opened[1].seeds
         ):
-            own = json.loads(file.metadata.metadata.get(b"survlab.extras", b"{}"))
-            extras |= {name: value for name, value in own.items() if value}
-            plots |= {p["time"]: p for p in (own.get("explanation") or {}).get("calibration", ())}
+            stored = {name: value for name, value in _extras(file).items() if value}
+            extras |= stored | {"metrics": extras.get("metrics", {}) | stored.get("metrics", {})}
+            plots |= {p["time"]: p for p in stored.get("explanation", {}).get("calibration", ())}
         if plots:
             extras["explanation"]["calibration"] = [plots[time] for time in sorted(plots)]
         return extras
@@ -158,7 +173,7 @@ class Store:
         }
         types = dict.fromkeys(["note", "chosen"], pa.string())
         table = pa.table(
-            {name: pa.array(own, types.get(name), from_pandas=True) for name, own in scores.items()}
+            {name: pa.array(col, types.get(name), from_pandas=True) for name, col in scores.items()}
         )
         with (
             replacing(self.path(record)) as file,
@@ -177,10 +192,25 @@ def load_results(out: PathLike = "runs") -> pd.DataFrame:
     the metrics, `note` (why a metric is missing), `train_rows`, `scored_rows`, `chosen` (tuned
     values and weights, as JSON), and then `job` and every other setting that affects a result.
     """
-    files = Store(out).files()
-    if not files:
+    return _read(_some_files(out))
+
+
+def load_provenance(out: PathLike = "runs") -> pd.DataFrame:
+    """By `job`, where its numbers came from: `commit`, the resolved `config`, and more."""
+    store = Store(out)
+    extras = {job: store.read_extras(job) for job in _by_job(_some_files(out))}
+    table = pd.DataFrame([[e.get(name) for name in _PROVENANCE] for e in extras.values()])
+    return table.set_axis(_PROVENANCE, axis=1).set_axis(pd.Index(extras, name="job"))
+
+
+def _some_files(out: PathLike) -> list[Path]:
+    if not (files := Store(out).files()):
         raise SurvlabError(f"No results in {out}. `survlab train out={out}` puts them there.")
-    return _read(files)
+    return files
+
+
+def _extras(file: pq.ParquetFile) -> dict[str, Any]:
+    return json.loads(file.metadata.metadata.get(b"survlab.extras", b"{}"))
 
 
 def _by_job(files: Iterable[Path]) -> dict[str, list[Path]]:
@@ -213,7 +243,7 @@ def _read(files: Iterable[Path], asked: Sequence[Record] = ()) -> pd.DataFrame:
     scores = scores.append_column("position", pc.index_in(scores["job"], jobs["job"]))
     scores = scores.sort_by([("position", "ascending"), *_ROW_ORDER])
     jobs = jobs.take(scores["position"])
-    found = {name: own[name] for own in (scores, jobs) for name in own.column_names}
+    found = {name: table[name] for table in (scores, jobs) for name in table.column_names}
     names = dict.fromkeys(
         [*JOB_COLUMNS, *ROW_COLUMNS, *metrics, *DETAIL_COLUMNS, *jobs.column_names]
     )
@@ -276,8 +306,8 @@ def _settings_table(settings: Mapping[str, Mapping[str, Setting]]) -> pa.Table:
     names = dict.fromkeys(chain(*settings.values(), JOB_COLUMNS))
     columns = {"job": pa.array(settings.keys())}
     for name in names:
-        values = [own.get(name) for own in settings.values()]
-        values = [str(own) if isinstance(own, dict) else own for own in values]  # a callback
+        values = [of_job.get(name) for of_job in settings.values()]
+        values = [str(v) if isinstance(v, dict) else v for v in values]  # a callback
         is_float = name in ("anchors", "censored_share")
         kinds = {float if _is_number(value) else type(value) for value in values} - {type(None)}
         if len(kinds) > 1 or kinds == {int}:  # hidden=8 and [8,8]; or too large for Arrow

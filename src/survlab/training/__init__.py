@@ -1,1 +1,1 @@
-"""Running one job: per-replica early stopping, the interpolation callback and the Trainer."""
+"""The DataModule, the LightningModules and the callbacks, and one job run through them."""

@@ -1,45 +1,49 @@
 """The DataModule, which serves one stack."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from pytorch_lightning import LightningDataModule
 
 from survlab.arrays import Ints
 from survlab.data.stack import Stack
-from survlab.training.batches import ShuffledBatches
+from survlab.models.base import SurvivalModel
+from survlab.models.neural import NeuralModel
+from survlab.models.neural.model import SMALLEST_AUTO_BATCH
+from survlab.training.batches import ShuffledBatches, Whole
 
 
-class SurvivalDataModule(LightningDataModule):
-    """One step to each loop, in which the module reads the stack's rows whole."""
+class StackDataModule(LightningDataModule):
+    """A network trains on shuffled batches. Any other loop has one batch, of all its rows."""
 
     def __init__(self, stack: Stack) -> None:
         super().__init__()
         self.stack = stack
+        self.model: SurvivalModel | None = None
+        self.active: Ints = np.arange(len(stack.splits))  # the replicas that are still training
 
-    def train_dataloader(self) -> object:
-        return range(1)
+    def serve(self, model: SurvivalModel) -> None:
+        """Get ready for `model`. Its module calls this before each of the Trainer's stages."""
+        self.model, self.active = model, np.arange(len(self.stack.splits))
 
-    def val_dataloader(self) -> list[range]:
-        return [range(1 if self.stack.val.features.numel() else 0)]
+    def train_dataloader(self) -> ShuffledBatches | Whole:
+        model, stack = self.model, self.stack
+        following = self._current_epoch, lambda: self.active
+        if model is None:  # someone is only looking
+            return ShuffledBatches(stack, SMALLEST_AUTO_BATCH, *following)
+        if not isinstance(model, NeuralModel):
+            return Whole(stack.train)
+        size = model.rows_per_batch(stack.cohort, stack.train.rows.shape[1])
+        return ShuffledBatches(
+            stack, size, *following, model.weight_seed, least=2 if model.encoder else 1
+        )
 
-    def test_dataloader(self) -> list[range]:
-        return [range(1)]
+    def val_dataloader(self) -> Whole:
+        return Whole(self.stack.val)
 
+    def test_dataloader(self) -> Whole:
+        return Whole(self.stack.test)
 
-class BatchedDataModule(SurvivalDataModule):
-    """Its own training loader, with a step for each batch (1, R, b)."""
+    def predict_dataloader(self) -> Whole:
+        return Whole(self.stack.test)
 
-    def __init__(self, stack: Stack, batches: ShuffledBatches) -> None:
-        super().__init__(stack)
-        self.batches = batches
-
-    def train_dataloader(self) -> object:
-        return self
-
-    def __len__(self) -> int:
-        return len(self.batches)
-
-    def __iter__(self) -> Iterator[Ints]:
-        epoch = self.trainer.current_epoch if self.trainer else 0
-        return self.batches.runs(epoch, np.arange(len(self.stack.splits)), 1)
+    def _current_epoch(self) -> int:
+        return self.trainer.current_epoch if self.trainer else 0

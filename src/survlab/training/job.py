@@ -1,49 +1,82 @@
 """What one job is made of: a dataset, a model, its splits and how it is scored."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
-
-import numpy as np
 
 from survlab.curves import Interpolator
 from survlab.data.cohort import Cohort, Source
 from survlab.data.encoding import Preprocessor
-from survlab.data.screening import Screen
-from survlab.data.splits import Splitter
-from survlab.data.training_rows import TrainingRows
-from survlab.models.base import SurvivalModel
-
-
-@lru_cache(maxsize=1)
-def load_cohort(source: Source) -> Cohort:
-    """The source's cohort, read once for a run of jobs that share it."""
-    return source.load()
+from survlab.data.screening import Screen, fit_preprocessor
+from survlab.data.splits import Split, Splitter, draw_splits
+from survlab.data.stack import Stack
+from survlab.metrics.scoring import Metric
+from survlab.models.base import SurvivalModel, plan_stacks
+from survlab.training.settings import TrainerSettings
 
 
 @dataclass(frozen=True)
 class Job:
     source: Source
-    make_model: Callable[[], SurvivalModel]
+    model: SurvivalModel
     splitter: Splitter
     seeds: int
-    interpolators: Mapping[str, Interpolator]
-    metrics: Sequence[str]
+    training: TrainerSettings
     censored_share: float | None = None
     screen: Screen | None = None
-    score_val_every: int | None = None
-    trainer: Mapping[str, Any] = field(default_factory=dict)
-    model_settings: Mapping[str, Any] = field(default_factory=dict)  # what `make_model` is made of
+    model_settings: Mapping[str, Any] = field(default_factory=dict)  # what `model` was made from
     explain: bool = False
     overwrite: bool = False  # run again, although its results are stored
     calibration_times: Sequence[float] = ()
+    keep: Sequence[str] = ()
 
-    def effects(self, cohort: Cohort) -> dict[str, Any] | None:
-        """The model's hazard ratios on all rows, if it has any. No score uses them."""
-        model, rows = self.make_model(), np.arange(len(cohort))
-        if not hasattr(model, "effects") or self.censored_share is not None:
-            return None
-        return model.effects(
-            TrainingRows(cohort, rows, Preprocessor.fit(cohort.design, rows), self.screen, 0)
-        )
+    @property
+    def interpolators(self) -> Mapping[str, Interpolator]:
+        return self.training.interpolators
+
+    @property
+    def metrics(self) -> Mapping[str, Metric]:
+        return self.training.metrics
+
+    def with_training(self, **changes: Any) -> Job:
+        return replace(self, training=replace(self.training, **changes))
+
+    def splits(self, cohort: Cohort) -> tuple[Split, ...]:
+        splits = _latest_splits(cohort, self.splitter, self.seeds, self.censored_share)
+        if self.training.needs_validation(self.model):
+            return splits
+        return tuple(split.without_early_stopping for split in splits)
+
+    def stacks(self, cohort: Cohort) -> Iterator[Stack]:
+        """Its splits, in the groups that train together."""
+        splits = self.splits(cohort)
+        preprocessors = _latest_preprocessors(cohort, splits, self.screen)
+        one_each = self.training.needs_stacks_of_one and bool(self.model.networks)
+        one_each |= "models" in self.keep  # a saved model is one replica
+        for group in plan_stacks(self.model, cohort, splits, preprocessors, one_each=one_each):
+            chosen = tuple(splits[k] for k in group), tuple(preprocessors[k] for k in group)
+            yield _latest_stack(cohort, chosen[0], self.screen, chosen[1])
+
+
+# Neighbours in a sweep mostly differ in the model alone, so the latest of each of these is kept.
+@lru_cache(maxsize=1)
+def load_cohort(source: Source) -> Cohort:
+    return source.load()
+
+
+@lru_cache(maxsize=1)
+def _latest_preprocessors(
+    cohort: Cohort, splits: tuple[Split, ...], screen: Screen | None
+) -> list[Preprocessor]:
+    return [fit_preprocessor(cohort, split.train, screen) for split in splits]
+
+
+_latest_splits = lru_cache(maxsize=1)(draw_splits)
+_latest_stack = lru_cache(maxsize=1)(Stack)
+
+
+def forget_data() -> None:
+    """Let go of the latest cohort, and of all that was made from it."""
+    for cached in (load_cohort, _latest_splits, _latest_preprocessors, _latest_stack):
+        cached.cache_clear()

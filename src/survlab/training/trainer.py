@@ -1,15 +1,25 @@
-"""Fitting and testing a stack under a quiet Lightning Trainer, on one device."""
+"""Fitting a stack under a quiet Lightning Trainer, on one device."""
 
 import inspect
 import logging
+import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import partial
+from contextlib import ExitStack, contextmanager
+from copy import deepcopy
+from pathlib import Path
 from typing import Any
 
 import torch
 from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.callbacks import (
+    EarlyStopping,
+    LambdaCallback,
+    LearningRateMonitor,
+    ModelCheckpoint,
+    StochasticWeightAveraging,
+    WeightAveraging,
+)
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
@@ -18,10 +28,11 @@ from survlab.data.stack import Stack
 from survlab.errors import SurvlabError, unknown_name
 from survlab.models.base import SurvivalModel
 from survlab.models.neural import NeuralModel
-from survlab.training.batches import ShuffledBatches
-from survlab.training.datamodule import BatchedDataModule, SurvivalDataModule
-from survlab.training.fitting import Varied, fit_alone, sees_steps, start_descent
-from survlab.training.modules import DirectModule, NeuralModule, SurvivalModule
+from survlab.training import checkpoints
+from survlab.training.callbacks.interpolation import InterpolationCallback
+from survlab.training.datamodule import StackDataModule
+from survlab.training.modules import SurvivalModule, module_for
+from survlab.training.settings import TrainerSettings, check_monitors, check_precision
 
 # What Lightning would do unasked: each costs more than these small networks' own steps.
 _LEAN = {
@@ -32,95 +43,145 @@ _LEAN = {
     "enable_progress_bar": False,
     "num_sanity_val_steps": 0,
 }
-_TOO_COARSE = ("16-true", "bf16-true", "transformer-engine")  # they would round the labels too
-_ONE_STEP = {"max_epochs": 1, "min_epochs": None, "min_steps": None}
-
-
-def fit_stack(
-    model: SurvivalModel,
-    stack: Stack,
-    arguments: Mapping[str, Any],
-    callbacks: Sequence[Callback] = (),
-    logger: Logger | None = None,
-    varied: Varied = None,
-) -> SurvivalModule:
-    """Fit `model` in place under a Trainer, then validate and test it on the rows to be scored.
-
-    Lightning's bookkeeping for a batch takes longer than a small network's own work. So one step
-    covers the whole fit, unless one of the Trainer's `arguments` could count on seeing each batch.
-    """
-    module: SurvivalModule
-    log = logger.log_metrics if logger else None
-    if isinstance(model, NeuralModel) and sees_steps(arguments):
-        module = NeuralModule(model, stack, partial(start_descent, model, stack, varied, log))
-        data: SurvivalDataModule = BatchedDataModule(
-            stack, ShuffledBatches(stack, model.batch_size)
-        )
-    else:
-        fit = partial(fit_alone, model, stack, varied, arguments=arguments, log=log)
-        module, data = DirectModule(model, stack, fit), SurvivalDataModule(stack)
-        arguments = {**arguments, **_ONE_STEP}
-    with quiet_lightning():
-        trainer = make_trainer(arguments, callbacks, logger)
-        trainer.fit(module, datamodule=data)
-        if "val" in stack.scored:
-            trainer.validate(module, datamodule=data, verbose=False)
-        if "test" in stack.scored:
-            trainer.test(module, datamodule=data, verbose=False)
-    return module
-
-
-def make_trainer(
-    arguments: Mapping[str, Any], callbacks: Sequence[Callback] = (), logger: Logger | None = None
-) -> Trainer:
-    """A Trainer with the user's `arguments`; their callbacks run after ours."""
-    arguments = {**_LEAN, **arguments}
-    trainer = Trainer(
-        callbacks=[*callbacks, *arguments.pop("callbacks", ())],
-        logger=logger or False,
-        # Or Lightning would take a Slurm allocation for a distributed run.
-        plugins=[LightningEnvironment()],
-        **arguments,
-    )
-    if trainer.world_size > 1:
-        raise SurvlabError("A job runs on one device: set trainer.devices=1, or a list of one.")
-    return trainer
-
-
-def device_of(arguments: Mapping[str, Any]) -> torch.device:
-    """Where a Trainer with these `arguments` would train."""
-    with quiet_lightning():
-        return make_trainer(arguments).strategy.root_device
-
-
-def check_arguments(arguments: Mapping[str, Any]) -> None:
-    """Refuse what the Trainer would, and the names that `make_trainer` sets itself."""
-    valid = inspect.signature(Trainer).parameters.keys() - {"logger", "plugins"}
-    for name in arguments.keys() - valid:
-        raise unknown_name("setting", f"trainer.{name}", (f"trainer.{v}" for v in valid))
-    if str(arguments.get("precision")).startswith(_TOO_COARSE):
-        raise SurvlabError(
-            f"trainer.precision={arguments['precision']} would round the times, and merge "
-            "risk sets. Use 32-true, 64-true or bf16-mixed."
-        )
-    try:
-        with quiet_lightning():
-            make_trainer(arguments)
-    except Exception as error:  # Lightning raises many kinds for a bad argument
-        raise SurvlabError(f"trainer: {' '.join(str(error).split())}") from error
+# These act on a network's weights or epochs. A model that holds networks passes them on.
+NETWORK_CALLBACKS = (
+    EarlyStopping,
+    LearningRateMonitor,
+    ModelCheckpoint,
+    StochasticWeightAveraging,
+    WeightAveraging,
+)
+_EXPECTED_WARNINGS = (
+    ".*LeafSpec",
+    ".*this fit will run with no optimizer",
+    "`training_step` returned `None`",
+    "Total length of .* across ranks is zero",
+    "Checkpoint directory .* exists and is not empty",
+)
 
 
 @contextmanager
-def quiet_lightning() -> Iterator[None]:
+def fitted_module(
+    model: SurvivalModel, stack: Stack, settings: TrainerSettings
+) -> Iterator[SurvivalModule]:
+    """The module once it is fitted, with its Trainer. Afterwards it lets go of the rows."""
+    module, data = module_for(model, settings), StackDataModule(stack)
+    logger = settings.logger_of(stack.replicas) if settings.logger_of else None
+    with _quiet_lightning(), ExitStack() as closing:
+        # A Trainer is a reference cycle, and would keep all this until the next collection.
+        closing.callback(vars(data).clear)
+        closing.callback(vars(module).clear)
+        if isinstance(model, NeuralModel):
+            _fit_network(module, data, settings, logger)
+        else:
+            callbacks = [c for c in settings.callbacks if not isinstance(c, NETWORK_CALLBACKS)]
+            _make_trainer({"max_epochs": 1}, deepcopy(callbacks), logger).fit(module, data)
+        yield module
+
+
+def validate_and_test(module: SurvivalModule, callbacks: Sequence[Callback]) -> None:
+    """Run these further `callbacks` on the rows that the stack scores."""
+    trainer: Any = module.trainer
+    trainer.callbacks += callbacks
+    trainer.limit_val_batches = trainer.limit_test_batches = 1  # whatever they were while fitting
+    trainer.loggers = []  # a job logs its scores once, over all its stacks
+    if "val" in module.stack.scored and module.model.predicts_any_row:
+        trainer.validate(module, module.data, verbose=False)
+    trainer.test(module, module.data, verbose=False)
+
+
+def _fit_network(
+    module: SurvivalModule, data: StackDataModule, settings: TrainerSettings, logger: Logger | None
+) -> None:
+    """If a `ModelCheckpoint` monitors a score, the module ends with the best weights by it."""
+    replica, callbacks = data.stack.replicas[0], deepcopy([*settings.callbacks])
+    savers = checkpoints.savers(settings, callbacks)
+    callbacks += [saver for saver in savers if saver not in callbacks]
+    if logger is None:
+        callbacks = [c for c in callbacks if not isinstance(c, LearningRateMonitor)]
+    while_fitting = _callbacks_while_fitting(settings)
+    arguments = {**settings.arguments, "enable_checkpointing": bool(savers)}
+    with ExitStack() as closing:
+        for saver in savers:
+            folder = checkpoints.folder_of(saver, settings, replica)
+            folder = folder or Path(closing.enter_context(tempfile.TemporaryDirectory()))
+            saver.dirpath = str(folder.resolve())
+        trainer: Any = _make_trainer(arguments, [*while_fitting, *callbacks], logger)
+        resumed = checkpoints.resumed_file(settings, replica)
+        trainer.fit(module, data, ckpt_path=resumed, weights_only=True)
+        if best := [s.best_model_path for s in savers if s.monitor and s.best_model_path]:
+            module.load_state_dict(torch.load(best[0], "cpu", weights_only=True)["state_dict"])
+    trainer.optimizers = []
+    trainer.callbacks = [c for c in trainer.callbacks if c not in while_fitting]
+
+
+def _callbacks_while_fitting(settings: TrainerSettings) -> list[Callback]:
+    """Only those that are needed, since each one costs a little at every step."""
+    callbacks: list[Callback] = []
+    interpolators, metrics = settings.interpolators, settings.metrics
+    monitored = check_monitors(settings.callbacks, interpolators, metrics)
+    if settings.score_val_every:
+        every = 1 if monitored else settings.score_val_every
+        callbacks.append(InterpolationCallback(interpolators, metrics, every))
+    elif monitored:
+        interpolators = {interp: interpolators[interp] for interp, _ in monitored}
+        metrics = {metric: metrics[metric] for _, metric in monitored}
+        callbacks.append(InterpolationCallback(interpolators, metrics, every=1))
+    if settings.ckpt_path:
+        callbacks.append(checkpoints.KeepBestOnResume())
+    if settings.on_status:
+        callbacks.append(
+            LambdaCallback(
+                on_train_epoch_start=lambda trainer, _: settings.show(
+                    f"epoch {trainer.current_epoch + 1}"
+                )
+            )
+        )
+    return callbacks
+
+
+def _make_trainer(
+    arguments: Mapping[str, Any], callbacks: Sequence[Callback], logger: Logger | None = None
+) -> Trainer:
+    return Trainer(
+        **{**_LEAN, **arguments, "callbacks": [*callbacks]},
+        logger=logger or False,
+        # Or Lightning would take a Slurm allocation for a distributed run.
+        plugins=[LightningEnvironment()],
+    )
+
+
+def check_arguments(arguments: Mapping[str, Any]) -> None:
+    """Refuse what the Trainer would, and the names that are set here."""
+    valid = inspect.signature(Trainer).parameters.keys() - {"logger", "plugins"}
+    if unknown := arguments.keys() - valid:
+        raise unknown_name("setting", f"trainer.{min(unknown)}", (f"trainer.{v}" for v in valid))
+    check_precision(arguments.get("precision"))
+    callbacks = arguments.get("callbacks", [])
+    if not all(isinstance(callback, Callback) for callback in callbacks):
+        raise SurvlabError("trainer.callbacks must be Lightning callbacks, each with a _target_.")
+    saves = any(isinstance(callback, ModelCheckpoint) for callback in callbacks)
+    try:
+        with _quiet_lightning():
+            trainer = _make_trainer(
+                {"enable_checkpointing": saves, **arguments}, deepcopy(callbacks)
+            )
+    except Exception as error:  # Lightning raises many kinds for a bad argument
+        raise SurvlabError(f"trainer: {' '.join(str(error).split())}") from error
+    if trainer.world_size > 1:
+        raise SurvlabError("A job runs on one device: set trainer.devices=1, or a list of one.")
+
+
+@contextmanager
+def _quiet_lightning() -> Iterator[None]:
     """Hold back Lightning's tips, its warnings about choices made here on purpose, and its exit."""
     loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
     levels = [logger.level for logger in loggers]
+    is_deterministic = torch.are_deterministic_algorithms_enabled()  # a Trainer can set this
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", category=PossibleUserWarning)
-        warnings.filterwarnings("ignore", ".*LeafSpec")
-        warnings.filterwarnings("ignore", ".*this fit will run with no optimizer")
-        warnings.filterwarnings("ignore", "`training_step` returned `None`")
-        warnings.filterwarnings("ignore", "Total length of .* across ranks is zero")
+        for message in _EXPECTED_WARNINGS:
+            warnings.filterwarnings("ignore", message)
         try:
             for logger in loggers:
                 logger.setLevel(logging.WARNING)
@@ -130,3 +191,5 @@ def quiet_lightning() -> Iterator[None]:
         finally:
             for logger, level in zip(loggers, levels, strict=True):
                 logger.setLevel(level)
+            if torch.are_deterministic_algorithms_enabled() != is_deterministic:
+                torch.use_deterministic_algorithms(is_deterministic)

@@ -9,6 +9,7 @@ import pandas as pd
 import pydantic
 
 from survlab.advice import parse_flow
+from survlab.data.row_arrays import RowArrays
 from survlab.errors import SurvlabError
 from survlab.tables.editing import recoded, where
 from survlab.tables.join import joined
@@ -62,6 +63,7 @@ class TableSettings(Reader):
     recode: Pairs[str | tuple[tuple[str, str], ...]] = ()
     where: Pairs[Names] = ()
     join: Path | pydantic.InstanceOf[pd.DataFrame] | None = None
+    arrays: Path | pydantic.InstanceOf[np.ndarray] | None = None
 
     @property
     def changes(self) -> dict[str, str | dict[str, str]]:
@@ -87,6 +89,12 @@ class TableSettings(Reader):
         for name, values in self.where:
             table = where(table, name, values)
         return table
+
+    def arrays_of(self, table: Table, whole: Table) -> RowArrays | None:
+        """For the rows of `table`, which are some of those of `whole`."""
+        if self.arrays is None:
+            return None
+        return RowArrays.of(self.arrays, len(whole), whole.rows.searchsorted(table.rows))
 
     def filled_rows(self, rows: Rows, expected: Collection[str]) -> Table:
         table = self.read(rows, expected).without_empty_rows()

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pydantic
 
@@ -83,7 +84,8 @@ class Selection(OutcomeSettings):
             allowed,
         )
         self._check_references_remain(table, cohort)
-        return cohort.at_positions(whole.rows.searchsorted(table.rows), len(whole))
+        is_kept = np.isin(whole.rows, table.rows)
+        return replace(cohort, is_kept=is_kept, arrays=self.arrays_of(table, whole))
 
     def _refuse_leaks(self, follow_up: FollowUp, columns: list[Column], allowed: list[str]) -> None:
         table, start = follow_up.table, follow_up.start
@@ -196,6 +198,10 @@ class FrameSource:
     frame: pd.DataFrame
     selection: Selection
     name: str = "cohort"
+
+    @property
+    def arrays(self) -> Path | np.ndarray | None:
+        return self.selection.arrays
 
     @property
     def recorded(self) -> dict[str, Any]:

@@ -35,12 +35,9 @@ class Cox(RiskModel):
             "Cox left out what other columns determine": fit.left_out,
             "Cox's coefficient may be infinite for": np.flatnonzero(_is_unbounded(fit, x)),
         }
-        if notes := [
-            f"{what}: {first_few([names[j] for j in own], _MOST_NAMES)}"
-            for what, own in remarks.items()
-            if len(own)
-        ]:
-            self.notes[train.seed] = "; ".join(notes)
+        for remark, terms in remarks.items():
+            if len(terms):
+                train.notes.append(f"{remark}: {first_few([names[j] for j in terms], _MOST_NAMES)}")
         coefficients = np.zeros(train.preprocessor.width)
         coefficients[columns] = fit.coefficients
         return Linear(coefficients)
@@ -69,14 +66,14 @@ class Cox(RiskModel):
             if is_clustered
             else fit.standard_errors[kept]
         )
-        terms = {name: own[columns[kept]] for name, own in _terms(train).items()}
+        terms = {name: values[columns[kept]] for name, values in _terms(train).items()}
         unit, sign = np.nan_to_num(terms["sd"], nan=1), terms.pop("sign")
         terms |= {
             "coefficient": fit.coefficients[kept] * sign / unit,
             "error": errors / unit,
             "ph_p": p[:-1],
         }
-        listed = {name: own.tolist() for name, own in terms.items()}
+        listed = {name: values.tolist() for name, values in terms.items()}
         return {"terms": listed, "ph_p": p[-1], "robust": is_clustered}
 
     def _fit(self, train: TrainingRows) -> tuple[Ints, Floats, CoxFit]:
@@ -87,28 +84,13 @@ class Cox(RiskModel):
             raise CannotFitError(
                 f"more than {_MOST_COLUMNS:,} features; screen them or use a lasso"
             )
-        columns = np.flatnonzero(~_is_redundant(train))
+        columns = train.contrasts
         x = train.x if len(columns) == train.preprocessor.width else train.x[:, columns]
         return columns, x, fit_cox(x, RiskSets(train.time, train.event, self.ties))
 
 
 def _is_unbounded(fit: CoxFit, x: Floats) -> Bools:
     return np.abs(fit.coefficients) * np.ptp(x, axis=0) > _UNBOUNDED_LOG_HAZARD_RATIO
-
-
-def _references(train: TrainingRows) -> Ints:
-    """For each category, the level that its others are compared with, in `Design.levels`."""
-    design = train.cohort.design
-    counts = design.level_counts(train.rows)
-    return design.top_levels(counts, design.is_reference & (counts > 0))
-
-
-def _is_redundant(train: TrainingRows) -> Bools:
-    """Marks the reference's indicator, in each category that has one for every training row."""
-    first, levels = len(train.preprocessor.numbers), train.preprocessor.indicators
-    category = train.cohort.design.category[levels]
-    covered = np.bincount(category, train.x[:, first:].sum(axis=0))[category] == len(train.rows)
-    return np.append(np.zeros(first, bool), covered & np.isin(levels, _references(train)))
 
 
 def _terms(train: TrainingRows) -> dict[str, np.ndarray]:
@@ -118,7 +100,7 @@ def _terms(train: TrainingRows) -> dict[str, np.ndarray]:
     """
     design, preprocessor = train.cohort.design, train.preprocessor
     numbers, category = len(preprocessor.numbers), design.category[preprocessor.indicators]
-    reference = _references(train)[category]
+    reference = train.references[category]
     is_turned = preprocessor.indicators == reference
     seen = np.flatnonzero(design.level_counts(train.rows))
     implied = seen[design.category[seen].searchsorted(category)]

@@ -43,10 +43,10 @@ class SurvivalSvm(ScoreModel):
                 "patient's row, so it cannot be saved. model.kernel=linear can."
             )
 
-    def fit_log_risk(self, train: TrainingRows) -> tuple[Scorer, Floats]:
+    def fit_replica(self, train: TrainingRows) -> tuple[Scorer, Floats]:
         if self.kernel != "linear" and len(train.rows) > _MOST_KERNEL_ROWS:  # before any inner fold
             raise CannotFitError(f"a kernel SVM takes at most {_MOST_KERNEL_ROWS:,} training rows")
-        return super().fit_log_risk(train)
+        return super().fit_replica(train)
 
     def fit_scorer(self, train: TrainingRows) -> Scorer:
         standardise, (rows, columns) = Standardiser.fit(train.x), train.x.shape

@@ -1,40 +1,28 @@
-"""The family of models that fit other models, on inner folds of each replica's training rows."""
+"""What the models share that fit others, on inner folds of each replica's training rows."""
 
-from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
-import torch
 
-from survlab.arrays import Floats, Ints
+from survlab.arrays import Ints
 from survlab.curves import Curves
+from survlab.data.cohort import Cohort
+from survlab.data.encoding import Preprocessor
 from survlab.data.splits import Split, inner_folds
-from survlab.data.stack import Stack, group_into_stacks
+from survlab.data.stack import Stack
+from survlab.data.subjects import Subjects
 from survlab.metrics import Observed, scoring_grid
 from survlab.metrics.observed import GRID_POINTS
-from survlab.models.base import SurvivalModel
+from survlab.models.base import Fitted, SurvivalModel, Training, plan_stacks
 from survlab.savable import Savable
 
 _MOST_HELD_OUT = 5000  # rows of a fold; more would not change a choice
 GRID_TIMES = 25  # choices are made on so many of the grid's times
 
 
-class Train(Protocol):
-    """Fits a model in place. `varied` gives a network's replicas settings (R,) of their own."""
-
-    def __call__(
-        self, model: SurvivalModel, stack: Stack, varied: Mapping[str, Floats] | None = None
-    ) -> object: ...
-
-
 class CompositeModel(SurvivalModel):
-    @abstractmethod
-    def fit(self, stack: Stack, train: Train) -> None:
-        """Learn from `stack.train`, having `train` fit each inner model."""
-
-    def working_bytes(self, split: Split, features: int) -> int:
+    def working_bytes(self, cohort: Cohort, split: Split, preprocessor: Preprocessor) -> int:
         return 4096 * len(split.rows)
 
 
@@ -42,12 +30,12 @@ class CompositeModel(SurvivalModel):
 class InnerFit(Savable):
     """A fitted model whose replicas each serve one of the composite's."""
 
-    model: SurvivalModel
+    model: Fitted
     owner: Ints  # for each of its replicas, the composite's
     width: int  # of the features that it was fitted to
 
-    def predict(self, features: torch.Tensor) -> Curves:
-        return self.model.predict(features[torch.tensor(self.owner), :, : self.width])
+    def predict(self, subjects: Subjects) -> Curves:
+        return self.model.predict(subjects.of_replicas(self.owner, self.width))
 
 
 def inner_splits(stack: Stack, owner: int, folds: int) -> list[Split]:
@@ -69,13 +57,18 @@ def thinned(rows: Ints, most: int | None, event: np.ndarray, seed: int) -> Ints:
     return np.sort(events_first[np.arange(most) * len(rows) // most])
 
 
-def in_stacks(model: SurvivalModel, splits: Sequence[Split], width: int) -> Iterator[list[int]]:
-    """The positions of the `splits` that can train together under `model`."""
-    if not splits:
-        return
-    position = {split: k for k, split in enumerate(splits)}
-    for group in group_into_stacks(splits, model.batch_size, model.replica_bytes(splits[0], width)):
-        yield [position[split] for split in group]
+def inner_stacks(
+    model: SurvivalModel,
+    outer: Stack,
+    splits: Sequence[Split],
+    preprocessors: Sequence[Preprocessor],
+    training: Training,
+) -> Iterator[tuple[list[int], Stack]]:
+    """The stacks in which `model` fits these splits, each with the splits' positions."""
+    one_each = training.needs_stacks_of_one and bool(model.networks)
+    for group in plan_stacks(model, outer.cohort, splits, preprocessors, one_each=one_each):
+        chosen = [splits[k] for k in group], outer.screen, [preprocessors[k] for k in group]
+        yield group, Stack(outer.cohort, *chosen)
 
 
 def held_out_observed(outer: Stack, inner: Stack, owner: Ints) -> Observed:

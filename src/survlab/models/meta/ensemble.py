@@ -2,34 +2,36 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from copy import deepcopy
+from copy import copy
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pydantic
-import torch
 from scipy.optimize import LinearConstraint, minimize
 
 from survlab.arrays import Floats
-from survlab.curves import Curves, TabulatedCurves
+from survlab.curves import Curves, Steps, TabulatedCurves
 from survlab.curves.interpolators import BUILT_IN
 from survlab.curves.placement import MOST_QUANTILE_ANCHORS, event_time_anchors
-from survlab.data.splits import Split
+from survlab.data.cohort import Cohort
+from survlab.data.screening import Screen
+from survlab.data.splits import DrawSplits, Split
 from survlab.data.stack import Stack
+from survlab.data.subjects import Subjects
 from survlab.errors import CannotFitError, SurvlabError, unknown_name
 from survlab.metrics.brier import weighted_errors
-from survlab.models.base import SurvivalModel
+from survlab.models.base import Fitted, SurvivalModel, Training
 from survlab.models.meta.composite import (
     GRID_TIMES,
     CompositeModel,
     InnerFit,
-    Train,
     held_out_observed,
-    in_stacks,
     inner_splits,
+    inner_stacks,
     thinned,
 )
+from survlab.models.neural import NeuralModel
 from survlab.models.ranges import Count, Finite
 
 Folds = Annotated[Count, pydantic.Field(ge=2, le=100)]
@@ -74,96 +76,128 @@ class Ensemble(CompositeModel):
         shrinkage: Annotated[Finite, pydantic.Field(ge=0)] = 300,
         rules: dict[str, Rule] | None = None,
     ) -> None:
-        super().__init__()
         self._members = {name: model for name, model in members.items() if model is not None}
         self._rules, self.folds, self.shrinkage = rules or {}, folds, shrinkage
         self.revision = sum(model.revision or 0 for model in self._members.values()) or None
-        for name in self._rules.keys() - members.keys():
-            raise unknown_name("member", name, members)
+        if unknown := self._rules.keys() - members.keys():
+            raise unknown_name("member", min(unknown), members)
         if not self._members:
             raise SurvlabError("An ensemble needs a member.")
 
+    @property
+    def networks(self) -> list[NeuralModel]:
+        return [network for model in self._members.values() for network in model.networks]
+
+    def with_network_settings(self, **settings: Any) -> Self:
+        changed = copy(self)
+        changed._members = {
+            name: model.with_network_settings(**settings) for name, model in self._members.items()
+        }
+        return changed
+
+    def check(self, cohort: Cohort, draw: DrawSplits, screen: Screen | None) -> None:
+        for model in self._members.values():
+            model.check(cohort, draw, screen)
+
     def check_savable(self) -> None:
-        for model in vars(self).get("_members", {}).values():
+        for model in self._members.values():
             model.check_savable()
 
-    def fit(self, stack: Stack, train: Train) -> None:
-        self.population = stack.train.outcomes.kaplan_meier
-        self.anchor_times = event_time_anchors(stack.train.outcomes, MOST_QUANTILE_ANCHORS)
+    def learn(self, stack: Stack, training: Training) -> Fitted:
         splits: dict[int, list[Split]] = {}
+        notes, chosen = {}, {}
         for r, replica in enumerate(stack.replicas):
             try:
                 splits[r] = inner_splits(stack, r, self.folds)
             except CannotFitError as error:
-                self.notes[replica] = f"cannot run: {error}"
+                notes[replica] = f"cannot run: {error}"
 
         fits = [
-            fit for name in self._members for fit in self._fit_member(name, stack, splits, train)
+            fit for name in self._members for fit in self._fit_member(name, stack, splits, training)
         ]
+        outcomes = stack.train.outcomes
         for r, replica in enumerate(stack.replicas):
-            self._weigh(fits, r, replica, int(stack.train.outcomes.event[r].sum()))
-        self.parts, self.weights = [fit.part for fit in fits], [fit.weights for fit in fits]
+            shares, failed = self._weigh(fits, r, int(outcomes.event[r].sum()))
+            if failed:
+                notes[replica] = f"left out, as a fit failed: {', '.join(failed)}"
+            if shares and len(self._members) > 1:
+                chosen[replica] = {name: round(share, 4) for name, share in shares.items()}
+        return Mixture(
+            [fit.part for fit in fits],
+            [fit.weights for fit in fits],
+            event_time_anchors(outcomes, MOST_QUANTILE_ANCHORS),
+            outcomes.kaplan_meier,
+            interp=self.interp,
+            notes=notes,
+            chosen=chosen,
+        )
 
     def _fit_member(
-        self, name: str, stack: Stack, splits: dict[int, list[Split]], train: Train
+        self, name: str, stack: Stack, splits: dict[int, list[Split]], training: Training
     ) -> Iterator[_MemberFit]:
         """One for each stack that the member's folds need."""
-        self.status, rule = name, self._rules.get(name, Rule())
-        owners, own = [], []
+        training.show(name)
+        model, rule = self._members[name], self._rules.get(name, Rule())
+        owners, folds = [], []
         for r in (r for r in splits if rule.admits(stack.widths[r])):
             for split in splits[r]:
                 rows = thinned(split.train, rule.most_rows, stack.cohort.event, split.replica)
                 owners.append(r)
-                own.append(replace(split, train=rows))
-        for group in in_stacks(self._members[name], own, max(stack.widths)):
-            model, owner = deepcopy(self._members[name]), np.take(owners, group)
-            preprocessors = [
-                stack.preprocessors[r] for r in owner
-            ]  # so that all read the same features
-            inner = Stack(stack.cohort, [own[k] for k in group], stack.screen, preprocessors)
-            train(model, inner)
-            observed, curves = (
-                held_out_observed(stack, inner, owner),
-                model.predict(inner.val.features),
-            )
-            padded = weighted_errors(_survival(model, curves, observed.grid), observed)
+                folds.append(replace(split, train=rows))
+        preprocessors = [stack.preprocessors[r] for r in owners]  # so all read the same features
+        for group, inner in inner_stacks(model, stack, folds, preprocessors, training):
+            fitted, owner = model.learn(inner, training.for_members()), np.take(owners, group)
+            observed = held_out_observed(stack, inner, owner)
+            survival = _survival(fitted, fitted.predict(inner.val), observed.grid)
+            padded = weighted_errors(survival, observed)
             errors = [
                 each[:, :size].ravel() for each, size in zip(padded, observed.sizes, strict=True)
             ]
-            part = InnerFit(model, owner, inner.train.features.shape[2])
+            part = InnerFit(fitted, owner, inner.train.width)
             yield _MemberFit(name, part, inner.replicas, errors, np.zeros(len(owner)))
 
-    def _weigh(self, fits: list[_MemberFit], owner: int, replica: int, events: int) -> None:
-        """Set the weights of one replica's fits."""
+    def _weigh(
+        self, fits: list[_MemberFit], owner: int, events: int
+    ) -> tuple[dict[str, float], list[str]]:
+        """Set the weights of one replica's fits. Give the members' shares, and who failed."""
         by_fold: dict[str, dict[int, Floats]] = defaultdict(dict)
         for fit in fits:
             for k in np.flatnonzero(fit.part.owner == owner):
                 by_fold[fit.name][fit.folds[k]] = fit.errors[k]
         errors = {
-            name: np.concatenate([own[k] for k in sorted(own)]) for name, own in by_fold.items()
+            name: np.concatenate([folds[k] for k in sorted(folds)])
+            for name, folds in by_fold.items()
         }
-        sound = {name: own for name, own in errors.items() if np.isfinite(own).all()}
-        if failed := errors.keys() - sound.keys():
-            self.notes[replica] = f"left out, as a fit failed: {', '.join(sorted(failed))}"
+        sound = {name: values for name, values in errors.items() if np.isfinite(values).all()}
+        failed = sorted(errors.keys() - sound.keys())
         if not sound:
-            return
+            return {}, failed
 
         stacked = np.array(list(sound.values()))
         # In units of one row's squared error, each choice made on these rows flatters by 2.
         per_row = np.square(stacked).sum(axis=1).min() / (stacked.shape[1] / GRID_TIMES)
-        choices = [len(by_fold[name]) * self._members[name].stops_early for name in sound]
+        choices = [len(by_fold[name]) if self._members[name].stops_early else 0 for name in sound]
         best = least_squares_weights(stacked / np.sqrt(per_row + 1e-12), 2.0 * np.array(choices))
         shrunk = (events * best + self.shrinkage / len(sound)) / (events + self.shrinkage)
         shares = dict(zip(sound, shrunk.tolist(), strict=True))
         for fit in (fit for fit in fits if fit.name in shares):
             fit.weights[fit.part.owner == owner] = shares[fit.name] / len(by_fold[fit.name])
-        if len(self._members) > 1:
-            self.chosen[replica] = {name: round(share, 4) for name, share in shares.items()}
+        return shares, failed
 
-    def predict(self, features: torch.Tensor) -> Curves:
-        table = np.zeros((*self.anchor_times.shape, features.shape[1]))
+
+@dataclass(frozen=True, eq=False)
+class Mixture(Fitted):
+    """The weighted mean of some fits' curves."""
+
+    parts: list[InnerFit]
+    weights: list[Floats]  # for each part, one for each of its replicas
+    anchor_times: Floats
+    population: Steps
+
+    def predict(self, subjects: Subjects) -> Curves:
+        table = np.zeros((*self.anchor_times.shape, subjects.features.shape[1]))
         for part, weights in zip(self.parts, self.weights, strict=True):
-            curves = part.predict(features)
+            curves = part.predict(subjects)
             for k in np.flatnonzero(weights):
                 r = part.owner[k]
                 survival = _survival(part.model, curves[k : k + 1], self.anchor_times[r : r + 1])[0]
@@ -188,6 +222,6 @@ def least_squares_weights(errors: Floats, cost: Floats) -> Floats:
     ).x.clip(0)
 
 
-def _survival(model: SurvivalModel, curves: Curves, times: Floats) -> Floats:
+def _survival(model: Fitted, curves: Curves, times: Floats) -> Floats:
     """By the model's own interpolator, and flat past its last anchor, (R, T, n)."""
     return curves.at(np.minimum(times, curves.anchors[:, -1:]), BUILT_IN[model.interp])

@@ -2,34 +2,34 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pydantic
-import torch
 
 from survlab.arrays import Floats, Ints, pad
-from survlab.curves import Curves
+from survlab.curves import Curves, Steps
 from survlab.curves.interpolators import BUILT_IN
+from survlab.data.cohort import Cohort
 from survlab.data.encoding import Preprocessor
-from survlab.data.screening import fit_preprocessor
-from survlab.data.splits import Split
+from survlab.data.screening import Screen, fit_preprocessor
+from survlab.data.splits import DrawSplits, Split
 from survlab.data.stack import Stack
+from survlab.data.subjects import Subjects
 from survlab.errors import CannotFitError, SurvlabError, TooFewEventsError
 from survlab.metrics import METRICS, score
-from survlab.models.base import SurvivalModel
+from survlab.models.base import Fitted, SurvivalModel, Training
 from survlab.models.meta.composite import (
     CompositeModel,
     InnerFit,
-    Train,
     held_out_observed,
-    in_stacks,
     inner_splits,
+    inner_stacks,
 )
+from survlab.models.neural import NeuralModel
 
 Values = dict[str, Any]
 _TRIALS_PER_ROUND = 8
@@ -84,7 +84,6 @@ class Tuned(CompositeModel):
         folds: int,
         metric: str,
     ) -> None:
-        super().__init__()
         self._make, self._space, self._usual = make, space, make()
         self.trials, self.folds, self.metric = trials, folds, metric
         self.stops_early, self.interp = self._usual.stops_early, self._usual.interp
@@ -95,43 +94,35 @@ class Tuned(CompositeModel):
             for value in span.choices or [span.low, span.high]:
                 make(**{name: value})
 
+    @property
+    def networks(self) -> list[NeuralModel]:
+        return self._usual.networks
+
+    def check(self, cohort: Cohort, draw: DrawSplits, screen: Screen | None) -> None:
+        self._usual.check(cohort, draw, screen)
+
     def check_savable(self) -> None:
-        if usual := vars(self).get("_usual"):
-            usual.check_savable()
+        self._usual.check_savable()
 
-    def fit(self, stack: Stack, train: Train) -> None:
-        self.population, chosen = stack.train.outcomes.kaplan_meier, self._search(stack, train)
-        self.status = "the chosen settings"
-        fits = [
-            _Fit(
-                r,
-                chosen[r],
-                replace(split, test=split.test[:0], val_is_inner=True),
-                stack.preprocessors[r],
-            )
-            for r, split in enumerate(stack.splits)
-        ]
-        self.parts = []
-        for group, model, inner, varied in self._stacks(stack, fits):
-            train(model, inner, varied)
-            self.parts.append(InnerFit(model, _owners(group), inner.train.features.shape[2]))
-            self.notes |= model.notes
+    def learn(self, stack: Stack, training: Training) -> Fitted:
+        with _quiet_optuna():
+            best = self._search(stack, training)
+        training.show("the chosen settings")
+        splits = [replace(split, test=split.test[:0], val_is_inner=True) for split in stack.splits]
+        fits = [_Fit(r, best[r], split, stack.preprocessors[r]) for r, split in enumerate(splits)]
+        parts, notes, chosen = [], {}, {}
+        for group, model, inner in self._stacks(stack, fits, training):
+            fitted = model.learn(inner, training.for_members())
+            parts.append(InnerFit(fitted, _owners(group), inner.train.width))
+            notes.update(fitted.notes)
             for fit in group:
-                self.chosen[fit.split.replica] = fit.values | model.chosen.get(
-                    fit.split.replica, {}
-                )
+                chosen[fit.split.replica] = fit.values | fitted.chosen.get(fit.split.replica, {})
+        population = stack.train.outcomes.kaplan_meier
+        return TunedFits(parts, population, interp=self.interp, notes=notes, chosen=chosen)
 
-    def predict(self, features: torch.Tensor) -> Curves:
-        each = np.empty(len(features), object)
-        for part in self.parts:
-            curves = part.predict(features)
-            for k, r in enumerate(part.owner):
-                each[r] = curves[k : k + 1]
-        anchors = pad([curves.anchors[0] for curves in each], repeat_last=True)
-        return _Joined(anchors, self.population, each)
+    def _search(self, stack: Stack, training: Training) -> list[Values]:
+        import optuna
 
-    def _search(self, stack: Stack, train: Train) -> list[Values]:
-        optuna = import_optuna()
         folds: dict[int, list[tuple[Split, Preprocessor]]] = {}
         for r in range(len(stack.splits)):
             with suppress(CannotFitError):  # with nothing to choose by, the settings stay
@@ -149,7 +140,7 @@ class Tuned(CompositeModel):
         }
         best: list[tuple[float, Values]] = [(np.inf, {})] * len(stack.splits)
         for first in range(0, self.trials, _TRIALS_PER_ROUND):
-            self.status = f"trial {first + 1} of {self.trials}"
+            training.show(f"trial {first + 1} of {self.trials}")
             numbers = range(first, min(first + _TRIALS_PER_ROUND, self.trials))
             asked = {(r, k): studies[r].ask() if k else None for r in folds for k in numbers}
             drawn = {key: self._draw(trial) if trial else {} for key, trial in asked.items()}
@@ -158,7 +149,7 @@ class Tuned(CompositeModel):
                 for (r, k), values in drawn.items()
                 for split, preprocessor in folds[r]
             ]
-            losses = self._losses(stack, fits, train)
+            losses = self._losses(stack, fits, training)
             for (r, k), trial in asked.items():
                 loss = float(np.mean(losses[r, k]))
                 if trial and np.isfinite(loss):
@@ -173,45 +164,58 @@ class Tuned(CompositeModel):
         return {name: span.draw(trial, name) for name, span in self._space.items()}
 
     def _losses(
-        self, stack: Stack, fits: Sequence[_Fit], train: Train
+        self, stack: Stack, fits: Sequence[_Fit], training: Training
     ) -> dict[tuple[int, int], list[float]]:
         """By owner and trial, each fold's loss: NaN where the candidate could not be fitted."""
         losses, sign = defaultdict(list), 1 if METRICS[self.metric].lower_is_better else -1
-        for group, model, inner, varied in self._stacks(stack, fits):
+        for group, model, inner in self._stacks(stack, fits, training):
             values = np.full(len(group), np.nan)
             with suppress(TooFewEventsError):
-                train(model, inner, varied)
+                curves = model.learn(inner, training.for_members()).predict(inner.val)
                 observed = held_out_observed(stack, inner, _owners(group))
-                own = {"": BUILT_IN[model.interp]}
-                values = score(
-                    model.predict(inner.val.features), observed, own, [self.metric]
-                ).values[:, 0, 0]
+                scores = score(curves, observed, {"": BUILT_IN[model.interp]}, [self.metric])
+                values = scores.values[:, 0, 0]
             for fit, value in zip(group, values, strict=True):
                 losses[fit.owner, fit.trial].append(sign * value)
         return losses
 
     def _stacks(
-        self, outer: Stack, fits: Sequence[_Fit]
-    ) -> Iterator[tuple[list[_Fit], SurvivalModel, Stack, Mapping[str, Floats]]]:
-        """The fits in groups that train together, with a model, a stack and varied settings."""
-        stackable, by_shape = getattr(self._usual, "STACKABLE", ()), defaultdict(list)
+        self, outer: Stack, fits: Sequence[_Fit], training: Training
+    ) -> Iterator[tuple[list[_Fit], SurvivalModel, Stack]]:
+        """The fits in groups that train together, each with its model and its stack."""
+        can_vary = isinstance(self._usual, NeuralModel) and not training.needs_stacks_of_one
+        stackable = self._usual.networks[0].stackable if can_vary else ()
+        by_shape = defaultdict(list)
         for fit in fits:
-            by_shape[
-                json.dumps({k: v for k, v in fit.values.items() if k not in stackable})
-            ].append(fit)
-        for shape, alike in by_shape.items():
-            make = partial(self._make, **json.loads(shape))
-            for positions in in_stacks(make(), [fit.split for fit in alike], max(outer.widths)):
-                group, model = [alike[k] for k in positions], make()
-                splits, preprocessors = (
-                    [fit.split for fit in group],
-                    [fit.preprocessor for fit in group],
-                )
+            shape = {name: value for name, value in fit.values.items() if name not in stackable}
+            by_shape[json.dumps(shape)].append(fit)
+        for settings, alike in by_shape.items():
+            model = self._make(**json.loads(settings))
+            splits, preprocessors = [f.split for f in alike], [f.preprocessor for f in alike]
+            for positions, inner in inner_stacks(model, outer, splits, preprocessors, training):
+                group = [alike[k] for k in positions]
                 varied = {
                     name: np.array([fit.values.get(name, getattr(model, name)) for fit in group])
                     for name in stackable
                 }
-                yield group, model, Stack(outer.cohort, splits, outer.screen, preprocessors), varied
+                yield group, model.with_network_settings(varied=varied), inner
+
+
+@dataclass(frozen=True, eq=False)
+class TunedFits(Fitted):
+    """Each replica's fit at the settings that were chosen for it."""
+
+    parts: list[InnerFit]
+    population: Steps
+
+    def predict(self, subjects: Subjects) -> Curves:
+        each = np.empty(len(subjects.features), object)
+        for part in self.parts:
+            curves = part.predict(subjects)
+            for k, r in enumerate(part.owner):
+                each[r] = curves[k : k + 1]
+        anchors = pad([curves.anchors[0] for curves in each], repeat_last=True)
+        return _Joined(anchors, self.population, each)
 
 
 def import_optuna() -> Any:
@@ -221,8 +225,18 @@ def import_optuna() -> Any:
         raise SurvlabError(
             "Tuning needs Optuna: pip install '.[tune]' in survlab's folder."
         ) from error
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
     return optuna
+
+
+@contextmanager
+def _quiet_optuna() -> Iterator[None]:
+    logging = import_optuna().logging
+    level = logging.get_verbosity()
+    logging.set_verbosity(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
 
 
 def _owners(group: Sequence[_Fit]) -> Ints:
@@ -236,11 +250,11 @@ class _Joined(Curves):
     each: np.ndarray  # (R,), of curves of one replica
 
     def at_anchors(self, index: Ints) -> Floats:
-        return np.concatenate([curves.at_anchors(own) for curves, own in self._with(index)])
+        return np.concatenate([curves.at_anchors(part) for curves, part in self._with(index)])
 
     def at_own_anchors(self, index: Ints) -> Floats:
-        return np.concatenate([curves.at_own_anchors(own) for curves, own in self._with(index)])
+        return np.concatenate([curves.at_own_anchors(part) for curves, part in self._with(index)])
 
     def _with(self, index: Ints) -> Iterator[tuple[Curves, Ints]]:
-        for curves, own in zip(self.each, index, strict=True):
-            yield curves, np.minimum(own, curves.anchors.shape[1] - 1)[None]
+        for curves, part in zip(self.each, index, strict=True):
+            yield curves, np.minimum(part, curves.anchors.shape[1] - 1)[None]

@@ -1,59 +1,78 @@
 """The family of models that are a network and a loss, trained by gradient steps."""
 
 from abc import abstractmethod
-from typing import Annotated, Any, Literal
+from collections.abc import Hashable, Mapping
+from copy import copy
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from pydantic import Field, validate_call
 
-from survlab.arrays import chunks, without_rounding_noise
-from survlab.curves import Curves, Outcomes
-from survlab.data.splits import Split
+from survlab.arrays import Floats, without_rounding_noise
+from survlab.curves import Curves, Outcomes, Steps
+from survlab.data.cohort import Cohort
+from survlab.data.encoding import Preprocessor
+from survlab.data.row_arrays import RowArrays
+from survlab.data.screening import Screen, fit_preprocessor
+from survlab.data.splits import DrawSplits, Split
 from survlab.data.stack import Stack, Subset
-from survlab.models.base import SurvivalModel
-from survlab.models.neural.network import Activation, Layers, Network
-from survlab.models.ranges import Count, Finite, Positive
+from survlab.data.subjects import Subjects
+from survlab.models.base import Fitted, SurvivalModel, Training
+from survlab.models.neural.encoders.copies import StackedCopies
+from survlab.models.neural.encoders.mlp import Activation
+from survlab.models.neural.encoders.trial import check_encoder, memory_of
+from survlab.models.neural.inputs import Inputs
+from survlab.models.neural.network import Layout, Network
+from survlab.models.neural.optimisation import Optimizer, check_scheduler, follows_a_metric
+from survlab.models.neural.recipe import Recipe
+from survlab.models.neural.trained import TrainedNetwork
+from survlab.models.ranges import Count, Finite, Positive, Rate, Seed, Units
+from survlab.saving.codec import flatten
 
-Units = Annotated[Count, Field(le=16_384)]
-Tensors = tuple[torch.Tensor, ...]
+SMALLEST_AUTO_BATCH = 128
+MOST_AUTO_BATCHES = 128  # in an epoch, until the batches reach their largest size
+_ROWS_TRIED = 11  # an unlikely width, so that a transposed output cannot pass
 
 
 class NeuralModel(SurvivalModel):
-    """A subclass gives `outputs`, `labels`, `loss` and `curves`, and `prepare` if it needs it.
+    """A subclass is a head: `outputs`, `labels`, `loss` and `curves`, and `prepare` if needed.
 
-    `for_batches` and `gradient` only make training faster.
+    `prepare` and `finish` are called on a copy, and may store what they learn on it.
     """
 
-    STACKABLE = ("lr", "weight_decay", "dropout")  # what the replicas of one stack can differ in
-
     outputs: int  # per subject
-    weights: torch.Tensor  # (R, P), on the CPU
+    population: Steps  # the training rows' Kaplan-Meier curve, set before `prepare`
+    network: TrainedNetwork  # set before `finish`
+    varied: Mapping[str, Floats] | None = None  # see `stackable`
 
     @validate_call
     def __init__(
         self,
         hidden: list[Units] | Units = 32,
-        dropout: Annotated[Finite, Field(ge=0, lt=1)] = 0.1,
-        optimizer: Literal["adam", "adamw", "rmsprop", "sgd"] = "adam",
+        dropout: Rate = 0.1,
+        optimizer: Optimizer = "adam",
         lr: Positive = 0.01,
         weight_decay: Annotated[Finite, Field(ge=0)] = 0.0,
-        batch_size: Count = 128,
+        batch_size: Count | Literal["auto"] = "auto",
         patience: Count | None = 10,
         activation: Activation = "relu",
+        encoder: Any = None,
+        scheduler: Any = None,
+        weight_seed: Seed = 0,
     ) -> None:
-        super().__init__()
         self.hidden = hidden if isinstance(hidden, list) else [hidden]
         self.dropout = dropout if self.hidden else 0.0
-        self.optimizer, self.lr, self.weight_decay = optimizer, lr, weight_decay
-        self.batch_size = batch_size
-        self.patience, self.stops_early = patience, patience is not None
         self.activation: Activation = activation
+        self.encoder = Recipe.of(encoder)  # None is the perceptron of the three settings above
+        self.optimizer: Optimizer = optimizer
+        self.lr, self.weight_decay, self.scheduler = lr, weight_decay, Recipe.of(scheduler)
+        self.batch_size, self.weight_seed = batch_size, weight_seed
+        self.patience, self.stops_early = patience, patience is not None
 
-    def __init_subclass__(cls) -> None:
-        # A subclass may have changed the loss, so its parent's formula is not taken on trust.
-        if "gradient" not in vars(cls):
-            cls.gradient = NeuralModel.gradient  # type: ignore[method-assign]
+    # What a head gives.
 
     def prepare(self, train: Outcomes) -> None:
         """Learn what is fixed before the first step, such as the anchors."""
@@ -63,10 +82,7 @@ class NeuralModel(SurvivalModel):
         """What `loss` needs to know of each subject: C arrays (R, n)."""
 
     def for_batches(self, labels: torch.Tensor) -> Any:
-        """What `loss` is given in place of `labels` (R, C, b): a tensor (R, ...), or a tuple.
-
-        Work on the labels alone belongs here, where it is done for many batches at once.
-        """
+        """What `loss` is given in place of a batch's `labels` (R, C, b)."""
         return labels
 
     @abstractmethod
@@ -76,12 +92,6 @@ class NeuralModel(SurvivalModel):
         Subjects come latest first.
         """
 
-    def gradient(self, outputs: torch.Tensor, labels: Any) -> torch.Tensor:
-        """Of each replica's `loss` by its `outputs`. A formula is several times as fast."""
-        with torch.enable_grad():
-            outputs = outputs.detach().requires_grad_()
-            return torch.autograd.grad(self.loss(outputs, labels).sum(), outputs)[0]
-
     def finish(self, train: Subset) -> None:
         """Learn what follows from the trained weights, such as a baseline hazard."""
 
@@ -89,44 +99,107 @@ class NeuralModel(SurvivalModel):
     def curves(self, outputs: torch.Tensor) -> Curves:
         """The curves that `outputs` (R, outputs, n), in double precision, stand for."""
 
-    def start(self, stack: Stack) -> None:
-        """Lay the network out for `stack`, at its initial weights."""
-        self.population = stack.train.outcomes.kaplan_meier
-        self.prepare(stack.train.outcomes)
-        units = (stack.train.features.shape[2], *self.hidden, self.outputs)
-        self.network = Network(units, self.activation)
-        self.weights = self.network.initial_weights(stack.replicas, stack.widths)
+    # Fitting and predicting.
 
-    def working_bytes(self, split: Split, features: int) -> int:
-        rows = max(len(split.train[: self.batch_size]), len(split.val), len(split.test))
-        network = Network((features, *self.hidden, self.outputs))
-        return 4 * (6 * sum(network.part_sizes) + rows * (2 * sum(self.hidden) + 10 * self.outputs))
+    def learn(self, stack: Stack, training: Training) -> Fitted:
+        return training.fit_network(self, stack)
 
-    def predict(self, features: torch.Tensor) -> Curves:
-        return self.curves(self.predict_outputs(features))
+    def new_network(self, stack: Stack) -> Network:
+        """For `stack`, at its initial weights."""
+        cohort = stack.cohort
+        inputs = Inputs(stack.train.width, arrays=cohort.arrays and cohort.arrays.kind)
+        if self.encoder:
+            inputs = Inputs.of(cohort, stack.preprocessors[0])
+        count = len(stack.splits)
+        network = Network(
+            Layout(count, inputs, self.outputs, self.hidden, self.activation, self.encoder)
+        )
+        network.initialise(stack.replicas, stack.widths, self.weight_seed)
+        if isinstance(network.encoder, StackedCopies):
+            if count > 1:
+                sample = stack.train.only(
+                    np.indices((count, min(_ROWS_TRIED, stack.train.rows.shape[1])))[1]
+                )
+                arrays = sample.arrays and sample.arrays[:2].read()
+                network.encoder.vectorise_if_possible(sample.features[:2], arrays)
+        else:
+            network.encoder.dropout = (self.varied or {}).get("dropout", np.array([self.dropout]))
+        return network
 
-    def predict_outputs(self, features: torch.Tensor) -> torch.Tensor:
+    def predict_outputs(
+        self, features: torch.Tensor, arrays: RowArrays | None = None
+    ) -> torch.Tensor:
         """Outputs (R, outputs, n) on the CPU, in double precision."""
-        replicas, subjects, widest = *features.shape[:2], max(self.network.units)
-        outputs = torch.empty(replicas, self.outputs, subjects, dtype=torch.float64)
-        for own in chunks(replicas, subjects * widest):
-            layers = Layers(self.network, self.weights[own].double())
-            for rows in chunks(subjects, widest):
-                inputs = features[own, rows].to("cpu", torch.float64)
-                outputs[own, :, rows] = layers.forward(inputs)
-        return torch.from_numpy(without_rounding_noise(outputs.numpy()))
+        return torch.from_numpy(without_rounding_noise(self.network(features, arrays).numpy()))
 
+    def curves_of(self, subjects: Subjects) -> Curves:
+        return self.curves(self.predict_outputs(subjects.features, subjects.arrays))
 
-def shares(counted: torch.Tensor) -> torch.Tensor:
-    """The weights of a mean over the 0/1 mask `counted` (R, K, b); zero if it marks nobody."""
-    return counted / counted.sum(dim=(1, 2), keepdim=True).clamp_min(1)
+    def for_saving(self) -> Self:
+        """Once it is trained, it has no use for its scheduler."""
+        is_trained = "network" in vars(self)
+        return self.with_network_settings(scheduler=None, varied=None) if is_trained else self
 
+    # Its settings.
 
-def mean_over_subjects(losses: torch.Tensor, counted: torch.Tensor) -> torch.Tensor:
-    """The sum of `losses` (R, b) over the 0/1 mask `counted`, divided by its size or by 1."""
-    return (losses * shares(counted[:, None])[:, 0]).sum(dim=1)
+    @property
+    def networks(self) -> list[NeuralModel]:
+        return [self]
 
+    def with_network_settings(self, **settings: Any) -> Self:
+        changed = copy(self)
+        vars(changed).update(settings)
+        return changed
 
-def sum_from_here(values: torch.Tensor, dim: int) -> torch.Tensor:
-    """Each value plus all that follow it along `dim`."""
-    return values.flip(dim).cumsum(dim).flip(dim)
+    @property
+    def stackable(self) -> tuple[str, ...]:
+        """The settings that the replicas of one stack can differ in, through `varied`."""
+        return () if self.scheduler else ("lr", "weight_decay", "dropout")
+
+    def rows_per_batch(self, cohort: Cohort, rows: int) -> int:
+        """`batch_size`, for so many training rows.
+
+        Under `auto` it doubles while an epoch has too many batches. Other encoders and arrays
+        take more memory for each row, so with those it stops sooner.
+        """
+        if self.batch_size != "auto":
+            return self.batch_size
+        size, largest = SMALLEST_AUTO_BATCH, 512 if self.encoder or cohort.arrays else 4096
+        while rows > size * MOST_AUTO_BATCHES and size < largest:
+            size *= 2
+        return size
+
+    def stack_key(self, cohort: Cohort, split: Split, preprocessor: Preprocessor) -> Hashable:
+        if follows_a_metric(self.scheduler):
+            return split
+        if self.encoder or cohort.arrays:  # padding rows would enter BatchNorm's statistics
+            return len(split.train), Inputs.of(cohort, preprocessor)
+        size = self.rows_per_batch(cohort, len(split.train))
+        return size, -(-len(split.train) // size)
+
+    def working_bytes(self, cohort: Cohort, split: Split, preprocessor: Preprocessor) -> int:
+        batch = min(len(split.train), self.rows_per_batch(cohort, len(split.train)))
+        array_size = cohort.arrays.values[0].size if cohort.arrays else 0
+        if self.encoder:
+            weights, per_row = memory_of(self.encoder, Inputs.of(cohort, preprocessor))
+        else:
+            units = [array_size + preprocessor.width, *self.hidden, self.outputs]
+            weights = 4 * sum(fan_in * out for fan_in, out in pairwise(units))
+            per_row = 16 * sum(self.hidden)
+        of_outputs = 40 * self.outputs * max(batch, len(split.val), len(split.test))
+        return 6 * weights + batch * (per_row + 8 * array_size) + of_outputs
+
+    def check(self, cohort: Cohort, draw: DrawSplits, screen: Screen | None) -> None:
+        if self.scheduler:
+            check_scheduler(self.scheduler)
+        if self.encoder:
+            train = draw()[0].train
+            preprocessor = fit_preprocessor(cohort, train, screen)
+            rows = train[np.linspace(0, len(train) - 1, _ROWS_TRIED).astype(int)]
+            sample = Subset(cohort, [rows], [preprocessor])
+            batch = [sample.features, *([sample.arrays.read()] if sample.arrays else [])]
+            inputs = Inputs.of(cohort, preprocessor)
+            check_encoder(self.encoder, inputs, tuple(part[0] for part in batch))
+
+    def check_savable(self) -> None:
+        flatten(self.encoder, [])

@@ -8,6 +8,8 @@ from pydantic import validate_call
 from survlab.arrays import Floats, Ints, count_before
 from survlab.curves import Outcomes
 from survlab.curves.placement import MOST_QUANTILE_ANCHORS, event_time_anchors
+from survlab.data.cohort import Cohort
+from survlab.data.encoding import Preprocessor
 from survlab.data.splits import Split
 from survlab.data.training_rows import TrainingRows
 from survlab.errors import CannotFitError
@@ -22,7 +24,7 @@ FEWEST_EVENTS = 10  # in a span
 class SurvivalForest(CurveModel):
     """The mean of the leaves' Kaplan-Meier curves, over trees grown on bootstrap samples.
 
-    Each node tries `candidates` random columns, by default √p. `trees.py` has the split rule.
+    Each node tries `candidates` random columns, by default √p. `survival_trees.py` has the rule.
 
     A leaf records only the span of time in which its curve drops, and a span holds the events of
     ten patients or more. With exact times, the leaves that drop at one would box that patient in.
@@ -36,9 +38,10 @@ class SurvivalForest(CurveModel):
         super().__init__()
         self.trees, self.candidates, self.min_leaf = trees, candidates, min_leaf
 
-    def working_bytes(self, split: Split, features: int) -> int:
+    def working_bytes(self, cohort: Cohort, split: Split, preprocessor: Preprocessor) -> int:
         nodes_and_drops = self.trees * len(split.train[:MOST_DRAWS]) * (24 // self.min_leaf + 4)
-        return nodes_and_drops + 8 * MOST_QUANTILE_ANCHORS * len(split.test) + 256 * features
+        curves = 8 * MOST_QUANTILE_ANCHORS * len(split.test)
+        return nodes_and_drops + curves + 256 * preprocessor.width
 
     def fit_replica(self, train: TrainingRows) -> CurveFit:
         patient = train.cohort.patient[train.rows]

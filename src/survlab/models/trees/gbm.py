@@ -48,9 +48,9 @@ class BoostedTrees(ScoreModel):
         self.trees, self.patience, self.stops_early = trees, patience, patience is not None
         self.rate, self.depth, self.min_leaf = rate, depth, min_leaf
 
-    def fit_log_risk(self, train: TrainingRows) -> tuple[Scorer, Floats]:
+    def fit_replica(self, train: TrainingRows) -> tuple[Scorer, Floats]:
         family = RiskModel if self.stops_early else ScoreModel
-        return family.fit_log_risk(self, train)
+        return family.fit_replica(self, train)
 
     def fit_scorer(self, train: TrainingRows) -> Scorer:
         import lightgbm  # here, so that a saved model loads a second sooner

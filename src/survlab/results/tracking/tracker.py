@@ -3,14 +3,21 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from pytorch_lightning.loggers import Logger
+
+if TYPE_CHECKING:
+    from pytorch_lightning.loggers import Logger
 
 
 class Run:
     """One job's log. This one records nothing."""
+
+    @property
+    def files(self) -> list[Path]:
+        """What it wrote, such that the job would lack its log without them."""
+        return []
 
     def logger(self, replicas: Sequence[int]) -> Logger | None:
         """For the Trainer of the stack that has these replicas."""
@@ -24,6 +31,7 @@ class Tracker:
     """Logs nowhere; `logger=none`."""
 
     kind: str | None = None  # stored with a job, to know which logs it has
+    needs_out = False  # whether its logs would be lost with a temporary folder
     needs_fresh_run = False  # whether a job must run although it is stored and was logged
 
     def check_job_count(self, jobs: int) -> None:

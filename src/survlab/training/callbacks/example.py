@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from pytorch_lightning import Callback, LightningModule, Trainer
+import torch
+from pytorch_lightning import Callback, Trainer
 
 from survlab.curves import Interpolator
 from survlab.data.description import CURVE_POINTS
+from survlab.data.subjects import Subjects
 from survlab.metrics.scoring import has_diverged
 from survlab.models.intervals import IntervalModel
-from survlab.training.modules import SurvivalModule
 
 
 class ExampleCurves(Callback):
@@ -23,13 +24,13 @@ class ExampleCurves(Callback):
         self.interpolators = interpolators
         self.curves: dict[str, Any] | None = None
 
-    def on_test_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        assert isinstance(pl_module, SurvivalModule)
-        if self.curves:
+    def on_test_end(self, trainer: Trainer, pl_module: Any) -> None:
+        model, stack = pl_module.model, pl_module.stack
+        if self.curves or stack.cohort.arrays or not model.predicts_any_row:
             return
-        train = pl_module.stack.train
-        average = train.features[0, : train.outcomes.sizes[0]].mean(dim=0)
-        curves = pl_module.predict(average.expand(len(train.features), 1, -1))[:1]
+        average = torch.zeros(len(stack.splits), 1, stack.train.width)
+        average[0, 0, : stack.widths[0]] = torch.from_numpy(stack.training_rows(0).x.mean(axis=0))
+        curves = pl_module.fitted.predict(Subjects(average))[:1]
         if has_diverged(curves).any():  # or it could not be fitted
             return
         times = np.linspace(0, curves.anchors[0, -1], CURVE_POINTS)[None]
@@ -42,9 +43,7 @@ class ExampleCurves(Callback):
                 for name, interpolator in self.interpolators.items()
             },
         }
-        if isinstance(
-            pl_module.model, IntervalModel
-        ):  # other models' anchors are patients' event times
+        if isinstance(model, IntervalModel):  # other models' anchors are patients' event times
             every = np.arange(curves.anchors.shape[1])[None]
             survival = curves.at_anchors(every).ravel().round(4)
             self.curves["anchors"] = [curves.anchors[0].tolist(), survival.tolist()]

@@ -5,15 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
-from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning import Callback, Trainer
 
-from survlab.arrays import pad, pick
 from survlab.curves import Interpolator
 from survlab.data.screening import score_statistics
 from survlab.data.stack import Stack
 from survlab.metrics.diagnostics import MOST_COLUMNS, Diagnostics, HeldOut
-from survlab.training.modules import SurvivalModule
 
 _MOST_ROWS = 10_000  # over all splits; more would not change a picture
 _FEWEST_ROWS_EACH = 200
@@ -33,28 +30,27 @@ class Explanation(Callback):
         summary = self.diagnostics and self.diagnostics.summary()
         return summary | {"interp": self.interp} if summary else None
 
-    def on_test_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        assert isinstance(pl_module, SurvivalModule)
-        stack, own = pl_module.stack, pl_module.model.interp
+    def on_test_end(self, trainer: Trainer, pl_module: Any) -> None:
+        stack, model, fitted = pl_module.stack, pl_module.model, pl_module.fitted
         if self.diagnostics is None:
-            self.interp = own if own in self.interpolators else [*self.interpolators][-1]
-            self.diagnostics = Diagnostics(
-                self.interpolators[self.interp], _columns(stack), self.times
-            )
+            is_scored = model.interp in self.interpolators
+            self.interp = model.interp if is_scored else [*self.interpolators][-1]
+            permuted = _columns(stack) if model.predicts_any_row else {}
+            self.diagnostics = Diagnostics(self.interpolators[self.interp], permuted, self.times)
         if self.rows_seen >= _MOST_ROWS:
             return
         observed, design = stack.observed["test"], stack.cohort.design
         rows = observed.cross_section(self.rows_each)
-        column = np.full(stack.test.features.shape[::2], -1)
+        subjects, column = stack.test.only(rows), np.full((len(rows), stack.test.width), -1)
         for padded, preprocessor in zip(column, stack.preprocessors, strict=True):
             padded[: preprocessor.width] = design.column[preprocessor.positions(design)]
         self.diagnostics.add(
             HeldOut(
-                lambda features: pl_module.predict(torch.from_numpy(features)),
-                stack.test.features_of(rows).numpy(),
+                fitted.predict,
+                subjects,
                 column,
                 observed.only(rows),
-                pick(pad([stack.cohort.patient[split.test] for split in stack.splits]), rows),
+                stack.cohort.patient[subjects.rows],
             )
         )
         self.rows_seen += rows.size
@@ -67,7 +63,6 @@ def _columns(stack: Stack) -> dict[int, str]:
     if len(chosen) > MOST_COLUMNS:
         train = stack.training_rows(0)
         best_first = np.argsort(-score_statistics(train.x, train.time, train.event))
-        chosen = pd.unique(design.column[train.preprocessor.positions(design)][best_first])[
-            :MOST_COLUMNS
-        ]
+        columns = design.column[train.preprocessor.positions(design)]
+        chosen = pd.unique(columns[best_first])[:MOST_COLUMNS]
     return {int(column): design.columns[column] for column in chosen}

@@ -1,113 +1,130 @@
 """The interpolation callback: one trained model, scored under every interpolator."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pytorch_lightning import Callback, LightningModule, Trainer
+import torch
+from pytorch_lightning import Callback, Trainer
 
 from survlab.arrays import Floats
 from survlab.curves import Interpolator
+from survlab.curves.checking import check_interpolator
+from survlab.curves.interpolators import BUILT_IN
+from survlab.data.stack import Stack
+from survlab.errors import SurvlabError, unknown_name
+from survlab.metrics import Observed
 from survlab.metrics.blocks import score_rows
-from survlab.metrics.scoring import DIVERGED, Scores
-from survlab.training.modules import SurvivalModule
+from survlab.metrics.custom import chosen_metrics
+from survlab.metrics.scoring import DIVERGED, Metric, Scores
+from survlab.training.settings import check_monitors
 
 Columns = dict[str, np.ndarray]
 
 
 class InterpolationCallback(Callback):
-    """On `validate` and `test`, score every replica and log keys like `test/km/ibs`.
+    """On `validate` and `test`, score every split and log keys like `test/km/ibs`.
 
-    Each key holds the mean over replicas, and `test/km/ibs_sd` their standard deviation. One
-    callback serves all the stacks of a job, and logs once it has seen `replicas` of them, with
-    `chart_axes` alongside. With `every=k` it also logs `val/...` after each k-th training epoch.
+    Each key holds the mean over the splits, and with several `test/km/ibs_sd` has their standard
+    deviation. With `every=k` it also logs `val/...` after each k-th training epoch. Those can be
+    monitored: their grid and censoring weights owe nothing to the test rows.
     """
 
     def __init__(
         self,
-        interpolators: Mapping[str, Interpolator],
-        metrics: Sequence[str],
-        replicas: int,
+        interp: str | Iterable[str | Interpolator] | Mapping[str, Interpolator] = "all",
+        metrics: str | Iterable[str | Callable[..., float]] | Mapping[str, Metric] = "all",
         every: int | None = None,
-        chart_axes: Mapping[str, float] | None = None,
     ) -> None:
-        self.interpolators, self.metrics = interpolators, metrics
-        self.replicas, self.every, self.chart_axes = replicas, every, chart_axes or {}
-        self._values: dict[str, list[Floats]] = {"val": [], "test": []}
-        self._tables: list[Columns] = []
+        if every is not None and not (isinstance(every, int) and every >= 1):
+            raise SurvlabError("every must be a whole number of epochs, 1 or more.")
+        self.interpolators, self.every = _chosen_interpolators(interp), every
+        self.metrics = dict(metrics) if isinstance(metrics, Mapping) else chosen_metrics(metrics)
+        self._tables: dict[tuple[str, int], Columns] = {}
 
     @property
     def results(self) -> pd.DataFrame:
-        """A row per replica, subset and interpolator, with a column per metric."""
-        parts = self._tables
-        return pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
+        """A row per split, subset and interpolator, with a column per metric."""
+        parts = [*self._tables.values()]
+        names = parts[0] if parts else ()
+        return pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in names})
 
-    def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        assert isinstance(pl_module, SurvivalModule)
-        epoch = trainer.current_epoch + 1
+    def setup(self, trainer: Trainer, pl_module: Any, stage: str) -> None:
+        if stage == "fit":
+            callbacks = trainer.callbacks  # type: ignore[attr-defined]
+            if check_monitors(callbacks, self.interpolators, self.metrics) and not self.every:
+                self.every = 1
+
+    # Scoring is in the batch's hook, since weight averaging swaps its weights out in the epoch's.
+    def on_validation_batch_end(self, trainer: Trainer, pl_module: Any, *_: Any) -> None:
+        is_due = self.every and (trainer.current_epoch + 1) % self.every == 0
         if trainer.state.fn == "validate":
-            self._record(trainer, pl_module, "val")
-        elif self.every and epoch % self.every == 0 and not trainer.sanity_checking:
-            if "val" not in pl_module.stack.scored:
-                return
-            self._log(trainer, "val", self._score(pl_module, "val").values, {"epoch": epoch})
+            self._record(pl_module, "val")
+        elif is_due and not trainer.sanity_checking:
+            self._score(pl_module, "val")
 
-    def on_test_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        assert isinstance(pl_module, SurvivalModule)
-        self._record(trainer, pl_module, "test")
+    def on_test_batch_end(self, trainer: Trainer, pl_module: Any, *_: Any) -> None:
+        self._record(pl_module, "test")
 
-    def _score(self, module: SurvivalModule, subset: str) -> Scores:
-        own, observed = module.stack.scored[subset], module.stack.observed[subset]
-        return score_rows(
-            lambda rows: module.predict(own.features_of(rows)),
-            observed,
+    def observed(self, stack: Stack, subset: str) -> Observed:
+        """What the subset is scored against."""
+        return stack.observed_for_monitoring if subset == "val" else stack.observed[subset]
+
+    def _score(self, module: Any, subset: str) -> Scores:
+        fitted, subjects = module.fitted, getattr(module.stack, subset)
+        scores = score_rows(
+            lambda rows: fitted.predict(subjects.only(rows)),
+            self.observed(module.stack, subset),
             self.interpolators,
             self.metrics,
         )
+        summary = summarised(subset, scores.values, self.interpolators, self.metrics)
+        module.log_dict({key: torch.tensor(value) for key, value in summary.items()}, batch_size=1)
+        return scores
 
-    def _record(self, trainer: Trainer, module: SurvivalModule, subset: str) -> None:
-        scores, stack, chosen = self._score(module, subset), module.stack, module.model.chosen
+    def _record(self, module: Any, subset: str) -> None:
+        scores, stack, fitted = self._score(module, subset), module.stack, module.fitted
         for r, replica in enumerate(stack.replicas):
             # Of no fit at all, the model knows the reason.
-            if own := module.model.notes.get(replica):
+            if of_fit := fitted.notes.get(replica):
                 other = scores.notes[r]
-                scores.notes[r] = own if other in (None, DIVERGED) else f"{other}; {own}"
-        self._tables.append(
-            score_columns(
-                scores,
-                self.interpolators,
-                self.metrics,
-                replica=stack.replicas,
-                subset=[subset] * len(stack.replicas),
-                train_rows=[split.training_size for split in stack.splits],
-                scored_rows=stack.observed[subset].sizes,
-                chosen=[json.dumps(chosen[r]) if r in chosen else None for r in stack.replicas],
-            )
+                scores.notes[r] = of_fit if other in (None, DIVERGED) else f"{other}; {of_fit}"
+        chosen = [fitted.chosen.get(replica) for replica in stack.replicas]
+        self._tables[subset, stack.replicas[0]] = score_columns(
+            scores,
+            self.interpolators,
+            self.metrics,
+            replica=stack.replicas,
+            subset=[subset] * len(stack.replicas),
+            train_rows=[split.training_size for split in stack.splits],
+            scored_rows=getattr(stack, subset).outcomes.sizes,
+            chosen=np.array([None if c is None else json.dumps(c) for c in chosen], object),
         )
-        self._values[subset].append(scores.values)
-        values = np.concatenate(self._values[subset])
-        if len(values) == self.replicas and trainer.loggers:
-            self._log(trainer, subset, values, self.chart_axes)
 
-    def _log(
-        self, trainer: Trainer, subset: str, values: Floats, axes: Mapping[str, float]
-    ) -> None:
-        logged = dict(axes)
-        for i, interp in enumerate(self.interpolators):
-            for m, metric in enumerate(self.metrics):
-                defined = values[~np.isnan(values[:, i, m]), i, m]
-                key = f"{subset}/{interp}/{metric}"
-                logged[key] = defined.mean() if len(defined) else np.nan
-                logged[f"{key}_sd"] = defined.std(ddof=1) if len(defined) > 1 else np.nan
-        for logger in trainer.loggers:
-            logger.log_metrics(logged)
+
+class JobScores(InterpolationCallback):
+    """For a job's results, by which nothing is chosen: `val` is on the test rows' grid."""
+
+    def observed(self, stack: Stack, subset: str) -> Observed:
+        return stack.observed[subset]
+
+
+def summarised(
+    subset: str, values: Floats, interpolators: Iterable[str], metrics: Iterable[str]
+) -> dict[str, float]:
+    """By key, the mean and the deviation of `values` (R, interpolators, metrics) where defined."""
+    keys = [f"{subset}/{interp}/{metric}" for interp in interpolators for metric in metrics]
+    table = pd.DataFrame(values.reshape(len(values), -1), columns=keys)
+    deviations = table.std().add_suffix("_sd").to_dict() if len(values) > 1 else {}
+    return table.mean().to_dict() | deviations
 
 
 def score_columns(
     scores: Scores,
     interpolators: Mapping[str, Interpolator],
-    metrics: Sequence[str],
+    metrics: Mapping[str, Metric],
     **per_replica: Sequence | np.ndarray,
 ) -> Columns:
     """`scores` as a row per replica and interpolator, beside the columns `per_replica`."""
@@ -117,3 +134,18 @@ def score_columns(
     }
     values = dict(zip(metrics, scores.values.reshape(-1, len(metrics)).T, strict=True))
     return {"interp": np.tile([*interpolators], len(scores.values)), **values, **repeated}
+
+
+def _chosen_interpolators(chosen: Any) -> dict[str, Interpolator]:
+    if isinstance(chosen, Mapping):
+        return dict(chosen)
+    interpolators = {}
+    for item in BUILT_IN if chosen == "all" else [chosen] if isinstance(chosen, str) else chosen:
+        if callable(item):
+            check_interpolator(item.__name__, item)
+            interpolators[item.__name__] = item
+        elif item in BUILT_IN:
+            interpolators[item] = BUILT_IN[item]
+        else:
+            raise unknown_name("interp", item, BUILT_IN)
+    return interpolators

@@ -10,7 +10,7 @@ from survlab.curves import Curves, Outcomes
 from survlab.curves.baseline import Baseline
 from survlab.data.stack import Subset
 from survlab.errors import SurvlabError
-from survlab.models.neural import NeuralModel, Tensors, shares, sum_from_here
+from survlab.models.neural import NeuralModel, Tensors, shares
 
 _SMALLEST_RISK = 1e-260  # leaves room in a double for a sum and a quotient
 
@@ -47,17 +47,16 @@ class CoxNetwork(NeuralModel):
         last_tied = torch.searchsorted(rising, rising, right=True)[:, None] - 1
         return events, torch.zeros_like(events).scatter_add_(2, last_tied.expand_as(events), events)
 
+    def log_risks(self, outputs: torch.Tensor) -> torch.Tensor:
+        """(R, K, n), from `outputs` (R, outputs, n). Here K is 1."""
+        return outputs
+
     def loss(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
-        (events, deaths), risk = labels, _risks(outputs)
+        (events, deaths), risk = labels, _risks(self.log_risks(outputs))
         return (deaths * risk.cumsum(dim=2).log() - events * risk.log()).sum(dim=(1, 2))
 
-    def gradient(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
-        (events, deaths), risk = labels, _risks(outputs)
-        hazard = sum_from_here(deaths / risk.cumsum(dim=2), 2)
-        return risk.mul_(hazard).sub_(events).to(outputs.dtype)
-
     def finish(self, train: Subset) -> None:
-        log_risk = self.predict_outputs(train.features)[:, 0].numpy()
+        log_risk = self.predict_outputs(train.features, train.arrays)[:, 0].numpy()
         self.baseline = Baseline.fit(train.outcomes, log_risk)
 
     def curves(self, outputs: torch.Tensor) -> Curves:
@@ -65,8 +64,6 @@ class CoxNetwork(NeuralModel):
 
 
 class LinearCoxNetwork(CoxNetwork):
-    gradient = CoxNetwork.gradient  # the loss is the same; a formula is not inherited unasked
-
     def __init__(self, **training: Any) -> None:
         super().__init__(hidden=[], **training)
 

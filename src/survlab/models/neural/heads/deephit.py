@@ -5,9 +5,13 @@ from typing import Annotated, Any
 import torch
 from pydantic import Field, validate_call
 
-from survlab.models.discrete import DiscreteModel, append_zero, by_logits, gain_by_log_mass
-from survlab.models.intervals import own_and_later
-from survlab.models.neural import Tensors, sum_from_here
+from survlab.models.discrete import (
+    DiscreteModel,
+    append_zero,
+    negative_log_likelihood,
+)
+from survlab.models.intervals import current_and_later
+from survlab.models.neural import Tensors
 from survlab.models.ranges import Finite
 
 
@@ -31,9 +35,9 @@ class DeepHit(DiscreteModel):
         """The likelihood's; then by interval the cases and the controls. α is in the weights."""
         possible, weight = super().for_batches(labels)
         interval, _, censored, _ = labels.chunk(4, dim=1)
-        own, later = own_and_later(interval, self.outputs + 1)
-        cases = own * ((1 - censored) * weight.square() * (1 - self.alpha))
-        return possible, self.alpha * weight, cases, 1 - own.add_(later)
+        current, later = current_and_later(interval, self.outputs + 1)
+        cases = current * ((1 - censored) * weight.square() * (1 - self.alpha))
+        return possible, self.alpha * weight, cases, 1 - current.add_(later)
 
     def loss(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
         """The ranking term is Σ exp((s_k(i) - s_k(j)) / σ) / b², with s_k at interval k's end.
@@ -41,21 +45,7 @@ class DeepHit(DiscreteModel):
         The sum is over pairs in which i has its event in interval k and j is known to be
         event-free at its end. It factorises for each k, so no b-by-b matrix is needed.
         """
-        cases, controls = self._factors(self.mass(outputs), labels)
-        return super().loss(outputs, labels) + (cases.sum(dim=2) * controls.sum(dim=2)).sum(dim=1)
-
-    def gradient(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
-        mass = self.mass(outputs)
-        cases, controls = self._factors(mass, labels)
-        by_survival = (cases * controls.sum(dim=2, keepdim=True)).addcmul_(
-            controls, cases.sum(dim=2, keepdim=True), value=-1
-        )
-        gain = gain_by_log_mass(mass, labels)
-        gain.addcmul_(mass, sum_from_here(by_survival, 1), value=1 / self.sigma)
-        return by_logits(mass, gain)
-
-    def _factors(self, mass: torch.Tensor, labels: Tensors) -> tuple[torch.Tensor, torch.Tensor]:
-        """exp(s_k/σ) of the cases and exp(-s_k/σ) of the controls, but for a constant."""
-        *_, cases, controls = labels
-        odds = (mass.cumsum(dim=1) * (-1 / self.sigma)).exp()
-        return cases * odds, controls / odds
+        (possible, weight, cases, controls), mass = labels, self.mass(outputs)
+        odds = (mass.cumsum(dim=1) * (-1 / self.sigma)).exp()  # exp(s_k/σ), but for a constant
+        ranking = ((cases * odds).sum(dim=2) * (controls / odds).sum(dim=2)).sum(dim=1)
+        return negative_log_likelihood(mass, possible, weight) + ranking

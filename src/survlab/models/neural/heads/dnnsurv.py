@@ -23,7 +23,7 @@ class DnnSurv(IntervalModel):
         at_risk = [interval >= k for k in range(self.outputs)]
         ends = [outcomes.event & (interval == k) for k in range(self.outputs)]
         return [
-            *(pseudo_values(outcomes, *own) for own in zip(at_risk, ends, strict=True)),
+            *(pseudo_values(outcomes, *masks) for masks in zip(at_risk, ends, strict=True)),
             *at_risk,
         ]
 

@@ -3,8 +3,7 @@
 import torch
 from torch.nn.functional import softplus
 
-from survlab.models.discrete import DiscreteModel, append_zero, gain_by_log_mass
-from survlab.models.neural import Tensors, sum_from_here
+from survlab.models.discrete import DiscreteModel, append_zero
 
 
 class LogisticHazard(DiscreteModel):
@@ -14,7 +13,3 @@ class LogisticHazard(DiscreteModel):
         # h_k·Π_{j<k} (1 - h_j) is the odds of h_k times Π_{j<=k} (1 - h_j).
         hazard_so_far = append_zero(softplus(outputs)).cumsum(dim=1)
         return (append_zero(outputs) - hazard_so_far).exp()
-
-    def gradient(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
-        gain = gain_by_log_mass(self.mass(outputs), labels)
-        return outputs.sigmoid().mul_(sum_from_here(gain, 1)[:, :-1]).sub_(gain[:, :-1])

@@ -2,8 +2,8 @@
 
 import torch
 
-from survlab.models.discrete import DiscreteModel, append_zero, by_logits, gain_by_log_mass
-from survlab.models.neural import Tensors, sum_from_here
+from survlab.models.discrete import DiscreteModel, append_zero
+from survlab.models.neural import sum_from_here
 
 
 class NeuralMtlr(DiscreteModel):
@@ -11,7 +11,3 @@ class NeuralMtlr(DiscreteModel):
 
     def mass(self, outputs: torch.Tensor) -> torch.Tensor:
         return append_zero(sum_from_here(outputs, 1)).softmax(dim=1)
-
-    def gradient(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
-        mass = self.mass(outputs)
-        return by_logits(mass, gain_by_log_mass(mass, labels)).cumsum(dim=1)

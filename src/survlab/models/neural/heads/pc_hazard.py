@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from torch.nn.functional import softplus
 
 from survlab.curves import Outcomes
-from survlab.models.intervals import IntervalModel, own_and_later, past
+from survlab.models.intervals import IntervalModel, current_and_later, past
 from survlab.models.neural import Tensors, shares
 
 _SMALLEST_HAZARD = 1e-30
@@ -32,15 +32,11 @@ class PcHazard(IntervalModel):
         """By interval, the exposure and the event, each times the subject's weight."""
         interval, lived, event, real = labels.chunk(4, dim=1)
         exposure, weight = (lived - past(interval, self.outputs)).clamp_(0, 1), shares(real)
-        return exposure * weight, own_and_later(interval, self.outputs)[0] * (event * weight)
+        return exposure * weight, current_and_later(interval, self.outputs)[0] * (event * weight)
 
     def loss(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
         (exposure, events), hazard = labels, softplus(outputs) + _SMALLEST_HAZARD
         return (exposure * hazard - events * hazard.log()).sum(dim=(1, 2))
-
-    def gradient(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
-        (exposure, events), hazard = labels, softplus(outputs) + _SMALLEST_HAZARD
-        return exposure.addcdiv(events, hazard, value=-1).mul_(outputs.sigmoid())
 
     def cumulative_hazard(self, outputs: torch.Tensor) -> torch.Tensor:
         return softplus(outputs).cumsum(dim=1)

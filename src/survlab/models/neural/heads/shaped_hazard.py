@@ -13,10 +13,10 @@ from survlab.curves import Curves, Outcomes
 from survlab.curves.baseline import Baseline, relative_hazard
 from survlab.data.stack import Stack, Subset
 from survlab.models.intervals import AnchorCount
-from survlab.models.neural import Tensors
 from survlab.models.neural.heads.cox import CoxNetwork
+from survlab.models.neural.network import Network
 
-_OWN_SCALE = 0.3  # of an interval's own output, so that hazards part only where the data insists
+_INTERVAL_SCALE = 0.3  # of an interval's output, so that hazards part only where the data insists
 
 
 class ShapedHazard(CoxNetwork):
@@ -34,14 +34,16 @@ class ShapedHazard(CoxNetwork):
         super().__init__(**training)
         self.intervals, self.outputs = anchors, anchors + 1
 
-    def start(self, stack: Stack) -> None:
-        super().start(stack)
-        self.weights[:, -sum(self.network.part_sizes[-2:]) :] = 0
+    def new_network(self, stack: Stack) -> Network:
+        network = super().new_network(stack)
+        for parameter in network.head.parameters():
+            parameter.detach().zero_()
+        return network
 
     def prepare(self, train: Outcomes) -> None:
         shares = np.arange(1, self.intervals) / self.intervals
         events = (time[event] for time, event in zip(train.time, train.event, strict=True))
-        self.edges = np.array([np.quantile(own, shares, method="inverted_cdf") for own in events])
+        self.edges = np.array([np.quantile(t, shares, method="inverted_cdf") for t in events])
 
     def labels(self, outcomes: Outcomes) -> list[NDArray]:
         """The rank of the time; then for each interval, whether the event fell in it."""
@@ -49,15 +51,12 @@ class ShapedHazard(CoxNetwork):
         interval = count_before(self.edges, outcomes.time)
         return [rank, *(event & (interval == j) for j in range(self.intervals))]
 
-    def loss(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
-        return super().loss(_log_risks(outputs), labels)
-
-    def gradient(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
-        each = super().gradient(_log_risks(outputs), labels)
-        return torch.cat([each.sum(dim=1, keepdim=True), _OWN_SCALE * each], dim=1)
+    def log_risks(self, outputs: torch.Tensor) -> torch.Tensor:
+        """η, (R, B, n)."""
+        return outputs[:, :1].add(outputs[:, 1:], alpha=_INTERVAL_SCALE)
 
     def finish(self, train: Subset) -> None:
-        log_risks = _log_risks(self.predict_outputs(train.features)).numpy()
+        log_risks = self.log_risks(self.predict_outputs(train.features, train.arrays)).numpy()
         centres, parts = [], []
         for j in range(self.intervals):
             whole = Baseline.fit(train.outcomes, log_risks[:, j])
@@ -68,7 +67,7 @@ class ShapedHazard(CoxNetwork):
         self.hazards, self.centres = np.stack(parts, axis=2), np.stack(centres, axis=1)
 
     def curves(self, outputs: torch.Tensor) -> Curves:
-        relative = relative_hazard(_log_risks(outputs).numpy(), self.centres)
+        relative = relative_hazard(self.log_risks(outputs).numpy(), self.centres)
         return ShapedCurves(self.anchor_times, self.population, self.hazards, relative)
 
 
@@ -85,8 +84,3 @@ class ShapedCurves(Curves):
     def at_own_anchors(self, index: Ints) -> Floats:
         hazards = self.hazards[np.arange(len(index))[:, None, None], index]
         return np.exp(-np.einsum("rknb,rbn->rkn", hazards, self.relative))
-
-
-def _log_risks(outputs: torch.Tensor) -> torch.Tensor:
-    """η, (R, B, n)."""
-    return outputs[:, :1].add(outputs[:, 1:], alpha=_OWN_SCALE)

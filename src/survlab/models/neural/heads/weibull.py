@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from survlab.arrays import Floats, Ints, pick
 from survlab.curves import Curves, Outcomes
 from survlab.curves.placement import MOST_QUANTILE_ANCHORS, event_time_anchors
-from survlab.models.neural import NeuralModel, mean_over_subjects, shares
+from survlab.models.neural import NeuralModel, mean_over_subjects
 
 with warnings.catch_warnings(action="ignore", category=FutureWarning):  # its torch.jit.script
     from torchsurv.loss.weibull import log_hazard
@@ -51,15 +51,6 @@ class Weibull(NeuralModel):
         capped = log_cumulative.clamp_max(_LARGEST_LOG_HAZARD)
         cumulative = capped.exp() * (1 + (log_cumulative - capped))  # linear past the cap
         return mean_over_subjects(cumulative - event * log_h, real)
-
-    def gradient(self, outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        time, event, real = labels.unbind(1)
-        log_scale, log_shape = _parameters(outputs)
-        shape = log_shape.exp()
-        log_cumulative = (time.log() - log_scale).mul_(shape)
-        excess = log_cumulative.clamp_max(_LARGEST_LOG_HAZARD).exp_().sub_(event)
-        by_log_shape = log_cumulative.mul_(excess).sub_(event).mul_(log_shape == outputs[:, 1])
-        return torch.stack([-shape * excess, by_log_shape], dim=1).mul_(shares(real[:, None]))
 
     def curves(self, outputs: torch.Tensor) -> Curves:
         log_scale, log_shape = (part.numpy() for part in _parameters(outputs))

@@ -1,0 +1,1 @@
+_target_: survlab.results.tracking.files.TensorBoardTracker

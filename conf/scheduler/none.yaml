@@ -1,0 +1,2 @@
+# For any other: scheduler._target_=torch.optim.lr_scheduler.ExponentialLR scheduler.gamma=0.9
+{}

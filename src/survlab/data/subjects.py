@@ -1,0 +1,41 @@
+"""The rows that a model is asked to predict for."""
+
+import numpy as np
+import torch
+
+from survlab.arrays import Ints, pick
+from survlab.data.row_arrays import RowArrays
+
+
+class Subjects:
+    """Each replica's own n subjects.
+
+    This is a plain class so that Lightning hands it to a step whole, and does not move it.
+    """
+
+    def __init__(
+        self, features: torch.Tensor, arrays: RowArrays | None = None, rows: Ints | None = None
+    ) -> None:
+        self.features = features  # (R, n, d), preprocessed
+        self.arrays = arrays  # at positions (R, n)
+        self.rows = rows  # (R, n) in the cohort; None for new or made-up subjects
+
+    def only(self, chosen: Ints) -> Subjects:
+        """Each replica's subjects numbered `chosen` (R, m)."""
+        return Subjects(
+            torch.from_numpy(pick(self.features.numpy(), chosen)),
+            self.arrays and self.arrays[np.arange(len(chosen))[:, None], chosen],
+            None if self.rows is None else pick(self.rows, chosen),
+        )
+
+    def of_replicas(self, replicas: Ints, width: int) -> Subjects:
+        """Those of these replicas, which may repeat, with their first `width` features."""
+        return Subjects(
+            self.features[torch.tensor(replicas), :, :width],
+            self.arrays and self.arrays[replicas],
+            None if self.rows is None else self.rows[replicas],
+        )
+
+    def with_features(self, features: np.ndarray) -> Subjects:
+        """The same subjects, had they had these `features` (R, n, d)."""
+        return Subjects(torch.from_numpy(features), self.arrays, self.rows)

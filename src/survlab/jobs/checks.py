@@ -1,0 +1,111 @@
+"""What is checked before the first job starts, beyond each setting's own range."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+from survlab import limits
+from survlab.data.cohort import Cohort
+from survlab.errors import SurvlabError, TooFewEventsError
+from survlab.jobs.configs import SHARED_SETTINGS, JobConfig
+from survlab.jobs.models import OF_PERCEPTRON
+from survlab.models.neural import NeuralModel
+from survlab.training.job import Job
+from survlab.training.predictions import KEPT_TIMES
+
+log = logging.getLogger(__name__)
+
+_NOT_TAKEN = "no model here takes it"
+
+
+def check_against_data(job: Job, cohort: Cohort) -> None:
+    """Try the encoder on a few rows, and the like."""
+    with suppress(TooFewEventsError):  # which is the job's own result, or its own failure
+        if job.training.ckpt_path:
+            from survlab.training.checkpoints import check_ckpt_path  # Lightning is slow to import
+
+            check_ckpt_path(job.training, job.splitter.replicas(job.seeds))
+        job.model.check(cohort, partial(job.splits, cohort), job.screen)
+        if "predictions" in job.keep:
+            curves = len(job.interpolators) * sum(len(split.test) for split in job.splits(cohort))
+            limits.check("keep=predictions", curves * KEPT_TIMES, limits.CELLS, "values in a job")
+
+
+def check_all_are_used(built: Sequence[tuple[JobConfig, Job]]) -> None:
+    """A setting goes to the jobs that it applies to. One that applies to none is refused.
+
+    Those that most networks share get only a warning, so that one command serves for any model.
+    """
+    reasons: dict[str, list[str | None]] = defaultdict(list)
+    for config, job in built:
+        for key in {*config.given_keys, "data.arrays"}:
+            reasons[key].append(_why_unused(key, config, job))
+    unused = {key: why[0] for key, why in sorted(reasons.items()) if all(why)}
+    if refused := [key for key, why in unused.items() if why != _NOT_TAKEN]:
+        raise SurvlabError(f"{refused[0]} would have no effect: {unused[refused[0]]}.")
+    if unused:
+        log.warning("No effect, as %s: %s.", _NOT_TAKEN, ", ".join(unused))
+
+
+def _why_unused(key: str, config: JobConfig, job: Job) -> str | None:
+    """None if this job uses the setting, or if it is switched off."""
+    section, networks, settings = key.partition(".")[0], job.model.networks, job.model_settings
+    if key == "data.arrays":
+        is_unread = getattr(job.source, "arrays", None) is not None and not networks
+        return "only networks read arrays" if is_unread else None
+    if section in ("encoder", "scheduler", "weight_seed"):
+        is_on = section in config.objects or config.values[section]
+        if is_on and not networks:
+            return "it is for networks"
+        is_left_out = "." in key and "_target_" not in config.values[section]
+        return f"no {section} is named that could take it" if is_left_out else None
+    if key == "bag" and config.values["bag"] and "bag" not in settings:
+        return "only a single network can be bagged"
+    if section == "tune" and config.values["tune"]["trials"] and "tune" not in settings:
+        return "the model has no search_space"
+    if (section == "tune" and key != "tune.trials") or "search_space" in key.split("."):
+        return None if config.values["tune"]["trials"] else "it needs tune.trials"
+    if section in ("trainer", "ckpt_path", "score_val_every"):
+        return _why_not_for_trainer(key, job)
+    name = key.removeprefix("model.")
+    if name in SHARED_SETTINGS and networks and (why := _why_replaced(name, config, job)):
+        return why
+    if key in SHARED_SETTINGS:
+        members = config.values["model"].get("members", {}).values()
+        is_taken = any(key in (model or {}) for model in [config.values["model"], *members])
+        return None if is_taken else _NOT_TAKEN
+    return None
+
+
+def _why_not_for_trainer(key: str, job: Job) -> str | None:
+    training, is_one_network = job.training, isinstance(job.model, NeuralModel)
+    of_one_network = {
+        "ckpt_path": training.ckpt_path,
+        "score_val_every": training.score_val_every,
+        "trainer.enable_checkpointing": training.arguments.get("enable_checkpointing"),
+    }
+    if key in of_one_network:
+        return "it is for a single network" if of_one_network[key] and not is_one_network else None
+    if job.model.networks:
+        return None
+    if key.startswith("trainer.callbacks") and training.callbacks:
+        from survlab.training.trainer import NETWORK_CALLBACKS  # Lightning is slow to import
+
+        needs_network = any(isinstance(c, NETWORK_CALLBACKS) for c in training.callbacks)
+        return "those callbacks are for networks" if needs_network else None
+    return _NOT_TAKEN
+
+
+def _why_replaced(name: str, config: JobConfig, job: Job) -> str | None:
+    """For a network's setting that an encoder or a callback takes the place of."""
+    encoder = job.model.networks[0].encoder
+    if encoder and name in OF_PERCEPTRON and name not in config.values["encoder"]:
+        return f"it is the default encoder's. Give {encoder.name} its own, as encoder.<name>"
+    if name == "patience" and job.model.stops_early and job.training.callbacks:
+        from survlab.training.callbacks.stopping import replaces_patience
+
+        if replaces_patience(job.training.callbacks):
+            return "one of trainer.callbacks decides when training ends"
+    return None

@@ -1,0 +1,1 @@
+"""Encoders: from a row's features and array to the vector that a head reads."""

@@ -1,0 +1,97 @@
+"""Trying an encoder on a few rows, before any job trains it."""
+
+from functools import lru_cache
+
+import torch
+from torch import nn
+
+from survlab.errors import SurvlabError, reporting_bad_settings
+from survlab.models.neural.encoders.copies import new_encoder, seeded, state_of
+from survlab.models.neural.inputs import Inputs
+from survlab.models.neural.recipe import Recipe
+from survlab.models.neural.reductions import Tensors
+
+
+def check_encoder(recipe: Recipe, inputs: Inputs, batch: Tensors) -> None:
+    """Raise one message that says what is wrong with it, if anything is. `batch` is real rows."""
+    try:
+        with seeded(0), torch.enable_grad():
+            fault = _fault(recipe, inputs, batch)
+    except SurvlabError:
+        raise
+    except Exception as error:  # the user's own code can raise anything
+        shapes = " and ".join(f"{tuple(part.shape)} of {part.dtype}" for part in batch)
+        call = f"forward({'features, arrays' if inputs.arrays else 'features'})"
+        cause = f"{type(error).__name__}: {str(error).partition('\n')[0]}"
+        fault = f"fails with {cause}. It is made from `inputs`, and {call} is given {shapes}"
+    if fault:
+        raise SurvlabError(f"The encoder {recipe.name} {fault}.")
+
+
+def _fault(recipe: Recipe, inputs: Inputs, batch: Tensors) -> str | None:
+    with reporting_bad_settings("encoder."):
+        module = recipe(inputs)
+    if not isinstance(module, nn.Module):
+        return f"gives a {type(module).__name__}, and must give a torch.nn.Module"
+    rows, outputs = len(batch[0]), module.train()(*batch)
+    if not isinstance(outputs, torch.Tensor) or not outputs.is_floating_point():
+        kind = outputs.dtype if isinstance(outputs, torch.Tensor) else type(outputs).__name__
+        return f"returns a {kind}, and must return one tensor of floats, (batch, any width)"
+    if outputs.ndim != 2 or len(outputs) != rows or not outputs.numel():
+        shape = tuple(outputs.shape)
+        return f"returns the shape {shape} for {rows} rows, and must return ({rows}, any width)"
+    if not outputs.isfinite().all():
+        return "returns NaN or an infinite value"
+    if not any(parameter.requires_grad for parameter in module.parameters()):
+        return "has no parameters to train. For a linear model, use encoder=mlp 'hidden=[]'"
+    if not outputs.requires_grad:
+        return "returns a tensor that does not depend on its parameters, so it cannot be trained"
+    outputs.square().sum().backward()
+    if not all(p.grad.isfinite().all() for p in module.parameters() if p.grad is not None):
+        return "has a gradient that is NaN or infinite"
+    return _fault_in_prediction(module.eval(), recipe, inputs, batch)
+
+
+@torch.no_grad()
+def _fault_in_prediction(
+    module: nn.Module, recipe: Recipe, inputs: Inputs, batch: Tensors
+) -> str | None:
+    def agree(first: torch.Tensor, second: torch.Tensor) -> bool:
+        return first.shape == second.shape and torch.allclose(first, second, 1e-3, 1e-4)
+
+    outputs = module(*batch)
+    if not agree(outputs, module(*batch)):
+        return "is random in eval mode. Use nn.Dropout, which is then switched off"
+    if not agree(outputs[-1:], module(*(part[-1:] for part in batch))):
+        return (
+            "gives a row an output that depends on the rest of its batch, so one patient's "
+            "prediction would depend on others. A layer may lack batch_first=True, or "
+            "squeeze() may drop the batch axis"
+        )
+    twin, _ = new_encoder(recipe, inputs)
+    for name, values in state_of(twin).items():
+        values.copy_(state_of(module)[name])
+    if not agree(outputs, twin.eval()(*batch)):
+        return "keeps something outside its parameters and buffers. Hold it with register_buffer"
+    return None
+
+
+@lru_cache(maxsize=8)
+def memory_of(recipe: Recipe, inputs: Inputs) -> tuple[int, int]:
+    """The bytes of its weights, and roughly those that one row of a batch takes in training."""
+    module, _ = new_encoder(recipe, inputs)
+
+    def kept_for_backward(rows: int) -> int:
+        sizes = []
+
+        def count(tensor: torch.Tensor) -> torch.Tensor:
+            sizes.append(tensor.nbytes)
+            return tensor.detach()
+
+        hooks = torch.autograd.graph.saved_tensors_hooks(count, lambda tensor: tensor)
+        with seeded(0), torch.enable_grad(), hooks:
+            module(*inputs.made_up(rows))
+        return sum(sizes)
+
+    weights = sum(tensor.nbytes for tensor in state_of(module).values())
+    return weights, kept_for_backward(4) - kept_for_backward(2)

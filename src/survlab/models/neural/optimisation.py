@@ -1,0 +1,63 @@
+"""The optimisers and the schedulers of the learning rate."""
+
+import inspect
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Literal
+
+import torch
+from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
+
+from survlab.errors import SurvlabError
+from survlab.models.neural.recipe import Recipe
+
+# Only optimisers that treat each weight on its own: any other would couple the replicas.
+Optimizer = Literal["adam", "adamw", "rmsprop", "sgd"]
+
+
+def make_optimizer(
+    name: Optimizer, parameters: Iterable[torch.Tensor], lr: float, decay: float, fused: bool
+) -> torch.optim.Optimizer:
+    match name:
+        case "adam":
+            return torch.optim.Adam(parameters, lr, weight_decay=decay, fused=fused)
+        case "adamw":
+            return torch.optim.AdamW(parameters, lr, weight_decay=decay, fused=fused)
+        case "rmsprop":
+            return torch.optim.RMSprop(parameters, lr, weight_decay=decay)
+        case "sgd":
+            return torch.optim.SGD(parameters, lr, momentum=0.9, weight_decay=decay)
+
+
+def lengths_to_tell(recipe: Recipe) -> set[str]:
+    """Its arguments for the length of the fit, `total_steps` or `T_max`, that were left open."""
+    if "epochs" in recipe.settings:  # OneCycleLR's other way to be told
+        return set()
+    taken = inspect.signature(recipe.target).parameters.keys()
+    return ({"total_steps", "T_max"} & taken) - recipe.settings.keys()
+
+
+def make_scheduler(
+    recipe: Recipe, optimizer: torch.optim.Optimizer, epochs: int, steps: int
+) -> LRScheduler:
+    lengths = {"total_steps": steps, "T_max": epochs}
+    return recipe(optimizer, **{name: lengths[name] for name in lengths_to_tell(recipe)})
+
+
+def check_scheduler(recipe: Recipe) -> LRScheduler:
+    """One made for a stand-in optimiser, or a message."""
+    try:
+        scheduler = make_scheduler(recipe, torch.optim.Adam([torch.zeros(1)]), 10, 100)
+    except Exception as error:  # the user's own code can raise anything
+        raise SurvlabError(f"scheduler: {str(error).partition('\n')[0]}") from error
+    if not isinstance(scheduler, LRScheduler):
+        raise SurvlabError("scheduler must make a torch LRScheduler from an optimiser.")
+    if isinstance(scheduler, ReduceLROnPlateau) and scheduler.mode != "min":
+        raise SurvlabError("A plateau scheduler follows loss/val, so its mode must be min.")
+    return scheduler
+
+
+@lru_cache(maxsize=8)
+def follows_a_metric(recipe: Recipe | None) -> bool:
+    """Whether the rate depends on the validation loss, which differs between replicas."""
+    return recipe is not None and isinstance(check_scheduler(recipe), ReduceLROnPlateau)

@@ -1,0 +1,1 @@
+"""Objects as JSON and raw arrays, for saved models and checkpoints."""

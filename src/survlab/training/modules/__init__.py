@@ -1,0 +1,32 @@
+"""The LightningModules: one for each family of networks, and one for all other models."""
+
+from survlab.models.base import SurvivalModel, Training
+from survlab.models.intervals import IntervalModel
+from survlab.models.neural import NeuralModel
+from survlab.models.neural.heads.cox import CoxNetwork
+from survlab.training.modules.base import SurvivalModule
+from survlab.training.modules.classical import ClassicalModule
+from survlab.training.modules.families import CoxModule, DiscreteTimeModule, ParametricModule
+from survlab.training.modules.network import NetworkModule
+
+__all__ = [
+    "ClassicalModule",
+    "CoxModule",
+    "DiscreteTimeModule",
+    "NetworkModule",
+    "ParametricModule",
+    "SurvivalModule",
+    "module_for",
+]
+
+
+def module_for(model: SurvivalModel, training: Training) -> SurvivalModule:
+    """`training` is for the networks that another model holds inside itself."""
+    match model:
+        case IntervalModel():
+            return DiscreteTimeModule(model)
+        case CoxNetwork():
+            return CoxModule(model)
+        case NeuralModel():
+            return ParametricModule(model)
+    return ClassicalModule(model, training)

@@ -1,0 +1,41 @@
+"""The LightningModule of the models that are not one network."""
+
+from typing import Any
+
+from survlab.data.stack import Subset
+from survlab.errors import SurvlabError
+from survlab.models.base import Fitted, SurvivalModel, Training
+from survlab.training.modules.base import SurvivalModule
+from survlab.training.settings import TrainerSettings
+
+
+class ClassicalModule(SurvivalModule):
+    """One step fits the model, and ends the training."""
+
+    def __init__(
+        self, model: SurvivalModel | None = None, training: Training | None = None
+    ) -> None:
+        super().__init__(model)
+        self._training = training or TrainerSettings()
+        self._fitted: Fitted | None = None
+
+    @property
+    def fitted(self) -> Fitted:
+        if self._fitted is None:
+            raise SurvlabError("This module has not been fitted: call trainer.fit first.")
+        return self._fitted
+
+    def training_step(self, rows: Subset, *_: object) -> None:
+        self._fitted = self._fitted or self.model.learn(self.stack, self._training)
+        self.trainer.should_stop = True
+
+    def configure_optimizers(self) -> None:
+        """None: the model has its own, if it needs one."""
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
+        self._fitted = self._fitted or self._content_of(checkpoint["survlab"])[1]
+
+    def _for_checkpoint(self) -> Fitted | None:
+        self.model.check_savable()
+        return self._fitted

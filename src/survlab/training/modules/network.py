@@ -1,0 +1,178 @@
+"""The LightningModule that trains a network: a step for each batch, by autograd."""
+
+from collections import defaultdict
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from pytorch_lightning import Callback
+from torch.optim.lr_scheduler import CyclicLR, OneCycleLR
+
+from survlab.arrays import Floats
+from survlab.data.stack import Subset
+from survlab.errors import SurvlabError
+from survlab.models.base import Fitted, FittedCopy
+from survlab.models.neural import NeuralModel
+from survlab.models.neural.network import Network
+from survlab.models.neural.optimisation import lengths_to_tell, make_optimizer, make_scheduler
+from survlab.models.neural.trained import TrainedNetwork
+from survlab.training.batches import Batch
+from survlab.training.callbacks.stopping import ReplicaEarlyStopping
+from survlab.training.modules.base import SurvivalModule
+from survlab.training.replica_steps import CandidateRates, clip_each_replica
+from survlab.training.settings import check_precision, monitored_keys
+
+
+class NetworkModule(SurvivalModule):
+    """A step's loss is the sum over the splits, so each gets the gradient that it would alone.
+
+    It logs `loss/train` and `loss/val`: means over the splits, where one that has stopped keeps
+    its last value.
+    """
+
+    model: NeuralModel
+    head: NeuralModel  # a copy of the model, prepared for the stack
+    network: Network
+
+    def __init__(self, model: NeuralModel | None = None) -> None:
+        super().__init__(model)
+        self._fitted: FittedCopy | None = None
+        self._candidates: CandidateRates | None = None
+        self._trained: TrainedNetwork
+        self._latest_losses: dict[str, Floats]
+
+    @property
+    def fitted(self) -> Fitted:
+        # Callbacks and checkpoints change the weights without a word, so they are compared.
+        if not (self._fitted and self._trained.has_weights_of(self.network)):
+            head = deepcopy(self.head)
+            head.network = self._trained = TrainedNetwork.of(self.network)
+            head.finish(self.stack.train)
+            self._fitted = FittedCopy(head, interp=head.interp)
+        return self._fitted
+
+    def prepare_data(self) -> None:
+        super().prepare_data()
+        self._check_trainer()
+        if not hasattr(self, "head"):
+            self.head = deepcopy(self.model)
+            self.head.population = self.stack.train.outcomes.kaplan_meier
+            self.head.prepare(self.stack.train.outcomes)
+        if not hasattr(self, "network"):
+            self.network = self.head.new_network(self.stack)
+        self._latest_losses = defaultdict(partial(np.full, len(self.stack.splits), np.nan))
+
+    def configure_callbacks(self) -> list[Callback]:
+        is_added = any(isinstance(c, ReplicaEarlyStopping) for c in self.trainer.callbacks)  # type: ignore[attr-defined]
+        return [] if is_added else [ReplicaEarlyStopping()]
+
+    def configure_optimizers(self) -> Any:
+        model, parameters = self.model, [*self.network.parameters()]
+        decay = model.weight_decay
+        if model.varied:
+            self._candidates, decay = CandidateRates(model, parameters), 0
+        # A fused optimiser unscales 16-bit gradients itself, which is too late for clipping.
+        is_fused = self.trainer.precision != "16-mixed"
+        optimizer = make_optimizer(model.optimizer, parameters, model.lr, decay, is_fused)
+        if not model.scheduler:
+            return optimizer
+        steps = int(min(self.trainer.estimated_stepping_batches, 2**62))
+        scheduler = make_scheduler(model.scheduler, optimizer, self.trainer.max_epochs or 1, steps)
+        interval = "step" if isinstance(scheduler, OneCycleLR | CyclicLR) else "epoch"
+        settings = {"scheduler": scheduler, "interval": interval, "monitor": "loss/val"}
+        return {"optimizer": optimizer, "lr_scheduler": settings}
+
+    def on_train_start(self) -> None:
+        self._train_labels = self._labels(self.stack.train).flatten(1)
+        self._forget_losses()
+
+    def training_step(self, batch: Batch, *_: object) -> torch.Tensor:
+        outputs = self.network(batch.features, batch.arrays, batch.replicas, batch.seed)
+        labels = self._train_labels.index_select(1, batch.positions.view(-1))
+        losses = self._losses(outputs, labels.view(-1, *batch.positions.shape))
+        self._loss_sums[batch.replicas] += losses.detach()
+        self._batches += 1
+        return losses.sum()
+
+    def on_train_epoch_end(self) -> None:
+        self._log_loss("loss/train", self._loss_sums[self.data.active] / self._batches)
+        self._forget_losses()
+
+    def on_train_end(self) -> None:
+        del self._train_labels
+
+    def validation_step(self, rows: Subset, *_: object) -> torch.Tensor:
+        """The loss of each replica that is still training, on all its validation rows."""
+        active = self.data.active
+        outputs = self.network.run_in_parts(rows.features, rows.arrays, active)
+        losses = self._losses(outputs, self._labels(rows)[:, active])
+        self._log_loss("loss/val", losses)
+        self.log("replicas_training", float(len(active)), batch_size=1)
+        return losses
+
+    def configure_gradient_clipping(
+        self,
+        optimizer: torch.optim.Optimizer,
+        gradient_clip_val: float | None = None,
+        gradient_clip_algorithm: str | None = None,
+    ) -> None:
+        """Clip each replica by its own norm; Lightning would use the whole stack's."""
+        if gradient_clip_val and gradient_clip_algorithm == "value":
+            torch.nn.utils.clip_grad_value_(self.parameters(), gradient_clip_val)
+        elif gradient_clip_val:
+            clip_each_replica(self.parameters(), gradient_clip_val)
+        if self._candidates:
+            self._candidates.before_step()
+
+    def optimizer_step(self, *arguments: Any, **options: Any) -> None:
+        super().optimizer_step(*arguments, **options)
+        if self._candidates:
+            self._candidates.after_step()
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
+        if not hasattr(self, "network"):
+            self.network = Network(self._content_of(checkpoint["survlab"])[1])
+
+    def _settings(self) -> dict[str, str]:
+        settings, scheduler = super()._settings(), self.model.scheduler
+        is_fitting = hasattr(self, "head") and self.trainer.state.fn == "fit"
+        if scheduler and is_fitting and lengths_to_tell(scheduler):  # the schedule depends on it
+            settings["trainer.max_epochs"] = str(self.trainer.max_epochs)
+        return settings
+
+    def _for_checkpoint(self) -> Any:
+        return self.network.layout
+
+    def _labels(self, rows: Subset) -> torch.Tensor:
+        """(C, R, n)."""
+        labels = np.stack(self.head.labels(rows.outcomes), dtype=np.float32)
+        return torch.from_numpy(labels).to(self.network.head.weight)
+
+    def _losses(self, outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        """(R,). Under mixed precision the outputs are first brought to the labels' precision."""
+        prepared = self.head.for_batches(labels.transpose(0, 1))
+        return self.head.loss(outputs.to(labels.dtype), prepared)
+
+    def _forget_losses(self) -> None:
+        self._loss_sums = self._train_labels.new_zeros(len(self.stack.splits))
+        self._batches = 0
+
+    def _log_loss(self, key: str, losses: torch.Tensor) -> None:
+        """`losses` are those of the replicas that are still training."""
+        latest = self._latest_losses[key]
+        latest[self.data.active] = losses.double().numpy(force=True)
+        sound = latest[np.isfinite(latest)]
+        self.log(key, sound.mean() if len(sound) else np.nan, prog_bar=True, batch_size=1)
+
+    def _check_trainer(self) -> None:
+        check_precision(self.trainer.precision)
+        callbacks = self.trainer.callbacks  # type: ignore[attr-defined]
+        if len(self.stack.splits) > 1 and monitored_keys(callbacks):
+            raise SurvlabError(
+                "A callback that monitors a mean over several splits would let one split's test "
+                "rows choose its weights. Use one split at a time: seeds=1, or replica=k. "
+                "survlab.train does that by itself."
+            )

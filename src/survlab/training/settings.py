@@ -1,0 +1,103 @@
+"""How a job's Trainers are set up. Lightning, slow to import, is not needed until one is made."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from survlab.curves import Interpolator
+from survlab.curves.interpolators import BUILT_IN
+from survlab.data.stack import Stack
+from survlab.errors import SurvlabError, unknown_name
+from survlab.metrics.scoring import METRICS, Metric
+from survlab.models.base import Fitted, SurvivalModel
+from survlab.models.neural import NeuralModel
+from survlab.models.neural.optimisation import follows_a_metric
+
+if TYPE_CHECKING:
+    from pytorch_lightning.loggers import Logger
+
+# With these, what a Trainer does to one replica depends on the others in its stack.
+_COUPLING = ("callbacks", "enable_checkpointing", "max_time")
+_TOO_COARSE = ("16-true", "bf16-true", "transformer-engine")  # they would round the labels too
+
+
+@dataclass(frozen=True)
+class TrainerSettings:
+    """The `Training` that models are given."""
+
+    arguments: Mapping[str, Any] = field(default_factory=lambda: {"max_epochs": 300})  # Lightning's
+    interpolators: Mapping[str, Interpolator] = field(default_factory=BUILT_IN.copy)
+    metrics: Mapping[str, Metric] = field(default_factory=METRICS.copy)
+    score_val_every: int | None = None
+    ckpt_path: str | None = None
+    out: Path | None = None  # for checkpoints; with none they last only as long as the fit
+    job: str | None = None  # its hash, if this is a sweep's
+    logger_of: Callable[[Sequence[int]], Logger | None] | None = None  # a stack's, by its replicas
+    on_status: Callable[[str], None] | None = None
+
+    @property
+    def callbacks(self) -> Sequence[Any]:
+        """The user's. Each Trainer gets copies of them."""
+        return self.arguments.get("callbacks") or []
+
+    @property
+    def needs_stacks_of_one(self) -> bool:
+        is_scaled = str(self.arguments.get("precision")) in ("16", "16-mixed")
+        return bool(is_scaled or self.ckpt_path or any(map(self.arguments.get, _COUPLING)))
+
+    def needs_validation(self, model: SurvivalModel) -> bool:
+        """Whether the model is to set rows aside, under a split that leaves that to it."""
+        is_watched = bool(monitored_keys(self.callbacks))
+        watched = (is_watched or follows_a_metric(network.scheduler) for network in model.networks)
+        return model.stops_early or any(watched)
+
+    def fit_network(self, model: NeuralModel, stack: Stack) -> Fitted:
+        from survlab.training.trainer import fitted_module
+
+        with fitted_module(model, stack, self) as module:
+            return module.fitted
+
+    def for_members(self) -> Self:
+        return replace(
+            self, score_val_every=None, ckpt_path=None, out=None, logger_of=None, on_status=None
+        )
+
+    def show(self, status: str) -> None:
+        if self.on_status:
+            self.on_status(status)
+
+
+def monitored_keys(callbacks: Iterable[Any]) -> list[str]:
+    return [key for callback in callbacks if (key := getattr(callback, "monitor", None))]
+
+
+def check_monitors(
+    callbacks: Sequence[Any], interpolators: Iterable[str], metrics: Mapping[str, Metric]
+) -> list[tuple[str, str]]:
+    """The interpolator and the metric of each score that is monitored, if all can be."""
+    scores = {
+        f"val/{interp}/{name}": (interp, name) for interp in interpolators for name in metrics
+    }
+    lower_is_better = {key: metrics[name].lower_is_better for key, (_, name) in scores.items()}
+    lower_is_better |= {"loss/val": True, "loss/train": True}
+    for callback in callbacks:
+        key = getattr(callback, "monitor", None) or ""
+        if key.startswith("test/"):
+            raise SurvlabError(f"monitor={key} would let the test rows choose. Monitor val/...")
+        if key.startswith(("val/", "loss/")) and key not in lower_is_better:
+            raise unknown_name("monitor", key, lower_is_better)
+        mode = "min" if lower_is_better.get(key) else "max"
+        if key in lower_is_better and getattr(callback, "mode", mode) != mode:
+            raise SurvlabError(
+                f"monitor={key} needs mode={mode}, or it would keep the worst epoch."
+            )
+    return [scores[key] for key in monitored_keys(callbacks) if key in scores]
+
+
+def check_precision(precision: object) -> None:
+    if str(precision).startswith(_TOO_COARSE):
+        raise SurvlabError(
+            f"trainer.precision={precision} would round the times, and merge risk sets. Use "
+            "32-true, 64-true or bf16-mixed."
+        )
