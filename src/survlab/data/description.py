@@ -33,6 +33,7 @@ def describe(cohort: Cohort) -> dict[str, Any]:
         "survival": outcomes.kaplan_meier.at(times)[0].round(4).tolist(),
         "censoring": outcomes.censoring.at(times)[0].round(4).tolist(),
         "cautions": cautions(cohort),
+        "cause": cohort.origin.cause,
     }
 
 

@@ -1,18 +1,20 @@
 """The jobs that had the same rows, ranked and tested against each other."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import pandas as pd
 
-from survlab.errors import unknown_name
-from survlab.metrics import METRICS
+from survlab.errors import SurvlabError, unknown_name
 from survlab.report.protocols import dataset_labels
+from survlab.report.shown_metrics import ShownMetric, shown_metrics
 from survlab.results.comparisons import LEVEL, Ranking, paired_tests, same_rows
 from survlab.results.statistics import commonest_notes, corrected_means
 from survlab.results.store import job_table, metric_columns, setting_text, telling_columns
 
+Extras = Mapping[str, Mapping[str, Any]]  # by job
 _OF_SPLITS = "^(?:split|censored_share|revision)"
 _ADDED = ["rows", "title", "label", "loss", "splits", "p_holm", "is_behind", "note"]
 _PREFERRED = ["ibs", "c_harrell", "c_uno", "auc"]
@@ -23,7 +25,8 @@ class Leaderboard:
     """One dataset under one way of splitting it."""
 
     title: str
-    metric: str
+    metric: str  # the one that ranks
+    metrics: Mapping[str, ShownMetric]  # by column of `means`
     interp: str  # the same for every model, so that none gets the best of five
     overlap: float  # scored rows per training row
     jobs: pd.DataFrame  # by job, best first: its settings, and `_ADDED`
@@ -31,6 +34,15 @@ class Leaderboard:
     margins: pd.DataFrame
     models: pd.DataFrame  # `paired_tests` of the jobs
     interpolators: pd.DataFrame  # and of each job's interpolators
+
+    @property
+    def ranked_by(self) -> ShownMetric:
+        return self.metrics[self.metric]
+
+    @property
+    def metric_order(self) -> list[str]:
+        """The columns of `means`, with the ranking metric first."""
+        return sorted(self.means, key=lambda name: name != self.metric)
 
     @property
     def scored(self) -> pd.DataFrame:
@@ -43,10 +55,20 @@ class Leaderboard:
         return others.loc[~((others["p_holm"] < LEVEL) & others["is_behind"]), "label"].tolist()
 
 
-def leaderboards(results: pd.DataFrame, metric: str | None = None) -> list[Leaderboard]:
-    """Ranked by `metric`; by default the Brier score, which judges the whole curve."""
-    metrics = metric_columns(results)
-    rankable = [name for name in metrics if name in METRICS]
+def leaderboards(
+    results: pd.DataFrame, metric: str | None = None, extras: Extras | None = None
+) -> list[Leaderboard]:
+    """Ranked by `metric`; by default the Brier score, which judges the whole curve.
+
+    A user's metric can rank only with the `extras` that say which way is better.
+    """
+    metrics = shown_metrics(metric_columns(results), (extras or {}).values())
+    rankable = [name for name in metrics if metrics[name].can_rank]
+    if not rankable:
+        raise SurvlabError(
+            f"The results do not say whether lower or higher is better for {', '.join(metrics)}, "
+            "so nothing can be ranked. Train again with one of survlab's metrics as well."
+        )
     if metric and metric not in rankable:
         raise unknown_name("metric", metric, rankable)
     jobs = job_table(results)
@@ -58,23 +80,25 @@ def leaderboards(results: pd.DataFrame, metric: str | None = None) -> list[Leade
         results["subset"] == "test",
         ["job", "replica", "interp", "note", "train_rows", "scored_rows", *metrics],
     ]
-    summary = corrected_means(test, ["job", "interp"], metrics)
-    rows_of, summary_of = (
-        dict(list(t.groupby(t["job"].map(jobs["rows"])))) for t in (test, summary)
-    )
+    summary = corrected_means(test, ["job", "interp"], list(metrics))
+
+    def by_board(table: pd.DataFrame) -> dict[int, pd.DataFrame]:
+        return dict(list(table.groupby(table["job"].map(jobs["rows"]))))
+
+    tests, summaries = by_board(test), by_board(summary)
+    preferred = [metric] if metric else [*_PREFERRED, *rankable]
     return [
-        _leaderboard(
-            own,
-            rows_of[number],
-            summary_of[number],
-            [metric] if metric else [*_PREFERRED, *rankable],
-        )
-        for number, own in jobs.groupby("rows", sort=False)
+        _leaderboard(board_jobs, tests[number], summaries[number], preferred, metrics)
+        for number, board_jobs in jobs.groupby("rows", sort=False)
     ]
 
 
 def _leaderboard(
-    jobs: pd.DataFrame, rows: pd.DataFrame, summary: pd.DataFrame, preferred: list[str]
+    jobs: pd.DataFrame,
+    rows: pd.DataFrame,
+    summary: pd.DataFrame,
+    preferred: list[str],
+    metrics: Mapping[str, ShownMetric],
 ) -> Leaderboard:
     metric, interp = _common_ground(summary, preferred)
     overlap = rows["scored_rows"].sum() / max(1, rows["train_rows"].sum())
@@ -82,7 +106,7 @@ def _leaderboard(
     compared = scores.xs(interp, axis=1, level="interp").reindex(columns=jobs.index)
 
     # Means over different splits cannot be compared, so the order is by the splits that all have.
-    sign = 1 if METRICS[metric].lower_is_better else -1
+    sign = 1 if metrics[metric].lower_is_better else -1
     shared = compared.dropna(axis=1, how="all").dropna()
     jobs = jobs.assign(
         loss=sign * (shared if len(shared) else compared).mean(), splits=compared.count()
@@ -102,6 +126,7 @@ def _leaderboard(
     return Leaderboard(
         title=str(jobs["title"].iloc[0]).replace("\n", " "),
         metric=metric,
+        metrics=metrics,
         interp=interp,
         overlap=overlap,
         jobs=jobs,
@@ -141,7 +166,9 @@ def ranking(boards: list[Leaderboard]) -> Ranking | None:
         models = [str([*own]) for own in settings.to_numpy(object)]
         labels = dict(zip(models, jobs["label"], strict=True)) | labels
         share = first["censored_share"]
-        scope = METRICS[board.metric].title + f" at censored_share={share:g}" * pd.notna(share)
+        scope = board.ranked_by.title
+        if pd.notna(share):
+            scope += f" at censored_share={share:g}"
         key = scope, f"{board.interp} {[*protocol]}"
         alike[key].setdefault(first["dataset"], jobs["loss"].set_axis(models))
     tables = ((scope, pd.DataFrame(datasets)) for (scope, _), datasets in alike.items())
@@ -166,8 +193,8 @@ def leaderboard_tables(boards: list[Leaderboard]) -> Iterator[tuple[str, pd.Data
             ).assign(
                 mean=mean,
                 margin=margin,
-                low=(mean - margin).clip(*METRICS[board.metric].bounds),
-                high=(mean + margin).clip(*METRICS[board.metric].bounds),
+                low=(mean - margin).clip(*board.ranked_by.bounds),
+                high=(mean + margin).clip(*board.ranked_by.bounds),
                 p_holm=board.jobs["p_holm"],
             )
         )

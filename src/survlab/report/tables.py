@@ -18,6 +18,7 @@ _LATEX = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
     "[": "{[}",  # after a row's end it would be read as an option
     "*": "{*}",
     "\n": " ",
+    "\r": " ",
 }
 
 
@@ -67,14 +68,18 @@ def evaluation_cells(table: pd.DataFrame) -> pd.DataFrame:
     return wide.loc[table["metric"].unique(), table["model"].unique()].fillna("").reset_index()
 
 
+def latex_text(text: str) -> str:
+    """`text` with everything that LaTeX would take for a command escaped."""
+    return "".join(_LATEX.get(letter, letter) for letter in text)
+
+
 def _as_latex(table: pd.DataFrame) -> str:
     # pandas' own writer renders every cell through a template, and leaves [ and < as they are.
     def cell(value: object) -> str:
         if pd.isna(value):
             return "--"
-        return f"{value:.4g}" if isinstance(value, float) else str(value).translate(escapes)
+        return f"{value:.4g}" if isinstance(value, float) else latex_text(str(value))
 
-    escapes = str.maketrans(_LATEX)
     header, *rows = (
         " & ".join(map(cell, row)) + r" \\" for row in [table.columns, *table.to_numpy(object)]
     )

@@ -14,18 +14,24 @@ from survlab.disk import PathLike, check_writable, publishing
 from survlab.report.figures.curves import datasets_figure, example_figure
 from survlab.report.figures.style import interpolator_looks
 from survlab.report.figures.sweep import sweep_figure
-from survlab.report.leaderboard import Leaderboard, leaderboard_tables, leaderboards, ranking
+from survlab.report.leaderboard import (
+    Extras,
+    Leaderboard,
+    leaderboard_tables,
+    leaderboards,
+    ranking,
+)
 from survlab.report.learners import learner_figures, learner_table
 from survlab.report.pages.explanations import importance_table, ratio_table
 from survlab.report.pages.page import Picture, Section, drawing, write_page
 from survlab.report.pages.sweep import (
-    Extras,
     answer,
     board_sections,
     failures_section,
     ranking_section,
     reproduction_section,
 )
+from survlab.report.paper_table import paper_table
 from survlab.report.protocols import Protocol, dataset_labels, protocols
 from survlab.report.tables import NO_VALUE, write_table
 from survlab.results.failures import failed_jobs
@@ -51,10 +57,15 @@ def write_report(out: PathLike, metric: str | None = None) -> list[Path]:
 
 
 def _write_newest(results: pd.DataFrame, store: Store, metric: str | None, folder: Path) -> None:
-    outdated, remarks = outdated_jobs(job_table(results), store.recency())
+    recency = store.recency()
+    outdated, remarks = outdated_jobs(job_table(results), recency)
     results = results[~results["job"].isin(outdated)]
-    boards, jobs = leaderboards(results, metric), job_table(results)
-    ranked, extras = ranking(boards), {job: store.read_extras(job) for job in jobs.index}
+    jobs = job_table(results)
+    extras = {job: store.read_extras(job) for job in jobs.index}
+    # If a user corrected which way their metric is better, the latest job has it right.
+    latest_last = {job: extras[job] for job in sorted(extras, key=recency.__getitem__)}
+    boards = leaderboards(results, metric, latest_last)
+    ranked = ranking(boards)
     descriptions, summary = _descriptions(jobs, extras), summarise(results).query("splits > 0")
     write_table(summary, folder / "summary", latex=False)
     tables = [
@@ -67,7 +78,8 @@ def _write_newest(results: pd.DataFrame, store: Store, metric: str | None, folde
             ("ranks", ranked.mean_ranks.rename_axis("model").reset_index(name="mean_rank"))
         )
     for name, table in tables:
-        write_table(table, folder / name)
+        write_table(table, folder / name, latex=name != "leaderboard")
+    (folder / "leaderboard.tex").write_bytes(paper_table(boards).encode())
     if len(learners := learner_table(results)):
         labels = {name: learners[name].str.replace("\n", " ") for name in ("dataset", "learner")}
         write_table(

@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 from survlab.metrics.scoring import bounds_of
 from survlab.results.store import job_table, metric_columns
 
-_P_VALUES = ["d_calibration"]  # an interval around their mean would mean nothing
+P_VALUES = ["d_calibration"]  # an interval around their mean would mean nothing
 
 
 def corrected_error(sd: Any, splits: Any, overlap: Any) -> Any:
@@ -41,7 +41,7 @@ def corrected_means(rows: pd.DataFrame, by: Sequence[str], values: Sequence[str]
         margin = stdtrit(splits - 1, 0.975) * corrected_error(
             sd, splits, (scored / trained)[:, None]
         )
-    margin[:, np.isin(values, _P_VALUES)] = np.nan
+    margin[:, np.isin(values, P_VALUES)] = np.nan
     bounds = np.array([bounds_of(name) for name in values]).T
     low, high = np.clip([mean - margin, mean + margin], *bounds)
     columns = {"mean": mean, "margin": margin, "sd": sd, "splits": splits, "low": low, "high": high}

@@ -7,13 +7,13 @@ import pandas as pd
 
 from survlab.data.description import cause_warnings, outcome_summary
 from survlab.disk import publishing
-from survlab.metrics import METRICS
 from survlab.predictor.evaluation import Evaluation
 from survlab.predictor.predictor import Predictor
 from survlab.report.leaderboard import Leaderboard, leaderboards
 from survlab.report.pages.explanations import effects_section, explanation_sections
 from survlab.report.pages.page import Section, drawing, write_page
 from survlab.report.pages.sweep import describe_board, reproduction_section
+from survlab.report.shown_metrics import shown_metrics
 from survlab.report.tables import evaluation_cells, number, p_value, with_margin, write_table
 from survlab.report.write import explanation_tables
 from survlab.results.store import Store, job_table, load_results
@@ -23,8 +23,8 @@ from survlab.versions import versions
 def write_fit_page(predictor: Predictor, checked: Path, stem: Path) -> str:
     """`checked` is a store with the same settings cross-validated. Gives the page's first line."""
     results, about = load_results(checked), predictor.about
-    (board,) = leaderboards(results)
-    extras = {job: Store(checked).read_extras(job) for job in board.jobs.index}
+    extras = {job: Store(checked).read_extras(job) for job in results["job"].unique()}
+    (board,) = leaderboards(results, extras=extras)
     answer = [
         _held_out_verdict(board),
         "The saved model was then fitted to all rows. These scores are of patients like its own: "
@@ -65,7 +65,7 @@ def write_fit_page(predictor: Predictor, checked: Path, stem: Path) -> str:
 def write_evaluation_page(evaluation: Evaluation, stem: Path, command: str) -> Path:
     table, cause = evaluation.table, evaluation.cohort.origin.cause
     cells = evaluation_cells(table)
-    cells["metric"] = [METRICS[name].title for name in cells["metric"]]
+    cells["metric"] = [metric.title for metric in shown_metrics(cells["metric"]).values()]
     method = (
         "With 95% intervals from a bootstrap over patients. Follow-up past the model's own is "
         "censored there. Lower is better for IBS, error and the calibration index; a small "
@@ -96,9 +96,9 @@ def write_evaluation_page(evaluation: Evaluation, stem: Path, command: str) -> P
 def _held_out_verdict(board: Leaderboard) -> str:
     means, margins = board.means.iloc[0].dropna(), board.margins.iloc[0]
     scores = [
-        f"{METRICS[m].title} {with_margin(means[m], margins[m], m)}"
-        for m in ("c_harrell", "ibs")
-        if m in means
+        f"{board.metrics[name].title} {with_margin(means[name], margins[name], name)}"
+        for name in ("c_harrell", "ibs")
+        if name in means
     ]
     gain = f" {_gain(means['ibs_gain'], 'the same curve')}" if "ibs_gain" in means else ""
     return f"On held-out rows: {', '.join(scores) or 'see below'}.{gain}"

@@ -1,22 +1,19 @@
 """The page of `survlab report`: the answer, the leaderboards, and all that stands behind them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import pandas as pd
 
 from survlab.data.description import cause_warnings
-from survlab.metrics import METRICS
 from survlab.report.figures import panels
-from survlab.report.leaderboard import Leaderboard
+from survlab.report.leaderboard import Extras, Leaderboard
 from survlab.report.pages.explanations import effects_section, explanation_sections
 from survlab.report.pages.page import Picture, Section
 from survlab.report.tables import NO_VALUE, p_value, with_margin
 from survlab.results.comparisons import LEVEL, Ranking
 from survlab.results.store import setting_text
 
-Extras = Mapping[str, Mapping[str, Any]]  # by job
 _MOST_BOARDS_DRAWN = 8
 _MOST_NAMED = 6
 _MOST_ROWS_DRAWN = 25
@@ -57,7 +54,7 @@ def answer(boards: Sequence[Leaderboard], ranking: Ranking | None, extras: Extra
         stored = (extras[job].get("dataset", {}).get("cautions", []) for job in board.jobs.index)
         name = f"{board.jobs['dataset'].iloc[0]}: " if len(boards) > 1 else ""
         lines += [name + caution for cautions in stored for caution in cautions]
-    lines += [warning for board in boards for warning in cause_warnings(_cause(board))]
+    lines += [warning for board in boards for warning in cause_warnings(_cause(board, extras))]
     return list(dict.fromkeys(lines))
 
 
@@ -74,7 +71,7 @@ def _verdict_on_scored(board: Leaderboard) -> str:
     job, best = board.scored.index[0], board.scored["label"].iloc[0]
     metric = board.metric
     score = with_margin(board.means.at[job, metric], board.margins.at[job, metric], metric)
-    scored = f"{METRICS[board.metric].title} {score}"
+    scored = f"{board.ranked_by.title} {score}"
     if len(board.scored) == 1:
         return f"{best} is the only model scored ({scored})."
     if board.scored["p_holm"].isna().all():
@@ -134,21 +131,19 @@ def describe_board(
     table = pd.DataFrame({"Model": labels, "Splits": board.jobs["splits"].astype(str)})
     if is_contest:
         table["p"] = ["best", *board.jobs["p_holm"].iloc[1:].map(p_value)]
-    for metric in sorted(board.means, key=lambda name: name != board.metric):
-        title = METRICS[metric].title if metric in METRICS else metric
+    for metric in board.metric_order:
         scores = zip(board.means[metric], board.margins[metric], strict=True)
-        table[title] = [with_margin(mean, margin, metric) for mean, margin in scores]
-    notes = [_METHOD] * is_drawn + [
-        f"{labels[job]}: {note}." for job, note in board.jobs["note"].dropna().items()
-    ]
+        cells = [with_margin(mean, margin, metric) for mean, margin in scores]
+        # A user's metric may be called "p".
+        table.insert(table.shape[1], board.metrics[metric].title, cells, allow_duplicates=True)
+    notes = [_METHOD, *_directions_of_users_metrics(board)] if is_drawn else []
+    notes += [f"{labels[job]}: {note}." for job, note in board.jobs["note"].dropna().items()]
     if board.scored["splits"].nunique() > 1:
         notes.append(
             "The order is by the splits that all have; each test uses those that both have."
         )
     pictures = [_differences(board)] if is_drawn and board.scored["p_holm"].notna().any() else []
-    text = (
-        f"Ranked by {METRICS[board.metric].title}, with every model read by interp={board.interp}."
-    )
+    text = f"Ranked by {board.ranked_by.title}, with every model read by interp={board.interp}."
     yield Section(
         "Leaderboard" if is_contest else "Scores",
         [text],
@@ -158,15 +153,28 @@ def describe_board(
         sections=[*_interpolators(board)],
     )
 
-    own = {labels[job]: extras.get(job, {}) for job in board.scored.index}
+    is_cause_specific = bool(_cause(board, extras))
+    by_label = {labels[job]: extras.get(job, {}) for job in board.scored.index}
     explained = [
-        (label, stored["explanation"]) for label, stored in own.items() if stored.get("explanation")
+        (label, stored["explanation"])
+        for label, stored in by_label.items()
+        if stored.get("explanation")
     ]
     yield from explanation_sections(
-        dict(explained[: len(panels.COLOURS)]), board.overlap, bool(_cause(board))
+        dict(explained[: len(panels.COLOURS)]), board.overlap, is_cause_specific
     )
-    for effects in [stored["effects"] for stored in own.values() if stored.get("effects")][:1]:
-        yield effects_section(effects, bool(_cause(board)))
+    if effects := [stored["effects"] for stored in by_label.values() if stored.get("effects")]:
+        yield effects_section(effects[0], is_cause_specific)
+
+
+def _directions_of_users_metrics(board: Leaderboard) -> list[str]:
+    """`_METHOD` speaks only of survlab's metrics."""
+    shown = (board.metrics[name] for name in board.metric_order)
+    return [
+        f"{'Lower' if metric.lower_is_better else 'Higher'} is better for {metric.title}."
+        for metric in shown
+        if metric.has_best and not metric.is_built_in
+    ]
 
 
 def ranking_section(ranking: Ranking) -> Section:
@@ -192,18 +200,21 @@ def failures_section(failures: pd.DataFrame) -> Section:
 
 def reproduction_section(jobs: pd.DataFrame, extras: Extras) -> Section:
     values = {
-        name: _listed(own.dropna().map(setting_text).unique().tolist(), "or")
-        for name, own in jobs.items()
+        name: _listed(column.dropna().map(setting_text).unique().tolist(), "or")
+        for name, column in jobs.items()
     }
     table = pd.DataFrame(
         [(name, text) for name, text in values.items() if text], columns=["Setting", "Value"]
     )
-    commands, versions = (
-        [*dict.fromkeys(filter(None, (own.get(key) for own in extras.values())))]
-        for key in ("command", "versions")
-    )
+    text = _distinct(extras, "versions")
+    text += [f"Git commit {commit}" for commit in _distinct(extras, "commit")]
     settings = Section("Settings", table=table, is_folded=True)
-    return Section("To reproduce", versions, code=commands, sections=[settings])
+    return Section("To reproduce", text, code=_distinct(extras, "command"), sections=[settings])
+
+
+def _distinct(extras: Extras, key: str) -> list[str]:
+    """The values that jobs have stored under `key`, each once."""
+    return list(dict.fromkeys(stored[key] for stored in extras.values() if stored.get(key)))
 
 
 def _ranking_verdict(ranking: Ranking) -> str:
@@ -248,14 +259,24 @@ def _interpolators(board: Leaderboard) -> Iterator[Section]:
     if cells:
         table = pd.DataFrame.from_dict(cells, "index").fillna(NO_VALUE).reset_index(names="Model")
         text = (
-            f"{METRICS[board.metric].title} less that under {board.interp}, paired by split; "
+            f"{board.ranked_by.title} less that under {board.interp}, paired by split; "
             "Holm's correction is within each model."
         )
         yield Section("Does the interpolator matter?", [text], table, is_folded=True)
 
 
-def _cause(board: Leaderboard) -> str:
-    return board.jobs["dataset"].iloc[0].partition(" (cause-specific: ")[2][:-1]
+def _cause(board: Leaderboard, extras: Extras) -> str | None:
+    """The kind of event that the board is about, if other kinds count as censored."""
+    for job in board.jobs.index:
+        description = extras.get(job, {}).get("dataset", {})
+        if "cause" in description:
+            return description["cause"]
+    return cause_in_dataset_name(board.jobs["dataset"].iloc[0])
+
+
+def cause_in_dataset_name(name: str) -> str | None:
+    """For results of releases that kept the cause only there: "pbc (cause-specific: death)"."""
+    return name.partition(" (cause-specific: ")[2].removesuffix(")") or None
 
 
 def _listed(names: Sequence[str], joint: str = "and") -> str:
