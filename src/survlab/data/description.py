@@ -44,7 +44,7 @@ def cautions(cohort: Cohort) -> list[str]:
     preprocessor = Preprocessor.fit(design, np.arange(len(cohort)))
     assert preprocessor.limits is not None
     ends = np.fmin.reduce(design.numbers, axis=1), np.fmax.reduce(design.numbers, axis=1)
-    least, most = (own[preprocessor.numbers] for own in ends)
+    least, most = (end[preprocessor.numbers] for end in ends)
     is_capped = (least < preprocessor.limits[:, 0]) | (most > preprocessor.limits[:, 1])
     if capped := design.columns[preprocessor.numbers[is_capped]].tolist():
         found.append(
@@ -90,7 +90,7 @@ def summary(cohort: Cohort) -> str:
 
 def terminal_summary(cohort: Cohort) -> str:
     """`summary`, and the rare levels by name, for the table's owner to check."""
-    rare = [f"  Rare in '{name}': {listed(own)}" for name, own in _first(cohort.rare_levels)]
+    rare = [f"  Rare in '{name}': {listed(levels)}" for name, levels in _first(cohort.rare_levels)]
     return "\n".join([summary(cohort), *rare])
 
 

@@ -27,7 +27,9 @@ class OutcomeColumns(Savable):
     censor_value: tuple[str, ...] = ()  # those that mean no event of any kind
 
     def __post_init__(self) -> None:
-        if (bool(self.time), bool(self.start), bool(self.end)) not in [(1, 0, 0), (0, 1, 1)]:
+        is_duration = self.time and not self.start and not self.end
+        is_between_dates = self.start and self.end and not self.time
+        if not (is_duration or is_between_dates):
             raise SurvlabError(
                 "Name the follow-up: either data.time, a column of durations, or both data.start "
                 "and data.end, columns of dates."
@@ -69,9 +71,10 @@ class OutcomeColumns(Savable):
 
 
 def _durations(table: Table, column: int) -> Floats:
-    """A number in `data.missing` may be meant for another column, and be a real time here.
+    """The column's times, with NaN for gaps.
 
-    It is a gap only if it is negative, or above every other time.
+    A number in `data.missing` may be meant for another column, and be a real time here. So it is
+    a gap only if it is negative, or above every other time.
     """
     codes = {text for text in table.missing if text.lstrip("-").replace(".", "", 1).isdecimal()}
     with_codes = replace(table, missing=table.missing - codes)

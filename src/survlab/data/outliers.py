@@ -21,10 +21,12 @@ def usual_range(ascending: Floats, known: Ints) -> tuple[Floats, Floats, Floats]
 def ordinary_range(ascending: Floats, known: Ints, is_trusted: Bools) -> Floats:
     """Each column's lower and upper limit, (p, 2). Arguments are as for `usual_range`.
 
-    A fence stands three widths of the usual range beyond it, which is 14 standard deviations
-    from a normal mean; and on a skewed side as many times farther as that side is longer. The
-    limit is the fence or, if a value lies past it, the last value that does not. So one wild
-    value cannot flatten its column's effect, and a long tail is left alone.
+    On each side, a fence stands three widths of the usual range beyond that range. For a normal
+    column, that is 14 standard deviations from the mean. If one side of the usual range is k times
+    as long as the other, its fence is k times as far, so a long tail is left alone.
+
+    The limit is the fence or, if a value lies past it, the last value that does not. So one wild
+    value cannot flatten its column's effect.
     """
     low, middle, high = usual_range(ascending, known)
     column, is_sparse = np.arange(len(known)), (low == high) & (known >= 10)

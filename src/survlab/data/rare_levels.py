@@ -10,9 +10,9 @@ POOL = "(other)"
 
 
 def pooled(labels: Labels, patient: Ints) -> tuple[Labels, list[str]]:
-    """With the levels of under five patients as one, or as gaps if that one is as rare.
+    """Merge the levels that fewer than five patients have. Give the result, and those levels.
 
-    Also gives those levels, as spelled.
+    If the merged level would itself have fewer than five patients, its rows become gaps.
     """
     counts = patients_by_code(labels.codes, patient, len(labels.levels))[:-1]
     rare = [level for level, n in zip(labels.levels, counts, strict=True) if n < FEWEST_PATIENTS]

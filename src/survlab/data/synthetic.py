@@ -31,9 +31,8 @@ class Synthetic:
     hazards: Literal["proportional", "crossing"] = "proportional"
     nonlinear: bool = False
     effect: Annotated[float, pydantic.Field(ge=0, le=10)] = 1.0
-    resolution: Annotated[float, pydantic.Field(ge=0, allow_inf_nan=False)] = (
-        0.0  # times round up to it
-    )
+    # Times round up to a multiple of this.
+    resolution: Annotated[float, pydantic.Field(ge=0, allow_inf_nan=False)] = 0.0
     seed: Annotated[int, pydantic.Field(ge=0)] = 0
     name: str = "synthetic"
 
@@ -71,5 +70,5 @@ class Synthetic:
         f = x @ _EFFECTS
         if self.nonlinear:
             f += 0.4 * (x[:, 1] ** 2 - 1) + 0.6 * np.sin(2 * x[:, 2]) + 0.5 * x[:, 0] * x[:, 3]
-        bend = 0.8 * np.tanh(x[:, 0]) * (self.hazards == "crossing")
+        bend = 0.8 * np.tanh(x[:, 0]) if self.hazards == "crossing" else np.zeros(len(x))
         return _SHAPE * np.exp(bend), self.effect * f

@@ -57,13 +57,15 @@ class FrameColumns(Sequence[Cells]):
 
     def __getitem__(self, column: Any) -> Any:
         if column not in self._converted:
-            self._converted[column] = _of_series(self.frame.iloc[:, column])
+            self._converted[column] = _series_cells(self.frame.iloc[:, column])
         return self._converted[column]
 
     def copy_numbers(self, columns: Sequence[int], values: NDArray) -> NDArray[np.bool_]:
-        """Copy into their rows of `values` the `columns` that are NumPy's numbers; mark those."""
+        """Copy each of `columns` with a numeric NumPy type into its row of `values`; mark those."""
         types = self.frame.dtypes.to_numpy()[list(columns)]
-        typed = np.array([isinstance(own, np.dtype) and own.kind in "iuf" for own in types], bool)
+        typed = np.array(
+            [isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in types], bool
+        )
         if typed.any():
             values[typed] = self.frame.take(np.compress(typed, columns), axis=1).to_numpy(float).T
         return typed
@@ -79,7 +81,7 @@ def is_number(cells: Cells) -> bool:
 
 
 def distinct_cells(cells: Cells) -> tuple[NDArray[np.intp], pa.Array]:
-    """Each cell's position among the distinct ones, or -1 if it is empty; and those."""
+    """Each cell's position among the distinct values (-1 if it is empty), and those values."""
     if pa.types.is_dictionary(cells.type):
         cells = cells.cast(cells.type.value_type)
     if cells.null_count == len(cells):
@@ -90,18 +92,22 @@ def distinct_cells(cells: Cells) -> tuple[NDArray[np.intp], pa.Array]:
     return codes.to_numpy().astype(np.intp), coded.dictionary
 
 
-def of_objects(cells: Sequence[object]) -> pa.Array:
+def as_cells(cells: Sequence[object]) -> pa.Array:
     """Python values as one column: numbers if all but the gaps are, and otherwise text."""
     gaps = [cell is None or cell is pd.NA or cell != cell or cell == "" for cell in cells]
     filled = [None if is_gap else cell for cell, is_gap in zip(cells, gaps, strict=True)]
     numbers = [None if isinstance(c, str) and plain(c) in MISSING else c for c in filled]
-    if {int, float} >= {type(cell) for cell in numbers if cell is not None} != set():
+    types = {type(cell) for cell in numbers if cell is not None}
+    if types and types <= {int, float}:
         return pa.array([None if cell is None else float(cell) for cell in numbers], pa.float64())  # type: ignore[arg-type]
-    texts = [None if c is None else f"{c:.15g}" if type(c) is float else str(c) for c in filled]
-    return pa.array(texts, pa.string())
+    return pa.array([None if cell is None else _as_text(cell) for cell in filled], pa.string())
 
 
-def _of_series(column: pd.Series) -> Cells:
+def _as_text(cell: object) -> str:
+    return f"{cell:.15g}" if type(cell) is float else str(cell)
+
+
+def _series_cells(column: pd.Series) -> Cells:
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes, levels = column.cat.codes.to_numpy(np.int32), column.cat.categories
         indices = pa.array(codes, mask=codes < 0)
@@ -113,4 +119,4 @@ def _of_series(column: pd.Series) -> Cells:
         return pa.array(column.sparse.to_dense() if is_sparse else column)
     if column.dtype.kind == "m":
         return pa.array(column / pd.Timedelta(days=1))
-    return of_objects([cell if pd.api.types.is_scalar(cell) else str(cell) for cell in column])
+    return as_cells([cell if pd.api.types.is_scalar(cell) else str(cell) for cell in column])

@@ -39,7 +39,7 @@ def looks_like_dates(table: Table, column: int) -> bool:
     first = {plain(cell) for cell in cells.drop_null()[:_CELLS_LOOKED_AT].to_pylist()}
     first -= MISSING_NUMBER | table.missing
     spellings = (_YEAR_LAST, _SELF_EVIDENT, _COMPACT)
-    texts = [text for text in first if any(own.fullmatch(text) for own in spellings)]
+    texts = [text for text in first if any(spelling.fullmatch(text) for spelling in spellings)]
     if not texts:
         return False
     is_date = ~np.isnan(_days(texts, "dmy")) | ~np.isnan(_days(texts, "mdy"))
@@ -71,8 +71,8 @@ def read_dates(
     for column in columns:
         _check_not_half_converted(table, column)
     orders = [order] if order else ["dmy", "mdy"]
-    readings = {own: [parse_dates(table, j, own) for j in columns] for own in orders}
-    faults = {own: sum(is_bad.sum() for _, is_bad in read) for own, read in readings.items()}
+    readings = {tried: [parse_dates(table, j, tried) for j in columns] for tried in orders}
+    faults = {tried: sum(is_bad.sum() for _, is_bad in readings[tried]) for tried in orders}
     best = readings[min(faults, key=faults.__getitem__)]
     for column, (_, is_bad) in zip(columns, best, strict=True):
         if is_bad.any():
@@ -135,7 +135,9 @@ def _year_first(text: str, order: str) -> str | None:
     """The date in a spelling that pandas reads only one way, or None."""
     if parts := _YEAR_LAST.fullmatch(text):
         day, month = (parts[1], parts[2]) if order == "dmy" else (parts[2], parts[1])
-        year = parts[3] if len(parts[3]) == 4 else ("19" if parts[3] >= "69" else "20") + parts[3]
+        year = parts[3]
+        if len(year) == 2:
+            year = ("19" if year >= "69" else "20") + year
         return f"{year}-{month:0>2}-{day:0>2}{parts[4] or ''}".upper() if int(month) <= 12 else None
     text = re.sub(r"(?<=\d{4}):", " ", text)  # SAS's 19aug2016:00:00:00
     return text.upper() if _SELF_EVIDENT.fullmatch(text) or _COMPACT.fullmatch(text) else None

@@ -22,7 +22,8 @@ _SEPARATORS = ",;\t|"
 _BLOCK_BYTES = 2**24
 _ROWS_BELOW_HEADER = 20  # that are looked at for their widths
 
-# The separator, the names, and the lines and the rows up to the end of the header.
+# The separator, the names, and how many lines and how many rows there are up to the header's end.
+# The two counts differ where a quoted cell spans lines.
 Layout = tuple[str, list[str], int, int]
 
 
@@ -90,7 +91,7 @@ def read_delimited(path: Path, text: str, expected: Collection[str]) -> Table:
 
 def _layout(lines: list[str], expected: Collection[str]) -> Layout:
     layouts: list[tuple[tuple[int, int, int], Layout]] = []
-    absent = {own for own in _SEPARATORS if not any(own in line for line in lines)}
+    absent = {mark for mark in _SEPARATORS if not any(mark in line for line in lines)}
     for separator in sorted(_SEPARATORS, key=absent.__contains__):
         if separator in absent and any(matches and width > 1 for (matches, _, width), _ in layouts):
             break  # it could give only a single column

@@ -7,7 +7,7 @@ from contextlib import suppress
 import pyarrow as pa
 
 from survlab.errors import SurvlabError, unknown_name
-from survlab.tables.cells import distinct_cells, is_number, of_objects
+from survlab.tables.cells import as_cells, distinct_cells, is_number
 from survlab.tables.numbers import read_numbers
 from survlab.tables.spelling import MISSING, plain
 from survlab.tables.table import Table
@@ -36,7 +36,7 @@ def recoded(table: Table, name: str, change: str | Mapping[str, str], must_match
     changed = [new.get(key, cell) for key, cell in zip(keys, old, strict=True)]
     if is_number(cells):
         changed = [*map(_as_number, changed)]
-    return table.with_column(column, of_objects(changed).take(codes % len(old)))
+    return table.with_column(column, as_cells(changed).take(codes % len(old)))
 
 
 def where(table: Table, name: str, values: Sequence[str]) -> Table:

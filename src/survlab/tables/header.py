@@ -31,8 +31,8 @@ def find_header(rows: Iterable[Sequence[object]], expected: Collection[str]) -> 
 def unknown_column(name: str, names: Iterable[str]) -> SurvlabError:
     """The error for a name that the header lacks. It does not list a page of samples or genes."""
     names = list(filter(None, names))
-    codes = [own for own in names if any(map(str.isdigit, own))]
-    others = [own for own in names if not any(map(str.isdigit, own))]
+    codes = [column for column in names if any(map(str.isdigit, column))]
+    others = [column for column in names if not any(map(str.isdigit, column))]
     if len(codes) < _FEWEST_SAMPLES or len(codes) < 3 * len(others):
         return unknown_name("column", name, names)
     listed = ", ".join(filter(None, [first_few(others, 20), first_few(codes, 3)]))

@@ -33,15 +33,15 @@ def joined(table: Table, other: Rows, identifier: str, reader: Reader) -> Table:
     id_column = _id_column(second, identifier, wanted, source)
     other_ids = _header_ids(second) if id_column is None else _ids(second.columns[id_column])
     counts = Counter(filter(None, other_ids))
-    if repeated := [own for own in wanted if counts[own] > 1]:
+    if repeated := [patient for patient in wanted if counts[patient] > 1]:
         part = "column" if id_column is None else "row"
         raise SurvlabError(
             f"{source} has more than one {part} for {len(repeated):,} of the ids "
             f"({first_few(repeated)}). Keep one {part} for each."
         )
 
-    position = {own: k for k, own in enumerate(other_ids) if own}
-    partners = np.array([position.get(own, -1) for own in ids])
+    position = {patient: k for k, patient in enumerate(other_ids) if patient}
+    partners = np.array([position.get(patient, -1) for patient in ids])
     is_matched = partners >= 0
     notes = [f"The joined table: {note}" for note in second.notes]
     if id_column is None:
@@ -126,7 +126,7 @@ def _id_column(second: Table, identifier: str, wanted: Collection[str], source: 
         ids = _ids(second.columns[column])
         filled = list(filter(None, ids))
         is_wide = 2 * shared(ids) > min(len(wanted), len(second)) and len({*filled}) == len(filled)
-        if is_wide or any(own in wanted and not own.isdigit() for own in filled):
+        if is_wide or any(cell in wanted and not cell.isdigit() for cell in filled):
             found.setdefault(tuple(ids), column)
     if len(found) > 1:
         names = first_few([second.names[j] or "one with no name" for j in found.values()])

@@ -68,7 +68,7 @@ def plain_numbers(
         if _has_plain_points(table, cells) if is_text(cells) else is_number(cells):
             with suppress(pa.ArrowInvalid):
                 values[k], is_plain[k] = _as_floats(cells), True
-    _blank_own_gaps(table, values)
+    _blank_listed_gaps(table, values)
     is_huge = (values > _LARGEST).any(axis=1) | (values < -_LARGEST).any(axis=1)
     return values, is_plain & ~is_huge
 
@@ -94,13 +94,12 @@ def checked(table: Table, column: int, numbers: Numbers, fix: str = "") -> NDArr
 def parse_numbers(table: Table, column: int) -> Numbers:
     cells = table.columns[column]
     if is_number(cells):
-        return Numbers(_blank_own_gaps(table, _as_floats(cells).copy()))
+        return Numbers(_blank_listed_gaps(table, _as_floats(cells).copy()))
     codes, distinct = distinct_cells(cells)
     texts = pc.utf8_trim(pc.utf8_trim_whitespace(distinct.cast(pa.string())), '"')
     texts = pc.replace_substring(texts, "\N{MINUS SIGN}", "-")
-    if (
-        is_full_width := _matches(texts, "[\N{FULLWIDTH DIGIT ZERO}-\N{FULLWIDTH DIGIT NINE}]")
-    ).any():
+    is_full_width = _matches(texts, "[\N{FULLWIDTH DIGIT ZERO}-\N{FULLWIDTH DIGIT NINE}]")
+    if is_full_width.any():
         texts = pc.if_else(is_full_width, pc.utf8_normalize(texts, "NFKC"), texts)
     fits = {mark: _matches(texts, pattern.pattern) for mark, pattern in _NUMBER.items()}
     mark = _decimal_mark(table, column, texts, fits, codes)
@@ -109,7 +108,7 @@ def parse_numbers(table: Table, column: int) -> Numbers:
     )
     values = np.full(len(texts), np.nan)
     values[fits[mark]] = _as_floats(pc.replace_substring(digits, ",", "."))
-    _blank_own_gaps(table, values)
+    _blank_listed_gaps(table, values)
     is_word, gaps = ~fits[mark], MISSING_NUMBER | table.missing
     is_word[is_word] = [plain(text) not in gaps for text in texts.filter(is_word).to_pylist()]
     return Numbers(
@@ -131,7 +130,7 @@ def _as_floats(cells: Cells) -> NDArray[np.float64]:
     return pc.call_function("cast", [cells], _AS_FLOATS).to_numpy(zero_copy_only=False)
 
 
-def _blank_own_gaps(table: Table, values: NDArray[np.float64]) -> NDArray[np.float64]:
+def _blank_listed_gaps(table: Table, values: NDArray[np.float64]) -> NDArray[np.float64]:
     """Codes such as -999 that the user has listed in `data.missing` become gaps, in place."""
     values[np.isnan(values)] = np.nan  # R's NA is a kind of NaN that arithmetic warns of
     for text in table.missing:

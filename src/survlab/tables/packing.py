@@ -37,7 +37,7 @@ def unpacked(path: Path, table_suffixes: Collection[str]) -> Iterator[tuple[str,
             file = _in_memory(path, stack.enter_context(archive.open(member)))
         start = file.read(8)
         file.seek(0)
-        opener = next((own for mark, own in _OPENERS.items() if start.startswith(mark)), None)
+        opener = next((_OPENERS[mark] for mark in _OPENERS if start.startswith(mark)), None)
         if opener:
             file = _in_memory(path, stack.enter_context(opener(file)))
         yield (name.with_suffix("") if name.suffix in _COMPRESSED else name).suffix, file

@@ -48,7 +48,7 @@ def read_r(path: Path, content: bytes, encoding: str | None, missing: Container[
             found = convert(_only_table(path, objects, convert))
         except (AssertionError, AttributeError, TypeError, NotImplementedError) as error:
             raise ValueError("it is damaged, or is not a table saved by R") from error
-    frame = found if isinstance(found, _Frame) else _of_matrix(found)
+    frame = found if isinstance(found, _Frame) else _matrix_as_frame(found)
     return _table(path, frame, encoding, missing)
 
 
@@ -86,15 +86,18 @@ def _table(path: Path, frame: _Frame, encoding: str | None, missing: Container[s
         if isinstance(values, _Labelled):
             columns[name], labels[name] = values.codes, values.labels
         elif _is_named_matrix(values):  # such as a Surv, named as R prints it: y.time, y.status
-            parts = _of_matrix(values).columns
+            parts = _matrix_as_frame(values).columns
             columns |= {f"{name}.{part}": _series(parts[part]) for part in parts}
         elif isinstance(values, list | dict | _Frame) or np.size(values) != len(values):
             raise SurvlabError(f"{path}: column '{name}' holds lists or a table. Take it out.")
         else:
             columns[name] = _series(values)
     # rdata leaves as bytes what it cannot decode.
-    texts = (own.cat.categories if own.dtype == "category" else own for own in columns.values())
-    if any(bytes in map(type, own) for own in texts if own.dtype.kind in "OS"):
+    texts = (
+        column.cat.categories if column.dtype == "category" else column
+        for column in columns.values()
+    )
+    if any(bytes in map(type, column) for column in texts if column.dtype.kind in "OS"):
         raise wrong_encoding(path, encoding or "UTF-8")
     return labelled_table(pd.DataFrame(columns), labels, missing)
 
@@ -103,7 +106,7 @@ def _is_named_matrix(value: Any) -> bool:
     return len(getattr(value, "dims", ())) == 2
 
 
-def _of_matrix(matrix: Any) -> _Frame:
+def _matrix_as_frame(matrix: Any) -> _Frame:
     frame = matrix.to_pandas()
     attributes = {"names": frame.columns, "row.names": frame.index.tolist()}
     return _Frame(dict(frame.items()), attributes)

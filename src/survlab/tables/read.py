@@ -108,7 +108,7 @@ def _read_parquet(path: Path, file: IO[bytes]) -> Table:
 
 
 def _check_header(table: Table, path: Path, expected: Collection[str]) -> None:
-    """A first row with no `expected` name, and with a number over all numbers, is data."""
+    """Refuse a first row that is data: no `expected` name, and numbers above numeric columns."""
     if len(expected) < 2 or any(map(table.has, expected)):  # one name may be optional
         return
     over_numbers = set()

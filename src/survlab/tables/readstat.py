@@ -36,7 +36,7 @@ def read_readstat(
     try:
         _, about = read(file, metadataonly=True, **options)
         limits.check_table(str(path), about.number_rows or 0, about.number_columns)
-        formats = [own for own in about.original_variable_types.values() if own]
+        formats = list(filter(None, about.original_variable_types.values()))
         file.seek(0)
         frame, about = read(
             file,
@@ -73,5 +73,10 @@ def _from_catalog(path: Path, about: Any, options: dict[str, Any]) -> dict[str, 
         return {}
     formats = pyreadstat.read_sas7bcat(catalog, **options)[1].value_labels
     # A column names its format with a width, as in SEXF8., and the catalog without.
-    used = {name: own.rstrip(".0123456789") for name, own in about.variable_to_label.items()}
-    return {name: formats[own] for name, own in used.items() if own in formats}
+    used = {
+        name: format_name.rstrip(".0123456789")
+        for name, format_name in about.variable_to_label.items()
+    }
+    return {
+        name: formats[format_name] for name, format_name in used.items() if format_name in formats
+    }

@@ -25,29 +25,29 @@ class SheetLayout:
 
 def sheet_layout(file: IO[bytes], sheet: str) -> SheetLayout:
     if not zipfile.is_zipfile(file):
-        return _of_xls(file, sheet)
+        return _xls_layout(file, sheet)
     with zipfile.ZipFile(file) as archive:
         if "xl/workbook.xml" in archive.namelist():
-            return _of_xlsx(archive, sheet)
+            return _xlsx_layout(archive, sheet)
         if "content.xml" in archive.namelist():
-            return _of_ods(archive, sheet)
+            return _ods_layout(archive, sheet)
     return SheetLayout()
 
 
-def _of_xlsx(archive: zipfile.ZipFile, sheet: str) -> SheetLayout:
+def _xlsx_layout(archive: zipfile.ZipFile, sheet: str) -> SheetLayout:
     book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
     links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
     entries = {entry.get("name"): entry for entry in book.iterfind("{*}sheets/{*}sheet")}
     link = next(value for key, value in entries[sheet].items() if key.endswith("}id"))
-    target = {own.get("Id"): own.attrib["Target"] for own in links}[link]
+    target = {relation.get("Id"): relation.attrib["Target"] for relation in links}[link]
     part = str(PurePosixPath("/xl", target.replace("/xl/", "").removeprefix("xl/")))[1:]
     return SheetLayout(
         [int(number) for number in _HIDDEN_ROW.findall(archive.read(part))],
-        any(own.get("date1904") in ("1", "true") for own in book.iterfind("{*}workbookPr")),
+        any(options.get("date1904") in ("1", "true") for options in book.iterfind("{*}workbookPr")),
     )
 
 
-def _of_xls(file: IO[bytes], sheet: str) -> SheetLayout:
+def _xls_layout(file: IO[bytes], sheet: str) -> SheetLayout:
     import xlrd  # here, so that other formats start without it
 
     file.seek(0)
@@ -65,7 +65,7 @@ def _of_xls(file: IO[bytes], sheet: str) -> SheetLayout:
     return SheetLayout([row + 1 for row in rows if rows[row].hidden], book.datemode == 1)
 
 
-def _of_ods(archive: zipfile.ZipFile, sheet: str) -> SheetLayout:
+def _ods_layout(archive: zipfile.ZipFile, sheet: str) -> SheetLayout:
     hidden: list[int] = []
     merged: list[Range] = []
     is_wanted, is_1904, row = False, False, 0

@@ -54,7 +54,9 @@ def read_spaced(
             )
         else:
             return None
-    columns = [pa.array([c or None for c in own], pa.string()) for own in zip(*rows, strict=True)]
+    columns = [
+        pa.array([c or None for c in column], pa.string()) for column in zip(*rows, strict=True)
+    ]
     return Table(names, columns, numbers, " ")
 
 

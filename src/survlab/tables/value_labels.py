@@ -20,9 +20,10 @@ def labelled_table(
 ) -> Table:
     """`frame` with each column's `labels` applied. Codes listed in `missing` get none."""
     frame = frame.copy(deep=False)
-    for name, own in labels.items():
-        frame[name] = _labelled(frame[name], own, missing)
-    by_code = {name: {plain(c): plain(own[c]) for c in own} for name, own in labels.items()}
+    by_code = {}
+    for name, column_labels in labels.items():
+        frame[name] = _labelled(frame[name], column_labels, missing)
+        by_code[name] = {plain(code): plain(label) for code, label in column_labels.items()}
     return replace(Table.of_frame(frame), value_labels=by_code)
 
 
@@ -51,7 +52,10 @@ def _labelled(column: pd.Series, labels: ValueLabels, missing: Container[str]) -
 
 
 def _could_be_gap(code: Any, label: str, bare: list[Any]) -> bool:
-    """Unlike the ends of a scale, 0 "none" or 90 "90 or older", which are the numbers they say."""
+    """Whether a labelled code among the `bare` numbers may stand for a gap, like 99 "refused".
+
+    The ends of a scale, such as 0 "none" or 90 "90 or older", are the numbers that they say.
+    """
     if not bare or isinstance(code, str):
         return False
     if plain(label) in MISSING or code < 0 <= bare[0]:

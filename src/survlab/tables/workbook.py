@@ -21,7 +21,7 @@ from python_calamine import (
 from survlab import limits
 from survlab.advice import override, refusal
 from survlab.errors import SurvlabError, unknown_name
-from survlab.tables.cells import of_objects
+from survlab.tables.cells import as_cells
 from survlab.tables.header import ROWS_SEARCHED, find_header
 from survlab.tables.sheet_layout import Range, sheet_layout
 from survlab.tables.spelling import plain
@@ -43,10 +43,10 @@ def read_workbook(
     _check_size(path, file)
     file.seek(0)
     with CalamineWorkbook.from_filelike(file) as book:
-        about = [own for own in book.sheets_metadata if own.typ == SheetTypeEnum.WorkSheet]
+        about = [tab for tab in book.sheets_metadata if tab.typ == SheetTypeEnum.WorkSheet]
         if sheet is None:
-            names = [own.name for own in about if own.visible == SheetVisibleEnum.Visible]
-        elif not (names := [own.name for own in about if plain(own.name) == plain(sheet)]):
+            names = [tab.name for tab in about if tab.visible == SheetVisibleEnum.Visible]
+        elif not (names := [tab.name for tab in about if plain(tab.name) == plain(sheet)]):
             raise unknown_name("sheet", sheet, book.sheet_names)
         chosen = _choose([_sheet(book, name) for name in names], expected, path)
         rows = chosen.to_python()
@@ -60,8 +60,8 @@ def read_workbook(
     header = _fill_merged(rows, header, merged, chosen.start)
     columns = list(zip(*rows[header:], strict=True))
     table = Table(
-        [(of_objects([cells[0], "text"])[0].as_py() or "").strip() for cells in columns],
-        [of_objects(cells[1:]) for cells in columns],
+        [(as_cells([cells[0], "text"])[0].as_py() or "").strip() for cells in columns],
+        [as_cells(cells[1:]) for cells in columns],
         np.arange(header + 1, len(rows)) + chosen.start[0] + 1,
         counts_from_1904=layout.counts_from_1904,
     ).without_empty_rows()

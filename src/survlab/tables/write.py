@@ -43,7 +43,7 @@ def write_table(table: pd.DataFrame, path: Path, gaps: dict[str, str]) -> None:
             cells = as_text(table).replace(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", " ", regex=True)
             cells.astype(dict.fromkeys(gaps, object)).fillna(gaps).to_excel(file, index=False)
         else:
-            cells = {name: pa.array(own) for name, own in as_text(table).items()}
+            cells = {name: pa.array(column) for name, column in as_text(table).items()}
             for name, text in gaps.items():
                 cells[name] = cells[name].cast(pa.string()).fill_null(text)
             options = pyarrow.csv.WriteOptions(delimiter="," if suffix == ".csv" else "\t")

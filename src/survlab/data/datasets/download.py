@@ -26,8 +26,8 @@ class RemoteFile:
         name = self.url.rpartition("/")[2]
         cache = pooch.os_cache("survlab")
         folder = os.environ.get("SURVLAB_DATA")
-        own = Path(folder or cache).expanduser() / name
-        for path in (own, cache / name):
+        preferred = Path(folder or cache).expanduser() / name
+        for path in (preferred, cache / name):
             if path.is_file():
                 if not self._matches(path):
                     raise SurvlabError(f"{path} is not the expected file: delete or replace it.")

@@ -38,7 +38,7 @@ class Events:
 
 
 def event_labels(table: Table, name: str) -> Labels:
-    """Beside plain words such as dead and alive, `unknown` is a gap. Beside causes it is one."""
+    """The event column. `unknown` is a gap among words like dead and alive, but else a cause."""
     labels = table.labels(table.find(name)).merged(UNRECORDED)
     is_plain = {*map(_flag, labels.levels)} - UNKNOWN <= _DEAD | YES | NO_EVENT
     return labels.merged(UNKNOWN) if is_plain else labels
@@ -64,7 +64,9 @@ def as_levels(table: Table, name: str, values: Iterable[str]) -> set[str]:
     """`values` as the column's levels. Where it has value labels, a code stands for its label."""
     label_of = table.value_labels.get(table.names[table.find(name)], {})
     labels = set(label_of.values())
-    return {own if own in labels else label_of.get(own, own) for own in map(plain, values)}
+    return {
+        value if value in labels else label_of.get(value, value) for value in map(plain, values)
+    }
 
 
 def which_is_the_event(table: Table, name: str, why: str) -> Exception:

@@ -74,10 +74,10 @@ def understand(
         elif name and is_measured[k] and (is_wanted or not is_named_as_identifier(name)):
             yield Column(name, "number", numbers[k])
         else:
-            yield _of_doubtful(table, column, numbers[k] if is_plain[k] else None, is_wanted)
+            yield _classify_doubtful(table, column, numbers[k] if is_plain[k] else None, is_wanted)
 
 
-def _of_doubtful(table: Table, column: int, plain: Floats | None, wanted: bool) -> Column:
+def _classify_doubtful(table: Table, column: int, plain: Floats | None, wanted: bool) -> Column:
     name, cells = table.names[column], table.columns[column]
     if not name:
         return Column("(no name)", "unnamed", table.labels(column))
@@ -87,9 +87,9 @@ def _of_doubtful(table: Table, column: int, plain: Floats | None, wanted: bool) 
         is_sparse = filled < FEWEST_ROWS_PER_LEVEL * levels or levels > limits.LEVELS
         if is_sparse and levels > min(FEW_LEVELS, len(labels) / 2):
             return Column(name, "identifier", labels)
-        return _of_text(table, column)  # centres or arms; or IDS, an operation
+        return _classify_text(table, column)  # centres or arms; or IDS, an operation
     if is_text(cells) and not _has_digits(cells):
-        return _of_text(table, column)
+        return _classify_text(table, column)
     if looks_like_dates(table, column):
         return Column(name, "date", likeliest_days(table, column))
     if not pa.types.is_dictionary(cells.type):
@@ -102,7 +102,7 @@ def _of_doubtful(table: Table, column: int, plain: Floats | None, wanted: bool) 
                 return Column(name, "date", likeliest_days(table, column))
             is_serial = not wanted and is_serial_number(values)
             return Column(name, "identifier" if is_serial else "number", values)
-    return _of_text(table, column)
+    return _classify_text(table, column)
 
 
 def _has_digits(cells: Cells) -> bool:
@@ -110,17 +110,13 @@ def _has_digits(cells: Cells) -> bool:
     return first[-1:].isdigit() or bool(pc.any(pc.match_substring_regex(cells, r"\d")).as_py())
 
 
-def _of_text(table: Table, column: int) -> Column:
+def _classify_text(table: Table, column: int) -> Column:
     name, labels = table.names[column], table.labels(column).merged(UNRECORDED)
     levels, filled = labels.levels, np.count_nonzero(labels.codes >= 0)
     if not filled:
         return Column(name, "empty", labels)
     is_sparse = len(levels) > FEW_LEVELS and filled < FEWEST_ROWS_PER_LEVEL * len(levels)
-    if (
-        len(levels) > FEW_LEVELS
-        and np.mean([bool(_MEASUREMENT.fullmatch(v)) for v in levels[:: 1 + len(levels) // 100]])
-        > 0.4
-    ):
+    if len(levels) > FEW_LEVELS and _share_of_measurements(levels) > 0.4:
         is_bad = labels.is_one_of(set(filter(_MEASUREMENT.fullmatch, levels)))
         example = table.quote(column, is_bad)
         what = f"numbers with units, limits or signs behind them, such as {example},"
@@ -135,8 +131,14 @@ def _of_text(table: Table, column: int) -> Column:
     return Column(name, "category", labels)
 
 
+def _share_of_measurements(levels: list[str]) -> float:
+    """Of up to 100 evenly spaced levels, the share that are like "<5" or "12 mg"."""
+    sampled = levels[:: 1 + len(levels) // 100]
+    return float(np.mean([bool(_MEASUREMENT.fullmatch(level)) for level in sampled]))
+
+
 def _check_case_carries_nothing(table: Table, column: int) -> None:
-    """Genotypes are the one usual spelling in which it does."""
+    """Levels are read without their letter case, which would merge the genotypes AA and Aa."""
     written = {str(cell).strip() for cell in distinct_cells(table.columns[column])[1].to_pylist()}
     if any({2 * letter, letter + letter.lower()} <= written for letter in ascii_uppercase):
         raise SurvlabError(

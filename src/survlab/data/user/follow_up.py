@@ -41,9 +41,8 @@ class FollowUp:
     ) -> Self:
         """`identifier` names the patients' column, as `settings.id` does."""
         time, start = outcome.read_time(table, settings.dates)
-        if not (
-            is_known := ~np.isnan(time) & (event_labels(table, outcome.event).codes >= 0)
-        ).all():
+        is_known = ~np.isnan(time) & (event_labels(table, outcome.event).codes >= 0)
+        if not is_known.all():
             _check_gaps_hide_no_outcome(table, outcome, settings, time)
             note = f"Left out for having no outcome: {np.sum(~is_known):,} of {len(table):,} rows."
             return cls.read(table.only(is_known).noting(note), outcome, settings, identifier)
@@ -104,7 +103,7 @@ def _check_gaps_hide_no_outcome(
 
     lacking = np.bincount(labels.codes + 1, has_no_time, len(labels.levels) + 1)[1:]
     shares = lacking / labels.counts
-    # Gaps that fall on one outcome, and often.
+    # Times that are often missing, and far more often for one outcome than for another.
     is_uneven = (lacking > 1) & (shares > 0.5) | (lacking >= 8) & (shares > 0.15)
     is_uneven &= shares > 4 * shares.min(initial=1)
     if is_uneven.any() and plain(outcome.ends[0]) not in map(plain, settings.allow):

@@ -38,21 +38,33 @@ def refuse_gap_codes(
         return
 
     texts = {name: [f"{code:.12g}" for code in codes] for name, codes in found.items()}
-    listed = "; ".join(f"'{name}' has {' and '.join(own)}" for name, own in [*texts.items()][:10])
+    listed = "; ".join(f"'{name}' has {' and '.join(texts[name])}" for name in list(texts)[:10])
     cause = f"Column {listed}, far from all other values, like a code for a gap."
-    codes = {code for own in found.values() for code in own}
+    codes = {code for column_codes in found.values() for code in column_codes}
     elsewhere = (
         np.isin(table[j], [*codes - set(found.get(name, []))]).any() for j, name in enumerate(names)
     )
     if any(elsewhere):
         cause += " data.missing would make a gap of it in other columns too."
-        changes = settings.changes | {name: dict.fromkeys(own, "NA") for name, own in texts.items()}
+        changes = settings.changes | {name: dict.fromkeys(texts[name], "NA") for name in texts}
         as_gap = override("data.recode", changes)
     else:
-        every = sorted({text for own in texts.values() for text in own})
+        every = sorted({text for column_texts in texts.values() for text in column_texts})
         as_gap = override("data.missing", [*settings.missing, *every])
     as_value = override("data.allow", [*allowed, *found])
     raise refusal(cause, {as_gap: "if it means a gap", as_value: "if it is a real value"})
+
+
+def _spans_apart(code: float, count: int) -> float:
+    """How far above a column's other values a code must lie, in multiples of their range.
+
+    A code that occurs once, or is small, is more easily a real value.
+    """
+    if count == 1:
+        return 2
+    if code == 9:
+        return 1.25
+    return 0.5 if code < 100 else 0.25
 
 
 def _codes_in(values: Floats) -> list[float]:
@@ -66,9 +78,8 @@ def _codes_in(values: Floats) -> list[float]:
     least, most = distinct[low], distinct[high - 1]
     span, found = most - least, []
     if high < len(distinct):
-        code, count = distinct[high], counts[high:].max()
-        spans = 2 if count == 1 else 1.25 if code == 9 else 0.5 if code < 100 else 0.25
-        if code - most >= spans * span and (code > 9 or count >= 3):
+        code, count = distinct[high], int(counts[high:].max())
+        if code - most >= _spans_apart(code, count) * span and (code > 9 or count >= 3):
             found += distinct[high:].tolist()
     if low:
         code, count = distinct[low - 1], counts[:low].sum()

@@ -14,10 +14,8 @@ FEWEST_ROWS_PER_LEVEL = 4  # on average, in a category of many levels
 _PERSON = "patient|patienten|pat|subject|subj|participant|person"
 _NUMBER = "id|no|nr|num|number|code|name|#"
 # These match a name's words, joined by spaces.
-_OF_A_PATIENT = re.compile(
-    rf"({_PERSON}) ?({_NUMBER})?|(pt|study) ?({_NUMBER})|u?subjid|[ep]?id|mrn"
-)
-_OF_ANYTHING = re.compile(
+_PATIENT_ID = re.compile(rf"({_PERSON}) ?({_NUMBER})?|(pt|study) ?({_NUMBER})|u?subjid|[ep]?id|mrn")
+_OTHER_ID = re.compile(
     r"(id|uid|uuid|mrn|ssn|identifier)( .*)?|(.* )?(ids?|pid|uid|uuid|mrn|ssn|identifier)"
     rf"|(case|(medical ?)?record|sample|chart|nhs) ?({_NUMBER})?|(hospital|registry) ?({_NUMBER})"
     r"|(sur|first|last|full)? ?name|index|row|rownames|unnamed|obs|seqn"
@@ -25,18 +23,21 @@ _OF_ANYTHING = re.compile(
 
 
 def is_named_as_patient(name: str) -> bool:
-    return bool(_OF_A_PATIENT.fullmatch(" ".join(words(name))))
+    return bool(_PATIENT_ID.fullmatch(" ".join(words(name))))
 
 
 def is_named_as_identifier(name: str) -> bool:
     if name[-1].isdigit():  # ID1 is a gene
         return "unnamed" in name.lower() and words(name) == ["unnamed"]
-    own = " ".join(words(name))
-    return bool(_OF_A_PATIENT.fullmatch(own) or _OF_ANYTHING.fullmatch(own))
+    spaced = " ".join(words(name))
+    return bool(_PATIENT_ID.fullmatch(spaced) or _OTHER_ID.fullmatch(spaced))
 
 
 def could_be_serial(table: Floats) -> Bools:
-    """Rules out, for all columns (p, n) at once, most that are not. An empty one stays in."""
+    """A quick test of all columns (p, n): False for most that are no serial number.
+
+    An empty column gets True.
+    """
     least, most = np.fmin.reduce(table, axis=1), np.fmax.reduce(table, axis=1)
     is_narrow = most + 1 <= least + table.shape[1] / FEWEST_ROWS_PER_LEVEL
     has_fractions = (np.floor(table[:, :20]) < table[:, :20]).any(axis=1)

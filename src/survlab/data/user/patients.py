@@ -69,22 +69,21 @@ def columns_looked_at(table: Table) -> list[int]:
 
 
 def _by_name(table: Table, named: list[int]) -> Patients | None:
-    """A person's id if there is one, and else a record's whose rows mostly come in small groups."""
+    """By a column named as a person's id; failing that, by another id that forms small groups."""
     rows, personal, others = len(table), [], []
     for column in named:
         name, patients = table.names[column], _by_column(table, column)
         if patients.count <= max(min(FEW_LEVELS, rows / 2), rows / _MOST_ROWS_EACH):
             continue
+        has_small_groups = rows / FEWEST_ROWS_PER_LEVEL < patients.count < 0.6 * rows
         if is_named_as_patient(name):
             personal.append(patients)
-        elif rows / FEWEST_ROWS_PER_LEVEL < patients.count < 0.6 * rows and "name" not in "".join(
-            words(name)
-        ):
+        elif has_small_groups and "name" not in "".join(words(name)):
             others.append(patients)
     # Beside another id, a bare `id` may number the rows, and SUBJID starts again in each study.
-    firm = [own for own in personal if words(str(own.column)) not in (["id"], ["subjid"])]
+    firm = [found for found in personal if words(str(found.column)) not in (["id"], ["subjid"])]
     candidates = firm or personal or others
-    return max(candidates, key=lambda own: (own.have_several_rows, own.count), default=None)
+    return max(candidates, key=lambda found: (found.have_several_rows, found.count), default=None)
 
 
 def _by_what_rows_share(

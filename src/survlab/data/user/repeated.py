@@ -93,7 +93,7 @@ class SeveralRows:
         return np.zeros(len(self.table)), "its place in the table"
 
     def _start_column(self) -> str | None:
-        """What is below each row's time and mostly is the end of the row before, in words."""
+        """For a message, the column in which rows start where the patient's previous row ended."""
         if self.start is not None:
             earlier, later = self._neighbours(self.start)
             step = self.start[later] - (self.start + self.time)[earlier]
@@ -136,5 +136,5 @@ def _endpoints(
             common = np.argsort(-counts, kind="stable")[:_MOST_VALUES_OFFERED]
             values = [labels.levels[k] for k in common if counts[k] >= 0.8 * patients.count]
             choices = (dict(settings.where) | {name: labels.spelled(value)} for value in values)
-            return {override("data.where", own): "keeps only those rows" for own in choices}
+            return {override("data.where", choice): "keeps only those rows" for choice in choices}
     return {}

@@ -46,7 +46,7 @@ class Sample:
         cells = [table.columns[j].take(rows) for j in self.columns]
         names = [table.names[j] for j in self.columns]
         self.table = replace(table, names=names, columns=cells, rows=table.rows[rows])
-        self.codes = [codes_of(own) for own in cells]
+        self.codes = [codes_of(column) for column in cells]
 
     def code_that_shares_outcomes(self) -> tuple[int, int] | None:
         """A column of codes whose groups share their time, once so many suffixes are cut off.
@@ -64,7 +64,7 @@ class Sample:
         return None
 
     def code_that_shares_values(self) -> tuple[int, int] | None:
-        """A column of codes whose small groups share a measurement, such as the age; and that."""
+        """A column of codes, and a measurement, such as the age, that its small groups share."""
         for k, codes in enumerate(self.codes):
             first, second = _neighbours(codes)
             is_small = len(codes) < 2 * FEWEST_ROWS_PER_LEVEL * (codes.max() + 1)
@@ -79,8 +79,8 @@ class Sample:
     def repeating_columns(self) -> list[int]:
         """Columns that repeat along with the time: those that visits share, or else all."""
         tied = _pairs(self.moment)
-        agreeing = {k: _pairs(joint([self.moment, own])) for k, own in enumerate(self.codes)}
-        varied = [k for k, own in enumerate(self.codes) if agreeing[k] and np.ptp(own)]
+        agreeing = {k: _pairs(joint([self.moment, codes])) for k, codes in enumerate(self.codes)}
+        varied = [k for k, codes in enumerate(self.codes) if agreeing[k] and np.ptp(codes)]
         if self._repeats(varied) or self._repeats(self._stable(varied, agreeing, tied)):
             varied = [k for k in varied if self._is_baseline(k)]  # slower, so only now
             for columns in (self._stable(varied, agreeing, tied), varied):
@@ -89,7 +89,10 @@ class Sample:
         return []
 
     def _stable(self, columns: list[int], agreeing: dict[int, int], tied: int) -> list[int]:
-        """Those in which rows of one time agree about as much more than by chance as in any."""
+        """The columns that seem constant within a patient.
+
+        Rows with the same time agree in them beyond chance, nearly as much as in the best column.
+        """
         everyone = len(self.time) * (len(self.time) - 1) / 2
         chance = {k: _pairs(self.codes[k] + 1) / everyone for k in columns}
         excess = {k: (agreeing[k] / tied - chance[k]) / (1 - chance[k]) for k in columns}
@@ -125,7 +128,9 @@ class Sample:
     def _could_identify(self, k: int, shared: int) -> bool:
         """Whether it is a code or a whole number, and not just what `shared` is computed from."""
         if (values := numbers_in(self.table, k)) is None:
-            return self._is_code(k) and not any(" " in own for own in self.table.labels(k).levels)
+            return self._is_code(k) and not any(
+                " " in level for level in self.table.labels(k).levels
+            )
         if self._is_code(k):
             return True
         is_whole = not np.nanmax(values % 1) and np.nanmax(values) > 150
@@ -144,7 +149,7 @@ class Sample:
             return not looks_like_dates(self.table, k)
         frame = pd.DataFrame({"value": values, "time": self.time}).dropna()
         parts = [frame, frame[frame.duplicated()].drop_duplicates()]
-        return not any(abs(own.corr("spearman", min_periods=5).iloc[0, 1]) > 0.9 for own in parts)
+        return not any(abs(part.corr("spearman", min_periods=5).iloc[0, 1]) > 0.9 for part in parts)
 
 
 def codes_of(cells: Cells, missing: frozenset[str] = frozenset()) -> Ints:

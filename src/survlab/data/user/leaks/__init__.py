@@ -28,9 +28,11 @@ def refuse_leaks(
 ) -> None:
     """Stop if a column that is not `allowed` restates the outcome, or looks like an entry time.
 
-    `columns` are arrays of floats, or Labels. So are those in `data.drop`, which are `dropped`,
-    or None if they were not read; and those not in `data.features`, which are `unused`. These and
-    the allowed are evidence against the others, and leaving an entry time out does not hide it.
+    Each column is an array of floats, or Labels. `columns` are the features. `dropped` are those
+    in `data.drop`, with None for one that was not read. `unused` are those not in `data.features`.
+
+    Dropped, unused and allowed columns can still show that a feature leaks. An entry time stops
+    the run even if it is no feature.
     """
     others = {**(unused or {}), **dropped}
     if not columns and all(values is None for values in others.values()):

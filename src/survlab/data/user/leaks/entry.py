@@ -41,7 +41,7 @@ def explanation(names: list[str]) -> str:
 
 
 def presses_against(sample: Sample, column: int) -> bool:
-    """Whether it comes close to the time and stays below, as shuffled values would not."""
+    """Whether the column nears the time but stays below it, which shuffled values would not."""
     (values,), time, _ = sample.complete([column])
     if (values < 0).any():
         return False
@@ -54,7 +54,8 @@ def presses_against(sample: Sample, column: int) -> bool:
     close = np.count_nonzero(is_below & (values > _CLOSE * time))
     if close < max(3, 0.025 * len(values)) + 10 * slips:  # a wall, not a tail that thins out
         return False
-    # Deal the values out from the shortest time on. Each time must get one that is not above it.
+    # The chance that a shuffle keeps every value at or below its row's time: deal the values out
+    # from the shortest time on, and multiply the shares of the remaining ones that would fit.
     dealt = np.arange(len(values) - slips)
     fitting = np.sort(values[is_below]).searchsorted(np.sort(time[is_below]), side="right")
     log_chance = np.log((fitting - dealt) / (len(dealt) - dealt)).sum()

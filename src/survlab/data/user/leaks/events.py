@@ -38,7 +38,11 @@ def _gaps_tell(sample: Sample, side: Bools) -> bool:
 
 
 def _guesses(values: Floats, event: Bools) -> list[Bools]:
-    """Who had the event, if one value marks the events or the censored, or each of a few does."""
+    """Guesses at who had the event, from this column alone.
+
+    They are the rows with the events' commonest value, the rows without the censored rows'
+    commonest, and, if there are few values, the rows whose value mostly goes with an event.
+    """
     _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
     if counts.max() < 3:
         return []
@@ -58,7 +62,10 @@ def _is_copy(sample: Sample, guess: Bools) -> bool:
 
 
 def _marks(sample: Sample, mark: Bools, outcome: Bools, share: float) -> bool:
-    """Whether nearly all marked rows have the outcome, `share` of it, and that is not by chance."""
+    """Whether, beyond chance, nearly all marked rows have the outcome.
+
+    They must also make up at least `share` of the rows that have it.
+    """
     fewest = max(share * np.count_nonzero(outcome), 0.99 * np.count_nonzero(mark), 1)
     if np.count_nonzero(mark & outcome) < fewest:
         return False

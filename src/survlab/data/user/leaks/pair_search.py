@@ -48,10 +48,11 @@ def _standard_time(sample: Sample) -> NDArray[np.float32]:
 
 
 def _neighbours(sample: Sample, numbers: Ints) -> Ints:
-    """Each of `numbers`, by position, and the one that would be nearest to it at time zero.
+    """Pair each of `numbers`, by position, with the column most like it at time zero.
 
-    Two ages in one unit would be equal there. A few means of rows stand in for a column, so that
-    a tree finds the nearest without comparing all pairs.
+    Each column is extrapolated to a follow-up of zero, where the ages at entry and at exit would
+    be equal. It is then reduced to the means of a few blocks of rows, so that a k-d tree finds the
+    nearest column without comparing all pairs.
     """
     from scipy.spatial import KDTree  # here, as only wide tables need it
 

@@ -26,7 +26,7 @@ def find(sample: Sample) -> dict[str, str]:
             if sample.is_in_question[column]:
                 how = _describe(sample, column, partner=pair[pair != column][0])
                 leaks.setdefault(sample.names[column], how)
-    return leaks or _of_longer_sum(sample)
+    return leaks or _leak_in_longer_sum(sample)
 
 
 def _describe(sample: Sample, column: int, partner: int) -> str:
@@ -59,13 +59,14 @@ def _to_blame(sample: Sample, pair: Ints) -> list[int]:
         orders_events = concordance(fitted, time, event) > 0.7  # which a date of entry does not
         if orders_events and is_beyond_chance(gain, len(time), 2 * sample.log_chance):
             return [int(weights.argmax())]
-    return _of_ratio(parts, time)
+    return _to_blame_in_ratio(parts, time)
 
 
 def _fit(parts: Floats, time: Floats) -> tuple[Floats, float, float]:
     """The standardised weights of the sum that is nearest to the time.
 
-    With them come the shares of its variance that the sum leaves, and that the best part does.
+    Also gives the share of the time's variance that is left unexplained by that sum, and the share
+    left by the best single part.
     """
     is_usual = time <= np.sort(time)[len(time) * 9 // 10]  # a few long times would settle the fit
     standard = standardise(np.vstack([parts, time])[:, is_usual])[0].astype(float)
@@ -87,8 +88,8 @@ def _differ_by_rounded_time(later: Floats, earlier: Floats, time: Floats, chance
     return bool(np.quantile(errors, 0.98) < 1.2 and abs(correlation(earlier, time)) < strength)
 
 
-def _of_ratio(parts: Floats, time: Floats) -> list[int]:
-    """If one is the other times the time, that which goes more with the time."""
+def _to_blame_in_ratio(parts: Floats, time: Floats) -> list[int]:
+    """If the two parts' ratio is the time, as for a total and its rate, the more correlated one."""
     is_positive = (parts > 0).all(axis=0) & (time > 0)
     if is_positive.sum() < max(FEWEST_ROWS, len(time) / 2):
         return []
@@ -99,7 +100,7 @@ def _of_ratio(parts: Floats, time: Floats) -> list[int]:
     return [int(alone.argmax())] if is_ratio and len(time) >= 2 * FEWEST_ROWS else []
 
 
-def _of_longer_sum(sample: Sample) -> dict[str, str]:
+def _leak_in_longer_sum(sample: Sample) -> dict[str, str]:
     """The largest part of a sum of three or more, among the columns with the fewest gaps."""
     columns = np.flatnonzero(sample.is_number & sample.is_in_question)
     if not 2 < len(columns) <= _MOST_COLUMNS_SUMMED:

@@ -123,7 +123,11 @@ def _draw_rows(event: Bools) -> tuple[Ints, Floats]:
 
 
 def _signs(table: Floats, standard: NDArray, order: Floats, event: Bools) -> Floats:
-    """Correlations of the values with the outcome, and of the gaps and single values with it."""
+    """How strongly each column goes with the outcome, in five ways: (5, p).
+
+    Four are correlations: with the event, and with the order of the times among all rows, the
+    events and the censored. The last is how well its gaps, or one of its values, mark the events.
+    """
     orders = [np.where(side, order, np.nan) for side in (event, ~event)]
     targets, _, _ = standardise(np.array([event, order, *orders]))
     tried = [row for side in (event, ~event) for row in np.flatnonzero(side)[:_VALUES_TRIED]]
@@ -133,5 +137,5 @@ def _signs(table: Floats, standard: NDArray, order: Floats, event: Bools) -> Flo
         np.bitwise_count(counted).sum(axis=2) for counted in (bits, bits & np.packbits(event))
     )
     spread = np.sqrt(np.maximum(marked * (1 - marked / len(event)), 1))
-    of_marks = np.abs(hits - marked * event.mean()) / spread
-    return np.vstack([np.abs(targets @ standard.T), of_marks.max(axis=0)])
+    mark_strengths = np.abs(hits - marked * event.mean()) / spread
+    return np.vstack([np.abs(targets @ standard.T), mark_strengths.max(axis=0)])

@@ -61,7 +61,7 @@ def concordance(values: Floats, time: Floats, ended: Bools) -> float:
 
 
 def log_chance_of_overlap(mark: Bools, outcome: Bools) -> float:
-    """That as many rows would be both, if the marks were shuffled."""
+    """The log probability that shuffled marks would fall on just as many rows with the outcome."""
     hits, marked, having = (int(rows.sum()) for rows in (mark & outcome, mark, outcome))
     ways = log_choose(having, hits) + log_choose(len(mark) - having, marked - hits)
     return ways - log_choose(len(mark), marked)

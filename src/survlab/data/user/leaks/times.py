@@ -47,10 +47,10 @@ def keeps_order(values: Floats, target: np.ndarray) -> bool:
 
 
 def _follows(values: Floats, order: Floats, event: Bools) -> bool:
-    """Whether it keeps the order of the times: the events' own, or everyone's.
+    """Whether the values keep the order of the times, among the events or among all rows.
 
-    Where nearly all are censored at the study's end, the year of entry does the latter too. It
-    passes because it does not order the events, or because too few tell and it falls with time.
+    Where nearly all are censored at the study's end, the year of entry orders all rows too, yet is
+    no leak. It falls as the time rises, so a falling column must also order ten or more events.
     """
     if event.sum() >= 30 and keeps_order(values[event], order[event]):
         return True
