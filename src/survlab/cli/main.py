@@ -26,7 +26,7 @@ INTERRUPTED = 130
 
 def program(*command: str) -> None:
     """`main`, in a process of its own."""
-    # The collector's walks through torch's modules would add half to a short command's time.
+    # Collect garbage less often: its walks through torch's modules slow a short command by half.
     gc.set_threshold(100_000)
     atexit.register(_skip_last_collection)
     # Lightning alone would wait for the end of its step, which can be a whole fit.
@@ -62,6 +62,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except MemoryError:
         sys.exit("survlab: this machine has too little memory for that input.")
     except KeyboardInterrupt:
-        resumes = " The same command goes on from here." * (command == "train")
+        resumes = " The same command goes on from here." if command == "train" else ""
         print(f"survlab: stopped.{resumes}", file=sys.stderr)
         sys.exit(INTERRUPTED)

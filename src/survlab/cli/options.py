@@ -51,10 +51,9 @@ def read_options(
         if name not in defaults:
             raise unknown_name("setting", name, defaults)
         options[name] = unquoted(value)
-    for name in (
-        name for name, value in options.items() if value in (..., "") and defaults[name] is ...
-    ):
-        raise SurvlabError(f"{name} needs a value: add {name}=...")
+    required = [name for name, default in defaults.items() if default is ...]
+    if missing := [name for name in required if options[name] in (..., "")]:
+        raise SurvlabError(f"{missing[0]} needs a value: add {missing[0]}=...")
     return options
 
 
@@ -69,13 +68,12 @@ def as_list(text: str | None) -> list[str]:
 
 def data_settings(options: dict[str, Any]) -> dict[str, Any]:
     """The options under `data.` that were given, as keywords."""
-    return {
-        name.removeprefix("data."): as_list(value)
-        if name in _LISTS or value[:1] + value[-1:] == "[]"
-        else value
-        for name, value in options.items()
-        if name.startswith("data.") and value is not None
-    }
+    settings = {}
+    for name, value in options.items():
+        if name.startswith("data.") and value is not None:
+            is_list = name in _LISTS or (value.startswith("[") and value.endswith("]"))
+            settings[name.removeprefix("data.")] = as_list(value) if is_list else value
+    return settings
 
 
 def import_own_modules(names: str | None) -> None:

@@ -37,19 +37,20 @@ def results_table(results: pd.DataFrame) -> str:
         row = rows.setdefault((job, interp), [*map(setting_text, settings[job]), interp])
         row.append(_cell(metric, mean, margin, defined, len(notes[job])))
 
-    counts = " or ".join(map(str, sorted({len(own) for own in notes.values()})))
+    counts = " or ".join(map(str, sorted({len(by_split) for by_split in notes.values()})))
     counts += " split" if counts == "1" else " splits"
     lines = [
         f"Test scores over {counts}: mean ± 95% interval (Nadeau-Bengio)",
         "",
         *_aligned([[*shown, "interp", *metrics], *rows.values()]),
     ]
-    for job, own in notes.items():
-        if counted := Counter(filter(None, own.values())):
+    for job, by_split in notes.items():
+        if counted := Counter(filter(None, by_split.values())):
             name = " ".join(setting_text(value) for value in settings[job] if pd.notna(value))
             ((commonest, count),) = counted.most_common(1)
-            others = f" ({counted.total() - count} more have other notes)" * (len(counted) > 1)
-            lines += ["", f"{name}, {count} of {len(own)} splits: {commonest}{others}"]
+            rest = counted.total() - count
+            others = f" ({rest} more have other notes)" if rest else ""
+            lines += ["", f"{name}, {count} of {len(by_split)} splits: {commonest}{others}"]
     return "\n".join(lines)
 
 

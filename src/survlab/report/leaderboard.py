@@ -15,7 +15,7 @@ from survlab.results.statistics import commonest_notes, corrected_means
 from survlab.results.store import job_table, metric_columns, setting_text, telling_columns
 
 Extras = Mapping[str, Mapping[str, Any]]  # by job
-_OF_SPLITS = "^(?:split|censored_share|revision)"
+_SPLIT_SETTINGS = "^(?:split|censored_share|revision)"
 _ADDED = ["rows", "title", "label", "loss", "splits", "p_holm", "is_behind", "note"]
 _PREFERRED = ["ibs", "c_harrell", "c_uno", "auc"]
 
@@ -140,15 +140,15 @@ def _leaderboard(
 def _common_ground(summary: pd.DataFrame, preferred: list[str]) -> tuple[str, str]:
     """The metric, and then the interpolator, that the most jobs have a score under."""
     scored, metrics = summary[summary["splits"] > 0], set(summary["metric"])
-    jobs = scored.groupby("metric")["job"].nunique()
-    metric = max(
-        (name for name in preferred if name in metrics), key=lambda name: jobs.get(name, 0)
+    jobs_by_metric = scored.groupby("metric")["job"].nunique()
+    candidates = [name for name in preferred if name in metrics]
+    metric = max(candidates, key=lambda name: jobs_by_metric.get(name, 0))
+    jobs_by_interp = scored[scored["metric"] == metric].groupby("interp")["job"].nunique()
+    interp = max(
+        summary["interp"].unique(),
+        key=lambda name: (jobs_by_interp.get(name, 0), name == "km", name == "linear"),
     )
-    jobs = scored[scored["metric"] == metric].groupby("interp")["job"].nunique()
-    interps = summary["interp"].unique()
-    return metric, max(
-        interps, key=lambda name: (jobs.get(name, 0), name == "km", name == "linear")
-    )
+    return metric, interp
 
 
 def ranking(boards: list[Leaderboard]) -> Ranking | None:
@@ -161,9 +161,9 @@ def ranking(boards: list[Leaderboard]) -> Ranking | None:
     labels: dict[str, str] = {}
     for board in (board for board in boards if len(board.scored) > 1):
         jobs, first = board.scored, board.jobs.iloc[0]
-        protocol = first.filter(regex=_OF_SPLITS).drop("split.hash", errors="ignore")
-        settings = jobs.drop(columns=_ADDED).filter(regex=f"^(?!data|{_OF_SPLITS})")
-        models = [str([*own]) for own in settings.to_numpy(object)]
+        protocol = first.filter(regex=_SPLIT_SETTINGS).drop("split.hash", errors="ignore")
+        settings = jobs.drop(columns=_ADDED).filter(regex=f"^(?!data|{_SPLIT_SETTINGS})")
+        models = [str([*values]) for values in settings.to_numpy(object)]
         labels = dict(zip(models, jobs["label"], strict=True)) | labels
         share = first["censored_share"]
         scope = board.ranked_by.title
@@ -200,9 +200,9 @@ def leaderboard_tables(boards: list[Leaderboard]) -> Iterator[tuple[str, pd.Data
         )
         named = {side: board.models[side].map(labels) for side in ("first", "second")}
         models.append(pd.DataFrame({**common, "interp": board.interp, **board.models, **named}))
-        own = board.interpolators
+        pairs = board.interpolators
         interpolators.append(
-            pd.DataFrame({**common, "model": own["job"].map(labels), **own}).drop(columns="job")
+            pd.DataFrame({**common, "model": pairs["job"].map(labels), **pairs}).drop(columns="job")
         )
     for name, parts in [
         ("leaderboard", ranked),
@@ -219,6 +219,6 @@ def _labels(jobs: pd.DataFrame) -> pd.Series:
     repeated = jobs[jobs.duplicated(namesakes, keep=False)]
     for name in telling_columns(repeated, namesakes):
         varies = repeated.groupby(namesakes)[name].transform("nunique", dropna=False) > 1
-        own = repeated.loc[varies, name].dropna().map(setting_text)
-        labels[own.index] += f" {name.removeprefix('model.')}=" + own.astype(str)
+        texts = repeated.loc[varies, name].dropna().map(setting_text)
+        labels[texts.index] += f" {name.removeprefix('model.')}=" + texts.astype(str)
     return labels

@@ -1,5 +1,6 @@
 """The learner benchmark's table and figures, from jobs that were cross-validated."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -66,7 +67,7 @@ def learner_figures(table: pd.DataFrame) -> Iterator[tuple[str, Figure]]:
 def _by_learner(table: pd.DataFrame, caption: str) -> Figure:
     datasets, learners = table["dataset"].unique(), table["learner"].drop_duplicates().sort_values()
     columns = min(len(datasets), _PANELS_PER_ROW)
-    heights = [0.3 + 0.22 * len(learners)] * -(-len(datasets) // columns)
+    heights = [0.3 + 0.22 * len(learners)] * math.ceil(len(datasets) / columns)
     figure, axes = framed_panels(
         "Uno's C by learner", caption, _LEGEND, heights, columns, 0.75, 1.5
     )
@@ -87,8 +88,8 @@ def _by_metric(table: pd.DataFrame, caption: str) -> Figure:
     figure, axes = framed_panels(title, caption, _LEGEND, heights, len(metrics), 0.65, 1.5)
     for panels, dataset in zip(axes, datasets, strict=True):
         for panel, metric in zip(panels, metrics, strict=True):
-            own = table[(table["dataset"] == dataset) & (table["metric"] == metric)]
-            _intervals(panel, own, list(learners), metric == metrics[0])
+            rows = table[(table["dataset"] == dataset) & (table["metric"] == metric)]
+            _intervals(panel, rows, list(learners), metric == metrics[0])
             panel.set_title(f"{dataset}: {_TITLES[metric]}", size=9, weight="bold")
     return figure
 

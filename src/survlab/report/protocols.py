@@ -37,7 +37,8 @@ class Protocol:
 def protocols(results: pd.DataFrame, axis: str) -> list[Protocol]:
     """The sets of jobs to draw against `axis`, the largest first.
 
-    Those are the ones with two or more values of it or, if there is none, the largest.
+    A set is drawn if its jobs have two or more values of `axis`. If no set has, only the largest
+    one with holdout splits of whole cohorts is drawn.
     """
     jobs = job_table(results)
     if axis == "censored_share":
@@ -87,5 +88,5 @@ def dataset_labels(jobs: pd.DataFrame, also: tuple[str, ...] = ()) -> pd.Categor
 
 
 def _with_panels(jobs: pd.DataFrame, settings: list[str]) -> pd.DataFrame:
-    of_model = [name for name in settings if not name.startswith("data")]
-    return jobs.assign(row=dataset_labels(jobs), column=panel_labels(jobs, "model", of_model))
+    model_settings = [name for name in settings if not name.startswith("data")]
+    return jobs.assign(row=dataset_labels(jobs), column=panel_labels(jobs, "model", model_settings))

@@ -32,13 +32,9 @@ def write_table(table: pd.DataFrame, stem: Path, *, latex: bool = True, gap: str
 def number(value: float) -> str:
     if pd.isna(value):
         return NO_VALUE
-    return (
-        f"{value:.3f}"
-        if abs(value) < 10
-        else f"{value:,.1f}"
-        if abs(value) < 1e6
-        else f"{value:.3g}"
-    )
+    if abs(value) < 10:
+        return f"{value:.3f}"
+    return f"{value:,.1f}" if abs(value) < 1e6 else f"{value:.3g}"
 
 
 def with_margin(value: float, margin: float, metric: str = "") -> str:
@@ -53,17 +49,21 @@ def with_margin(value: float, margin: float, metric: str = "") -> str:
 
 
 def p_value(p: float | None) -> str:
-    return NO_VALUE if p is None or pd.isna(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
+    if p is None or pd.isna(p):
+        return NO_VALUE
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def evaluation_cells(table: pd.DataFrame) -> pd.DataFrame:
     """`survlab.evaluate`'s table as text: a row per metric, a column per model."""
-    cells = [
-        number(row.value)
-        + f" ({number(row.low)} to {number(row.high)})" * pd.notna(row.low)
-        + f", p: {p_value(getattr(row, 'p', None))}" * (row.model == "difference")
-        for row in table.itertuples()
-    ]
+    cells = []
+    for row in table.itertuples():
+        cell = number(row.value)
+        if pd.notna(row.low):
+            cell += f" ({number(row.low)} to {number(row.high)})"
+        if row.model == "difference":
+            cell += f", p: {p_value(getattr(row, 'p', None))}"
+        cells.append(cell)
     wide = table.assign(cell=cells).pivot(index="metric", columns="model", values="cell")
     return wide.loc[table["metric"].unique(), table["model"].unique()].fillna("").reset_index()
 

@@ -90,8 +90,8 @@ def _write_newest(results: pd.DataFrame, store: Store, metric: str | None, folde
 
     pictures = []
     with drawing():
-        of_learners = learner_figures(learners) if len(learners) else ()
-        figures = chain(_figures(results, summary, descriptions, extras), of_learners)
+        benchmark_figures = learner_figures(learners) if len(learners) else ()
+        figures = chain(_figures(results, summary, descriptions, extras), benchmark_figures)
         for name, figure in tqdm(figures, "drawing", leave=False, disable=None, unit=" figures"):
             figure.savefig(folder / f"figure_{name}.pdf")
             figure.savefig(path := folder / f"figure_{name}.png", dpi=130)
@@ -135,7 +135,7 @@ def _figures(
 ) -> Iterator[tuple[str, Figure]]:
     looks = interpolator_looks(results["interp"].unique())
     by_axis = {axis: protocols(results, axis) for axis in _FIRST_FIGURE_NUMBER}
-    for first in [*by_axis["anchors"], *by_axis["censored_share"]][:1]:
+    if first := next(chain(by_axis["anchors"], by_axis["censored_share"]), None):
         dataset, examples = _examples(first, extras)
         if examples:
             yield "1_example_curves", example_figure(dataset, examples, first.caption, looks)
@@ -149,14 +149,18 @@ def _figures(
     for axis, first_number in _FIRST_FIGURE_NUMBER.items():
         for position, protocol in enumerate(by_axis[axis]):
             for number, metric in enumerate(_STUDY_METRICS, first_number):
-                own, paired = (
+                scores, paired = (
                     table[(table["metric"] == metric) & table["job"].isin(protocol.jobs.index)]
                     for table in (levels, differences)
                 )
-                if len(own):
+                if len(scores):
                     paired = paired if paired["interp"].nunique() > 1 else None
-                    name = f"{number}_{metric}_by_{axis}" + f"_{position + 1}" * (position > 0)
-                    yield name, sweep_figure(protocol, axis, metric, own, paired, reference, looks)
+                    suffix = f"_{position + 1}" if position else ""
+                    name = f"{number}_{metric}_by_{axis}{suffix}"
+                    yield (
+                        name,
+                        sweep_figure(protocol, axis, metric, scores, paired, reference, looks),
+                    )
 
 
 def _examples(protocol: Protocol, extras: Extras) -> tuple[str, dict[str, Any]]:

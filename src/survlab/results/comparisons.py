@@ -82,14 +82,14 @@ class Ranking:
 
 
 def _friedman_p(ranks: Floats) -> float:
-    """The chance of rank sums as uneven as those of `ranks` (datasets, models), were all alike.
+    """The chance of rank sums as uneven as in `ranks` (datasets, models), if no model is better.
 
     It is exact where the rankings can be counted, and otherwise from random ones. The usual
     chi-squared p is far too small for a few datasets.
     """
 
-    def unevenness(*of_each_model: Floats, axis: int) -> Floats:
-        return np.square([own.sum(axis=axis) for own in of_each_model]).sum(axis=0)
+    def unevenness(*ranks_by_model: Floats, axis: int) -> Floats:
+        return np.square([model_ranks.sum(axis=axis) for model_ranks in ranks_by_model]).sum(axis=0)
 
     test = stats.permutation_test(
         ranks.T,

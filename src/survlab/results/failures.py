@@ -27,9 +27,11 @@ def failed_jobs(store: Store) -> pd.DataFrame:
         path.name.partition("-")[0]: path
         for path in sorted(store.folder.parent.glob(f"sweeps/*/{FOLDER}/*.log"))
     }
-    lines = [
+    unresolved = [
         path.read_text("utf-8", "replace").split("\n")
         for job, path in logs.items()
         if job not in stored
     ]
-    return pd.DataFrame([own[:2] for own in lines if len(own) > 1], columns=["job", "cause"])
+    return pd.DataFrame(
+        [lines[:2] for lines in unresolved if len(lines) > 1], columns=["job", "cause"]
+    )

@@ -15,8 +15,8 @@ def outdated_jobs(jobs: pd.DataFrame, recency: Recency) -> tuple[list[str], list
     """
     order = {when: rank for rank, when in enumerate(sorted(set(recency.values())))}
     when = pd.Series([order[recency[job]] for job in jobs.index], jobs.index)
-    of_data = [name for name in jobs if name.startswith(("data.", "dataset", "revision"))]
-    older_data = _has_newer(jobs, when, "data_hash", of_data)
+    data_settings = [name for name in jobs if name.startswith(("data.", "dataset", "revision"))]
+    older_data = _has_newer(jobs, when, "data_hash", data_settings)
     older_code = _has_newer(jobs, when, "code", [name for name in jobs if name != "code"])
     remarks = [
         f"Results for an older version of {what} {', '.join(jobs.loc[is_older, name].unique())} "

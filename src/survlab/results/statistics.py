@@ -31,7 +31,7 @@ def corrected_means(rows: pd.DataFrame, by: Sequence[str], values: Sequence[str]
     scores = rows[list(values)].to_numpy(float).T
 
     def sums(columns: Any) -> Any:
-        return np.array([np.bincount(group, own) for own in columns]).T
+        return np.array([np.bincount(group, column) for column in columns]).T
 
     splits = sums(~np.isnan(scores)).astype(int)
     scored, trained = sums(rows[name].to_numpy(float) for name in ("scored_rows", "train_rows")).T
@@ -49,7 +49,7 @@ def corrected_means(rows: pd.DataFrame, by: Sequence[str], values: Sequence[str]
         {
             **{name: rows[name].array.take(first.repeat(len(values))) for name in by},
             "metric": np.tile(values, len(first)),
-            **{name: own.ravel() for name, own in columns.items()},
+            **{name: table.ravel() for name, table in columns.items()},
         }
     )
 
@@ -67,8 +67,8 @@ def paired_differences(results: pd.DataFrame, reference: str) -> pd.DataFrame:
     The differences are missing for a job that did not score `reference`.
     """
     metrics, split = metric_columns(results), ["job", "replica", "subset"]
-    own = results.loc[results["interp"] == reference, [*split, *metrics]]
-    beside = results[split].merge(own, on=split, how="left")
+    reference_rows = results.loc[results["interp"] == reference, [*split, *metrics]]
+    beside = results[split].merge(reference_rows, on=split, how="left")
     return results.assign(**{m: results[m].to_numpy() - beside[m].to_numpy() for m in metrics})
 
 

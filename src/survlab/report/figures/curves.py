@@ -1,5 +1,6 @@
 """The figures of survival curves: one subject under each interpolator, and each dataset."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -51,7 +52,7 @@ def datasets_figure(descriptions: Mapping[str, Any]) -> Figure:
         "Kaplan-Meier curves of survival and of censoring",
         "Whole cohorts, each in its own unit of time.",
         _DATASET_CURVES,
-        [1.9] * -(-len(descriptions) // columns),
+        [1.9] * math.ceil(len(descriptions) / columns),
         columns,
         row_gap=0.75,
     )

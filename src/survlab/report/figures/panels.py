@@ -61,20 +61,22 @@ def forest(effects: pd.DataFrame) -> Axes:
 
 def over_time(explanations: Explanations, name: str, label: str) -> Axes:
     panel = _panel()
-    for (model, own), colour in zip(explanations.items(), COLOURS, strict=False):
-        panel.plot(own["by_time"]["time"], own["by_time"][name], color=colour, label=_short(model))
-    if population := own["by_time"].get(f"population_{name}"):
-        panel.plot(own["by_time"]["time"], population, label="Kaplan-Meier", **_GREY)
+    for (model, explanation), colour in zip(explanations.items(), COLOURS, strict=False):
+        by_time = explanation["by_time"]
+        panel.plot(by_time["time"], by_time[name], color=colour, label=_short(model))
+    if population := by_time.get(f"population_{name}"):
+        panel.plot(by_time["time"], population, label="Kaplan-Meier", **_GREY)
     panel.set(xlabel="time", ylabel=label)
     return _with_legend(panel)
 
 
 def calibration(explanations: Explanations, time: float, survival: str) -> Axes:
     panel, seen = _panel(), [0.0]
-    for (model, own), colour, marker in zip(explanations.items(), COLOURS, _MARKERS, strict=False):
-        for points in (
-            c["points"] for c in own["calibration"] if c["time"] == time and c["points"]
-        ):
+    for (model, explanation), colour, marker in zip(
+        explanations.items(), COLOURS, _MARKERS, strict=False
+    ):
+        at_time = (plot["points"] for plot in explanation["calibration"] if plot["time"] == time)
+        for points in filter(None, at_time):
             panel.plot(
                 *np.transpose(points),
                 marker=marker,
@@ -87,17 +89,15 @@ def calibration(explanations: Explanations, time: float, survival: str) -> Axes:
     low = max(0, 1 - 1.1 * max(*seen, 0.01))
     panel.axline((0, 0), (1, 1), label="perfect", **_GREY)
     panel.set(xlabel=f"predicted {survival} at {time:g}", ylabel="observed (Kaplan-Meier)")
-    panel.set(
-        xlim=(low - 0.02 * (1 - low), 1 + 0.02 * (1 - low)),
-        ylim=(low - 0.02 * (1 - low), 1 + 0.02 * (1 - low)),
-    )
+    room = 0.02 * (1 - low)
+    panel.set(xlim=(low - room, 1 + room), ylim=(low - room, 1 + room))
     return _with_legend(panel)
 
 
-def risk_groups(own: Mapping[str, Any], survival: str) -> Axes:
+def risk_groups(stored: Mapping[str, Any], survival: str) -> Axes:
     figure = Figure(figsize=(_WIDTH, 3.7), layout="constrained")
     panel, counts = figure.subplots(2, sharex=True, height_ratios=[4, 1])
-    times, groups = np.linspace(0, own["until"], 101), own["groups"]
+    times, groups = np.linspace(0, stored["until"], 101), stored["groups"]
     colours = {"low": COLOURS[2], "middle": COLOURS[0], "high": COLOURS[1]}
     for row, (name, group) in enumerate(groups.items()):
         curve = group["survival"]
@@ -164,8 +164,8 @@ def _with_legend(panel: Axes) -> Axes:
 
 
 def _short(name: str) -> str:
-    """Matplotlib leaves a label that starts with an underscore out of the legend."""
     text = " ".join(name.split())
-    return (text if len(text) <= 32 else f"{text[:14]}…{text[-17:]}").replace(
-        "_", " _", text[:1] == "_"
-    )
+    if len(text) > 32:
+        text = f"{text[:14]}…{text[-17:]}"
+    # Matplotlib leaves a label that starts with an underscore out of the legend.
+    return f" {text}" if text.startswith("_") else text

@@ -35,7 +35,7 @@ def plot_curves(
         else:
             panel.plot(times, survival, color="#0072B2", alpha=0.25, linewidth=0.8)
         kind = "cause-specific survival" if predictor.cause else "survival"
-        shown = f", first {count} of {len(features):,} rows" * (count < len(features))
+        shown = f", first {count} of {len(features):,} rows" if count < len(features) else ""
         panel.set(xlabel=predictor.origin.outcome.unit, ylabel=kind, ylim=(0, 1.02))
         panel.set_title(
             f"Predicted {kind} (model={predictor.name}{shown})", loc="left", weight="bold"

@@ -42,11 +42,11 @@ def explanation_sections(
     model, first = next(iter(explanations.items()))
     pictures = [
         Picture.of(
-            panels.calibration(explanations, own["time"], survival),
-            f"Calibration at time {own['time']:g}, in groups of held-out rows by prediction.",
+            panels.calibration(explanations, plot["time"], survival),
+            f"Calibration at time {plot['time']:g}, in groups of held-out rows by prediction.",
         )
-        for own in first["calibration"]
-        if own["points"]
+        for plot in first["calibration"]
+        if plot["points"]
     ]
     pictures += [
         Picture.of(
@@ -75,13 +75,12 @@ def explanation_sections(
     if (table["mean"] != 0).any():
         text = (
             f"How much Harrell's C of {model} falls on held-out rows when one column is shuffled. "
-            "That shows "
-            "what the model leans on, not what causes the event; correlated columns hide each "
-            "other."
+            "That shows what the model leans on, not what causes the event; correlated columns "
+            "hide each other."
         )
-        caption = f"Permutation importance in {model}" + ", with 95% intervals" * bool(
-            table["margin"].notna().any()
-        )
+        caption = f"Permutation importance in {model}"
+        if table["margin"].notna().any():
+            caption += ", with 95% intervals"
         picture = Picture.of(panels.importance(table[:_MOST_ROWS_DRAWN]), f"{caption}.")
         losses = list(map(with_margin, table["mean"], table["margin"], strict=True))
         cells = pd.DataFrame({"Column": table["column"], "Loss of Harrell's C": losses})
@@ -126,17 +125,19 @@ def effects_section(
     source = "From a Cox model of the whole cohort."
     if is_of_another_cohort:
         source = "These are the saved model's, from its training cohort, and not this cohort's."
+    equals = "= " if effects["ph_p"] >= 0.001 else ""  # a smaller one comes with its own "<"
     text = (
         f"{source} The overall test of proportional hazards has p "
-        f"{'= ' * (effects['ph_p'] >= 0.001)}{p_value(effects['ph_p'])}: {verdict}."
+        f"{equals}{p_value(effects['ph_p'])}: {verdict}."
     )
-    notes = [
+    several_rows = (
         "Intervals allow for a patient's several rows; the test of proportional hazards does not."
-    ] * effects["robust"]
-    drawn = table.nsmallest(_MOST_ROWS_DRAWN, "p").sort_index()
-    caption = "Hazard ratios with 95% intervals" + f", for the {len(drawn)} smallest p" * (
-        len(drawn) < len(table)
     )
+    notes = [several_rows] if effects["robust"] else []
+    drawn = table.nsmallest(_MOST_ROWS_DRAWN, "p").sort_index()
+    caption = "Hazard ratios with 95% intervals"
+    if len(drawn) < len(table):
+        caption += f", for the {len(drawn)} smallest p"
     title = "Cause-specific hazard ratios" if is_cause_specific else "Hazard ratios"
     if is_of_another_cohort:
         title = f"The model's {title.lower()}, from its training cohort"

@@ -36,17 +36,16 @@ def write_fit_page(predictor: Predictor, checked: Path, stem: Path) -> str:
         f"{name}: {value:.3g}" if isinstance(value, float) else f"{name}: {value}"
         for name, value in (about["chosen"] or {}).items()
     ]
-    text = [
-        f"It predicts up to time {predictor.follow_up:g}, by interp={predictor.interp}.",
-        *[f"Chosen on the training rows: {', '.join(chosen)}."] * bool(chosen),
-    ]
+    text = [f"It predicts up to time {predictor.follow_up:g}, by interp={predictor.interp}."]
+    if chosen:
+        text.append(f"Chosen on the training rows: {', '.join(chosen)}.")
     with drawing():
         sections = [
             *describe_board(board, extras),
             Section(
                 "The saved model and its data",
                 text,
-                notes=[*filter(None, [about["note"]])],
+                notes=[about["note"]] if about["note"] else [],
                 code=[about["summary"]],
             ),
             reproduction_section(job_table(results), extras),
@@ -77,7 +76,10 @@ def write_evaluation_page(evaluation: Evaluation, stem: Path, command: str) -> P
         sections = [
             Section("Scores", table=cells.rename(columns={"metric": "Metric"}), notes=notes),
             *explanation_sections(evaluation.explanations(), 0, bool(cause)),
-            *(effects_section(own, bool(cause), is_of_another_cohort=True) for own in effects),
+            *(
+                effects_section(ratios, bool(cause), is_of_another_cohort=True)
+                for ratios in effects
+            ),
             Section("The cohort", code=[outcome_summary(evaluation.cohort)]),
             Section("To reproduce", [versions()], code=[command]),
         ]
@@ -124,16 +126,18 @@ def _external_verdicts(evaluation: Evaluation) -> Iterator[str]:
         )
         yield f"{claim} by the integrated Brier score (p: {p_value(ibs['p'])})."
     for label in labels:
-        c, own = table.loc[label, "c_harrell"], table.loc[label, "value"]
-        calibration = (
-            f" Its probabilities at time {evaluation.observed.grid[0, -1]:.4g} are off by "
-            f"{100 * own['ici']:.1f} points on average"
-            + (", and it fails the D-calibration test." if own["d_calibration"] < 0.05 else ".")
-        )
-        yield (
+        c, scores = table.loc[label, "c_harrell"], table.loc[label, "value"]
+        verdict = (
             f"On {len(evaluation.cohort):,} rows, {label} has Harrell's C {number(c['value'])} "
             f"({number(c['low'])} to {number(c['high'])})."
-            + f" {_gain(own['ibs_gain'], "this cohort's own Kaplan-Meier curve")}"
-            * bool(pd.notna(own["ibs_gain"]))
-            + calibration * bool(pd.notna(own["ici"]))
         )
+        if pd.notna(scores["ibs_gain"]):
+            verdict += " " + _gain(scores["ibs_gain"], "this cohort's own Kaplan-Meier curve")
+        if pd.notna(scores["ici"]):
+            verdict += (
+                f" Its probabilities at time {evaluation.observed.grid[0, -1]:.4g} are off by "
+                f"{100 * scores['ici']:.1f} points on average"
+            )
+            is_miscalibrated = scores["d_calibration"] < 0.05
+            verdict += ", and it fails the D-calibration test." if is_miscalibrated else "."
+        yield verdict

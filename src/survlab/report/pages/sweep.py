@@ -49,7 +49,8 @@ def answer(boards: Sequence[Leaderboard], ranking: Ranking | None, extras: Extra
             f"belongs to {counts or 'no model'}. In {clear} the leader is clearly ahead of the "
             "rest."
         )
-    lines += [_OPTIMISM] * any(len(board.jobs) > 1 for board in boards)
+    if any(len(board.jobs) > 1 for board in boards):
+        lines.append(_OPTIMISM)
     for board in boards:
         stored = (extras[job].get("dataset", {}).get("cautions", []) for job in board.jobs.index)
         name = f"{board.jobs['dataset'].iloc[0]}: " if len(boards) > 1 else ""
@@ -79,7 +80,8 @@ def _verdict_on_scored(board: Leaderboard) -> str:
     if not board.rivals:
         return f"{best} is the best model ({scored}), clearly ahead of the rest."
     worse = len(board.scored) - 1 - len(board.rivals)
-    rest = f" The other {'one is' if worse == 1 else f'{worse} are'} clearly worse." * bool(worse)
+    subject = "one is" if worse == 1 else f"{worse} are"
+    rest = f" The other {subject} clearly worse." if worse else ""
     return (
         f"{best} scores best ({scored}), but {_listed(board.rivals)} cannot be told from it.{rest}"
     )
@@ -112,8 +114,8 @@ def board_sections(boards: Sequence[Leaderboard], extras: Extras) -> list[Sectio
             [b.jobs["dataset"].iloc[0] for b in boards], sort=False
         )
         folded = [
-            Section(f"{name} ({len(own)})", sections=[*own], is_folded=True)
-            for name, own in datasets
+            Section(f"{name} ({len(sections)})", sections=[*sections], is_folded=True)
+            for name, sections in datasets
         ]
     return [
         Section(
@@ -233,13 +235,12 @@ def _ranking_verdict(ranking: Ranking) -> str:
 
 
 def _differences(board: Leaderboard) -> Picture:
-    own = board.models[board.models["first"] == board.jobs.index[0]].dropna(subset="margin")[
-        :_MOST_ROWS_DRAWN
-    ]
-    gap, best = -own["difference"], board.jobs["label"].iloc[0]
-    names = [*own["second"].map(board.jobs["label"])]
+    against_best = board.models[board.models["first"] == board.jobs.index[0]]
+    pairs = against_best.dropna(subset="margin")[:_MOST_ROWS_DRAWN]
+    gap, best = -pairs["difference"], board.jobs["label"].iloc[0]
+    names = [*pairs["second"].map(board.jobs["label"])]
     label = f"{board.metric}, less the best model's"
-    panel = panels.intervals(names, gap, gap - own["margin"], gap + own["margin"], label)
+    panel = panels.intervals(names, gap, gap - pairs["margin"], gap + pairs["margin"], label)
     panel.axvline(0, color="0.3", linewidth=1)
     return Picture.of(
         panel, f"Paired differences from {best}, with 95% intervals before Holm's correction."
@@ -250,11 +251,11 @@ def _interpolators(board: Leaderboard) -> Iterator[Section]:
     """Each model's interpolators against the one that the board uses."""
     pairs = board.interpolators.dropna(subset="difference")
     cells: dict[str, dict[str, str]] = {}
-    for pair in pairs[
-        (pairs["first"] == board.interp) | (pairs["second"] == board.interp)
-    ].itertuples():
+    has_boards_interp = (pairs["first"] == board.interp) | (pairs["second"] == board.interp)
+    for pair in pairs[has_boards_interp].itertuples():
         other, sign = (pair.second, -1) if pair.first == board.interp else (pair.first, 1)
-        text = f"{sign * pair.difference + 0:+.4f} (p: {p_value(pair.p_holm)})"
+        difference = sign * pair.difference + 0  # adding zero turns -0.0 into 0.0
+        text = f"{difference:+.4f} (p: {p_value(pair.p_holm)})"
         cells.setdefault(board.jobs.at[pair.job, "label"], {})[other] = text
     if cells:
         table = pd.DataFrame.from_dict(cells, "index").fillna(NO_VALUE).reset_index(names="Model")
