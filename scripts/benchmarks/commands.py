@@ -85,7 +85,7 @@ class Composing:
 
 
 def measured(work):
-    """The result; and of the best of up to nine runs, the seconds beside and in composing."""
+    """The result, and the best of up to nine runs as (seconds of work, seconds of composing)."""
     runs, began = [], time.perf_counter()
     while not runs or (len(runs) < 9 and time.perf_counter() - began < 0.4):
         Composing.seconds, start = 0.0, time.perf_counter()
@@ -173,23 +173,22 @@ def peer_seconds(model, frame, times):
         with contextlib.suppress(ValueError, ArithmeticError, RuntimeError, np.linalg.LinAlgError):
             predict, fitting = timed(partial(peer_fit, fit, settings, frame))
             saving = timed(partial(save_pickle, predict))[1]
-            seeds = range(1 + (fitting < 1 and "lr" not in settings))
+            seeds = range(2 if fitting < 1 and "lr" not in settings else 1)
             runs = [timed(partial(peer_train, fit, settings, frame, seed)) for seed in seeds]
             c, training = np.mean(runs, axis=0)
-            training += (
-                (scale - 1) * 0.64**2 * fitting
-            )  # the other trees; at most quadratic in rows
-            own = {
+            # The trees that were not grown: 64% of the rows train, and time is at most quadratic.
+            training += (scale - 1) * 0.64**2 * fitting
+            by_command = {
                 ("fit", "python"): fitting * scale,
                 ("fit", "shell"): reading + fitting * scale + saving,
             }
             for count in (1, 50):
-                own[f"train {count}", "python"] = count * training
-                own[f"train {count}", "shell"] = reading + count * training + writing
+                by_command[f"train {count}", "python"] = count * training
+                by_command[f"train {count}", "shell"] = reading + count * training + writing
             if scale == 1:  # fewer trees are not the same prediction
-                own["predict", "python"] = timed(partial(predict, frame, times))[1]
-                own["predict", "shell"] = timed(partial(peer_predict, times))[1]
-            seconds |= {(*key, library): value for key, value in own.items()}
+                by_command["predict", "python"] = timed(partial(predict, frame, times))[1]
+                by_command["predict", "shell"] = timed(partial(peer_predict, times))[1]
+            seconds |= {(*key, library): value for key, value in by_command.items()}
             if model == "cox":
                 value = timed(partial(peer_evaluate, predict, frame))[1]
                 seconds["evaluate", "python", "torchsurv"] = value
@@ -202,7 +201,7 @@ def save_pickle(predict):
 
 
 def our_seconds(model, frame, times, most_seconds):
-    """By command, the seconds beside and in composing; and Harrell's C."""
+    """Each command's (seconds of work, seconds of composing), and Harrell's C."""
     scored = {"model": model, "interp": "km", "metrics": peer.METRICS, "explain": False}
     metrics = f"metrics=[{','.join(peer.METRICS)}]"
     train = partial(shell, "train", *FILE, f"model={model}", "interp=km", metrics, "logger=none")
@@ -248,8 +247,11 @@ def compare(name, model, most_seconds):
     peers = sorted((seconds, *key) for key, seconds in peers)
     rows, their_c = [], np.mean([c for _, c in theirs])
     for key in ours[0][0]:
-        seconds, composing = np.mean([own[key] for own, _ in ours if key in own], axis=0)
-        peer_s, *_, library = next((own for own in peers if own[1:3] == key), (np.nan, ""))
+        seconds, composing = np.mean(
+            [timings[key] for timings, _ in ours if key in timings], axis=0
+        )
+        fastest_first = (timing for timing in peers if timing[1:3] == key)
+        peer_s, *_, library = next(fastest_first, (np.nan, ""))
         rows.append((model, name, *key, seconds, composing, peer_s, library, ours[0][1], their_c))
     return rows
 

@@ -65,11 +65,14 @@ def study():
 
 def shaped():
     tables = {}
-    for name, own in [("study", ["placement=equal", "partial_intervals=drop"]), ("defaults", [])]:
+    for name, protocol in [
+        ("study", ["placement=equal", "partial_intervals=drop"]),
+        ("defaults", []),
+    ]:
         models = {"shaped_hazard": ["interp=step"]} | {model: [] for model in DISCRETE}
         table = {
             model: [
-                best_mean("ibs", *own, *more, "anchors=2", f"data={d}", f"model={model}")
+                best_mean("ibs", *protocol, *more, "anchors=2", f"data={d}", f"model={model}")
                 for d in DATASETS
             ]
             for model, more in models.items()

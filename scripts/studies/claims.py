@@ -175,12 +175,13 @@ def main():
     }
 
     def overall(claim, protocol):
-        own = {verdict(t) for p, t in zip(PARTS, tables[protocol], strict=True) if p.claim == claim}
-        return own.pop() if len(own) == 1 else "partly"
+        judged = zip(PARTS, tables[protocol], strict=True)
+        verdicts = {verdict(table) for part, table in judged if part.claim == claim}
+        return verdicts.pop() if len(verdicts) == 1 else "partly"
 
     claims = [[claim, *(overall(claim, name) for name in tables)] for claim in range(1, 9)]
     parts = [
-        [part.claim, part.statement, *(counts(own[i]) for own in tables.values())]
+        [part.claim, part.statement, *(counts(by_part[i]) for by_part in tables.values())]
         for i, part in enumerate(PARTS)
     ]
     print(
@@ -191,8 +192,8 @@ def main():
     if arguments.cells:
         labelled = (
             table.assign(protocol=protocol, claim=part.claim, part=part.statement)
-            for protocol, own in tables.items()
-            for part, table in zip(PARTS, own, strict=True)
+            for protocol, by_part in tables.items()
+            for part, table in zip(PARTS, by_part, strict=True)
         )
         pd.concat(labelled).to_csv(arguments.cells, index=False)
 

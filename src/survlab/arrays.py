@@ -93,11 +93,16 @@ def _count_below(ascending: Floats, limits: Floats) -> Ints:
 
 @kernel
 def _bisect(ascending: Floats, limits: Floats, counts: Ints) -> None:
-    """`searchsorted` for each replica. The searches halve in step, so none waits or branches."""
+    """`searchsorted` for each replica.
+
+    All of a replica's searches take each halving together. They then need no branch, and the
+    processor can work on several at once.
+    """
     for r in range(len(limits)):
-        values, own, below, left = ascending[r], limits[r], counts[r], ascending.shape[1]
+        values, sought, below = ascending[r], limits[r], counts[r]
+        left = ascending.shape[1]
         while left:
             step = (left + 1) // 2
-            for j in range(len(own)):
-                below[j] += step * (values[np.uint64(below[j] + step - 1)] < own[j])
+            for j in range(len(sought)):
+                below[j] += step * (values[np.uint64(below[j] + step - 1)] < sought[j])
             left -= step

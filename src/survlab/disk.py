@@ -54,8 +54,9 @@ def check_output(name: str, path: Path, inputs: Iterable[PathLike]) -> None:
 def publishing(folder: Path, group: str | None = None) -> Iterator[Path]:
     """A place for files that move into `folder` together, once all have been written.
 
-    They replace only what survlab wrote and nobody has changed since; any other clash stops them
-    all. Such files of the same `group` that are not written again are removed.
+    They replace only files that survlab wrote and nobody has changed since. If any other file is
+    in the way, nothing moves. Unchanged files from an earlier call with the same `group` are
+    removed if this call does not write them again.
     """
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
@@ -66,7 +67,7 @@ def publishing(folder: Path, group: str | None = None) -> Iterator[Path]:
         entries = [[name, _digest(path), group] for name, path in new.items()]
         with (folder / _LEDGER).open("a", encoding="utf-8") as ledger:  # first, in case of a crash
             ledger.writelines(
-                f"\n{json.dumps(own)}" for own in entries if tuple(own) not in written
+                f"\n{json.dumps(entry)}" for entry in entries if tuple(entry) not in written
             )
         for name, path in new.items():
             with path.open("r+b") as file:

@@ -62,7 +62,7 @@ class SurvivalEstimator(BaseEstimator):
         survival = self.predictor_.predict_survival(rows, self.unique_times_)
         if return_array:
             return survival
-        return np.array([StepFunction(self.unique_times_, own) for own in survival], object)
+        return np.array([StepFunction(self.unique_times_, curve) for curve in survival], object)
 
     def score(self, X: ArrayLike, y: NDArray) -> float:  # noqa: N803
         """Harrell's C."""

@@ -55,7 +55,7 @@ class Curves(Stacked, ABC):
         row_of_anchor = needed.cumsum(axis=1) - 1
         last_row = row_of_anchor[:, -1].copy()
 
-        kept = pad([np.flatnonzero(own) for own in needed], repeat_last=True)
+        kept = pad([np.flatnonzero(is_needed) for is_needed in needed], repeat_last=True)
         kept = np.concatenate([kept, last], axis=1)  # room for the tail's point
         knots, table = pick(self.anchors, kept), self.at_anchors(kept)
         knots[replica, last_row + 1] = _TAIL_REACH * self.anchors[:, -1]

@@ -31,10 +31,11 @@ def median_survival(curves: Curves, interpolator: Interpolator, subjects: int) -
     early, late = pick(curves.anchors, above), pick(curves.anchors, below)
     brackets = curves.own_bracket(early).moved(late - (late - early) / 2**_HALVINGS)
     is_a_step = interpolator(brackets) > _HALF
-    for _ in range(0 if is_a_step.all() else _HALVINGS):
-        time = (early + late) / 2
-        later = interpolator(brackets.moved(time))[:, :, 0] > _HALF
-        early, late = np.where(later, time, early), np.where(later, late, time)
+    if not is_a_step.all():
+        for _ in range(_HALVINGS):
+            time = (early + late) / 2
+            later = interpolator(brackets.moved(time))[:, :, 0] > _HALF
+            early, late = np.where(later, time, early), np.where(later, late, time)
     jumps = curves.population.times
     jump = pick(jumps, np.minimum(count_up_to(jumps, early), jumps.shape[1] - 1))
     is_a_jump = (early < jump) & (jump < late) & ~is_a_step[:, :, 0]

@@ -30,10 +30,10 @@ class Steps(Stacked, Savable):
     def for_saving(self) -> Steps:
         """Without the times at which nothing changes: those are subjects' censoring times."""
         times, values = [], []
-        for own_times, own in zip(self.times, self.values, strict=True):
-            changes = np.diff(own) != 0
-            times.append(own_times[changes])
-            values.append(own[np.append(True, changes)])
+        for replica_times, replica_values in zip(self.times, self.values, strict=True):
+            changes = np.diff(replica_values) != 0
+            times.append(replica_times[changes])
+            values.append(replica_values[np.append(True, changes)])
         return Steps(pad(times, repeat_last=True), pad(values, repeat_last=True))
 
 

@@ -1,7 +1,7 @@
 """Hashes of a user's own code and objects, so that a changed one is another job.
 
-They are of what this process has loaded, which serves for a notebook's classes too, and of the
-user's modules that it reaches. Comments and line numbers are no part of them.
+A hash covers the objects as this process has loaded them, so it works for a notebook's classes
+too. It also covers the source of the user's modules that they reach, but no comment or line number.
 """
 
 import ast
@@ -30,19 +30,19 @@ _NEVER_THE_USERS |= sys.stdlib_module_names - {"__main__"}
 
 
 def code_hash(targets: Iterable[Any]) -> str | None:
-    """Of these classes and functions, and of all of the user's own that they use.
+    """A hash of the user's classes and functions among `targets`, and of the user's code they use.
 
-    None if none is the user's own.
+    It is None if all of them come from survlab or from the libraries that it builds on.
     """
-    own = [target for target in targets if _package(target) not in _NEVER_THE_USERS]
-    if not own:
+    users_targets = [target for target in targets if _package(target) not in _NEVER_THE_USERS]
+    if not users_targets:
         return None
-    walk = _Walk({_package(target) for target in own})
-    return _digest([walk.describe(own), walk.sources])
+    walk = _Walk({_package(target) for target in users_targets})
+    return _digest([walk.describe(users_targets), walk.sources])
 
 
 def state_hash(model: object) -> str:
-    """Of an object's attributes. If one cannot be read, a hash that nothing else will ever have."""
+    """A hash of an object's attributes. If one cannot be read it is random, and matches no job."""
     walk = _Walk(set())
     description = walk.describe(vars(model))
     return _digest(uuid.uuid4() if walk.met_unreadable else [description, walk.sources])
@@ -52,7 +52,8 @@ class _Walk:
     """Describes values as nested lists of text. Libraries' classes and functions go by name."""
 
     def __init__(self, packages: set[str]) -> None:
-        self.packages, self.met_unreadable = packages, False  # the user's, wherever they are
+        self.packages = packages  # these count as the user's even if they are installed
+        self.met_unreadable = False
         self.sources: dict[str, str] = {}  # the syntax tree of each of the user's modules met
         self._seen: dict[int, tuple[int, Any]] = {}
 
@@ -85,11 +86,13 @@ class _Walk:
                 return self.describe((value.fget, value.fset))
             case cached_property():
                 return self.describe(value.func)
-            case type() if self._is_own(value.__module__):
+            case type() if self._is_users_module(value.__module__):
                 self._read(value.__module__)
                 members = {k: v for k, v in vars(value).items() if _is_behaviour(k, v)}
                 return self.describe((value.__qualname__, value.__bases__, members))
-            case FunctionType() if self._is_own(value.__module__):  # or a wrapper around one
+            case FunctionType() if self._is_users_module(
+                value.__module__
+            ):  # or a wrapper around one
                 return self._function(value)
             case type() | FunctionType():
                 return f"{value.__module__}.{value.__qualname__}"
@@ -109,7 +112,7 @@ class _Walk:
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # it was never set
                 used[name] = cell.cell_contents
-        if self._is_own(module := function.__globals__.get("__name__", "")):
+        if self._is_users_module(module := function.__globals__.get("__name__", "")):
             self._read(module)
             for name in _imports(code):
                 self._read(name)
@@ -123,7 +126,7 @@ class _Walk:
 
         A script is left to the walk, or adding a seed to its last line would make a new job.
         """
-        if module in self.sources or module == "__main__" or not self._is_own(module):
+        if module in self.sources or module == "__main__" or not self._is_users_module(module):
             return
         with suppress(OSError, SyntaxError, ValueError, ImportError):
             file = Path(_file_of(module))
@@ -133,7 +136,7 @@ class _Walk:
             for name in _imported_in(tree, package):
                 self._read(name)
 
-    def _is_own(self, module: str | None) -> bool:
+    def _is_users_module(self, module: str | None) -> bool:
         """A module with no file, as a notebook is, counts as the user's."""
         package = (module or "").partition(".")[0]
         if not package or package in _NEVER_THE_USERS:
@@ -143,8 +146,8 @@ class _Walk:
 
 def _file_of(module: str) -> str:
     if module in sys.modules:
-        own = sys.modules[module]
-        return getattr(own, "__file__", None) or next(iter(getattr(own, "__path__", ())), "")
+        loaded = sys.modules[module]
+        return getattr(loaded, "__file__", None) or next(iter(getattr(loaded, "__path__", ())), "")
     with suppress(ImportError, ValueError, AttributeError):
         if spec := importlib.util.find_spec(module):
             return spec.origin or next(iter(spec.submodule_search_locations or ()), "")
@@ -168,7 +171,10 @@ def _is_behaviour(name: str, member: Any) -> bool:
 
 def _instructions(code: CodeType) -> list[Any]:
     constants = code.co_consts[1:] if code.co_flags & inspect.CO_HAS_DOCSTRING else code.co_consts
-    inner = [_instructions(own) if isinstance(own, CodeType) else own for own in constants]
+    inner = [
+        _instructions(constant) if isinstance(constant, CodeType) else constant
+        for constant in constants
+    ]
     return [code.co_code, code.co_names, inner]
 
 
@@ -183,7 +189,7 @@ def _imports(code: CodeType) -> Iterator[str]:
 
 
 def _names(code: CodeType) -> set[str]:
-    inner = (_names(own) for own in code.co_consts if isinstance(own, CodeType))
+    inner = (_names(constant) for constant in code.co_consts if isinstance(constant, CodeType))
     return set(code.co_names).union(*inner)
 
 

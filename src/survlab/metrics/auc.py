@@ -69,6 +69,7 @@ def _areas(
             for position in range(n):
                 value = now[order[position]]
                 values[position] = floor if value < floor else value
+            # `order` is the previous time's. If many curves crossed then, many will now.
             swaps = _bubble_pass(values, order) if disorder > n // 8 else 0
             disorder = swaps + _sort_nearly_sorted(values, order)
             out[r, t] = _area(values, order, time[r], event_weight[r], grid[r, t])

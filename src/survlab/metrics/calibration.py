@@ -17,9 +17,10 @@ _NEVER_SURE = 1e-10  # keeps log(-log S) finite; as in SurvivalEVAL
 def d_calibration(at_own_time: Floats, before_own_time: Floats, observed: Observed) -> Floats:
     """The p-value (R,) of Haider et al.'s (2020) test that S_i(t_i), (R, n), is uniform.
 
-    An event counts in its own tenth of [0, 1], the upper one on an edge; or evenly up to survival
-    at `earliest_times`, where those differ. A censored subject is spread evenly over all values
-    below its own. Pearson's statistic has 9 degrees of freedom.
+    [0, 1] is cut into ten bins. An event counts in the bin of S_i(t_i), the upper one on an edge.
+    If `earliest_times` gives it an earlier time, it is spread evenly from S_i(t_i) up to its
+    survival at that time. A censored subject is spread evenly over all values below S_i(t_i).
+    Pearson's statistic has 9 degrees of freedom.
     """
     low = at_own_time * observed.event
     width = np.maximum(before_own_time - low, SMALLEST_SURVIVAL)
@@ -33,16 +34,16 @@ def d_calibration(at_own_time: Floats, before_own_time: Floats, observed: Observ
 
 
 def earliest_times(observed: Observed) -> Floats:
-    """Each subject's own time (R, n), but for events that pile up on one: then the time before it.
+    """Each subject's time (R, n). Events that pile up on one time get the previous observed time.
 
     Times recorded in whole months say only that the event fell within the month. Taken as exact,
     they would fail even the true curves. A pile is 5 events or more, and 1% of the rows.
     """
     earliest = observed.time.copy()
-    for own, event, size in zip(earliest, observed.event, observed.sizes, strict=True):
-        times, position = np.unique(np.append(own, 0), return_inverse=True)
+    for replica_times, event, size in zip(earliest, observed.event, observed.sizes, strict=True):
+        times, position = np.unique(np.append(replica_times, 0), return_inverse=True)
         is_pile = np.bincount(position[:-1], event, len(times)) >= max(5, size / 100)
-        own[:] = times[position[:-1] - (event & is_pile[position[:-1]])]
+        replica_times[:] = times[position[:-1] - (event & is_pile[position[:-1]])]
     return earliest
 
 

@@ -147,10 +147,12 @@ def _compare_curves(
             if not 0 <= slot[r, i] < survival.shape[1]:
                 continue
             values = survival[r, slot[r, i]]
-            own, own_exit = values[i], exits[i]
+            survival_i, exit_i = values[i], exits[i]
             half_wins = later = 0
             for j in range(len(exits)):
-                outlives = exits[j] > own_exit
+                outlives = exits[j] > exit_i
                 later += outlives
-                half_wins += (outlives & (values[j] > own)) + (outlives & (values[j] >= own))
+                half_wins += (outlives & (values[j] > survival_i)) + (
+                    outlives & (values[j] >= survival_i)
+                )
             concordant[r, i], comparable[r, i] = half_wins / 2, later

@@ -72,9 +72,9 @@ class Observed(Stacked):
 
     def only(self, rows: Ints) -> Observed:
         """Each replica's `rows` (R, m), on the same grid and with the same weights."""
-        own = Outcomes(pick(self.time, rows), pick(self.event, rows))
+        kept = Outcomes(pick(self.time, rows), pick(self.event, rows))
         return replace(
-            Observed.of(own, self.grid, own.censoring),
+            Observed.of(kept, self.grid, kept.censoring),
             event_weight=pick(self.event_weight, rows),
             survivor_weight=self.survivor_weight,
             null_brier=self.null_brier,

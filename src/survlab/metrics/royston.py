@@ -21,10 +21,8 @@ def royston_d(risk: Floats, observed: Observed) -> Floats:
     values = np.full(len(risk), np.nan)
     for r, real in enumerate(observed.time > 0):
         _, tie, counts = np.unique(risk[r, real], return_inverse=True, return_counts=True)
-        if (
-            len(counts) > 1
-            and (observed.event[r] & (observed.exit[r] < observed.exit[r].max())).any()
-        ):
+        is_outlived = observed.exit[r] < observed.exit[r].max()
+        if len(counts) > 1 and (observed.event[r] & is_outlived).any():
             scores = ndtri((np.arange(len(tie)) + 5 / 8) / (len(tie) + 1 / 4))
             averaged = np.add.reduceat(scores, counts.cumsum() - counts) / counts
             risk_sets = RiskSets(observed.time[r, real], observed.event[r, real], "efron")

@@ -22,9 +22,8 @@ _UNIT_FACTORS = [new / trained for new in _DAYS for trained in _DAYS if new != t
 
 def shared_outcome(predictors: Sequence[Predictor], settings: OutcomeSettings) -> OutcomeColumns:
     first, *others = (_outcome(predictor.origin.outcome, settings) for predictor in predictors)
-    if len({own.cause for own in predictors}) > 1 or any(
-        plain(own) != plain(first) for own in others
-    ):
+    causes = {predictor.cause for predictor in predictors}
+    if len(causes) > 1 or any(plain(other) != plain(first) for other in others):
         raise SurvlabError(
             "These models were fitted to different outcomes. If only the columns' names differ, "
             "give data.time and data.event."

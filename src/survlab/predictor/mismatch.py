@@ -33,9 +33,8 @@ class Oddities:
         """A number is outside if it is beyond the training range by a tenth of that range."""
         spread, numbers = schema.spread, features.numbers
         least, most = spread.least[:, None], spread.most[:, None]
-        if (
-            schema.preprocessor.limits is not None
-        ):  # or one wild training value would hide all others
+        # Without the limits, one wild training value would widen the range enough to hide others.
+        if schema.preprocessor.limits is not None:
             least = np.maximum(least, schema.preprocessor.limits[:, :1])
             most = np.minimum(most, schema.preprocessor.limits[:, 1:])
         margin = (most - least) / 10
@@ -89,19 +88,21 @@ def refuse_mismatches(
         *_other_numbers(schema, features, odd),
         *_other_levels(schema, table, features),
     ]
-    found = [own for own in found if table.names[table.find(own.name)] not in allowed]
+    found = [
+        mismatch for mismatch in found if table.names[table.find(mismatch.name)] not in allowed
+    ]
     if not found:
         return
-    causes = "; ".join(f"'{own.name}' {own.how}" for own in found[:5])
+    causes = "; ".join(f"'{mismatch.name}' {mismatch.how}" for mismatch in found[:5])
     more = f"; and so do {len(found) - 5:,} more" if len(found) > 5 else ""
     recoded = " After data.recode, yours or training's:" if settings.recode else ""
     cause = f"The table does not match the model.{recoded or ' Column'} {causes}{more}."
     ways_on = {}
-    if changes := {own.name: own.change for own in found if own.change}:
+    if changes := {mismatch.name: mismatch.change for mismatch in found if mismatch.change}:
         ways_on[override("data.recode", further(settings, changes))] = "check that this is right"
     if len(changes) < len(found):
         cause += " Correct the table, or change values with data.recode={column: {old: new}}."
-    as_it_is = override("data.allow", [*settings.allow, *(own.name for own in found)])
+    as_it_is = override("data.allow", [*settings.allow, *(mismatch.name for mismatch in found)])
     raise refusal(cause, ways_on | {as_it_is: "predicts from them as they are"})
 
 
@@ -183,9 +184,8 @@ def _power_of_ten(values: Floats, trained_median: float) -> str | None:
     if min(np.median(values), trained_median) <= 0:
         return None
     power = np.log10(trained_median / np.median(values))
-    return (
-        f"x{10.0 ** round(power):g}" if round(power) and abs(power - round(power)) < 0.04 else None
-    )
+    nearest = round(power)
+    return f"x{10.0**nearest:g}" if nearest and abs(power - nearest) < 0.04 else None
 
 
 def _other_levels(schema: Schema, table: Table, features: Features) -> Iterator[_Mismatch]:
@@ -204,7 +204,10 @@ def _other_levels(schema: Schema, table: Table, features: Features) -> Iterator[
 def _likely_levels(
     unknown: list[str], present: Collection[str], category: Category
 ) -> dict[str, str] | None:
-    """Pairs each unknown level with the one absent level that it shortens, or is the number of."""
+    """Pair each unknown level with a training level that the table lacks: M with male, 2 with II.
+
+    None unless each has exactly one such partner, and no two share it.
+    """
     absent = [level for level in category.levels if level and level not in present]
     numerals = dict(zip("12345", ["i", "ii", "iii", "iv", "v"], strict=True))
     pairs = {}

@@ -60,17 +60,17 @@ class Likelihood:
         means, sets = self._risk_set_means(x), self.risk_sets
         if weight is None:
             return (x.T * self.expected) @ x - means.T @ means
-        of_events = weight[sets.order[sets.event[sets.order] > 0]]
-        return (x.T * self.weighted_expected(weight)) @ x - (means.T * of_events) @ means
+        event_weights = weight[sets.order[sets.event[sets.order] > 0]]
+        return (x.T * self.weighted_expected(weight)) @ x - (means.T * event_weights) @ means
 
     def score_residuals(self, x: Floats) -> Floats:
         """Each subject's share (n, p) of the gradient. Tied events share their risk sets' mean."""
         sets = self.risk_sets
         time = np.empty(len(x), np.intp)
         time[sets.order] = np.arange(len(sets.bounds) - 1).repeat(np.diff(sets.bounds))
-        of_events, sums = np.sort(time[sets.event > 0]), np.zeros((len(sets.bounds), x.shape[1]))
-        np.add.at(sums, of_events, self._risk_set_means(x))
-        means = (sums / np.bincount(of_events, minlength=len(sums)).clip(1)[:, None])[time]
+        event_times, sums = np.sort(time[sets.event > 0]), np.zeros((len(sets.bounds), x.shape[1]))
+        np.add.at(sums, event_times, self._risk_set_means(x))
+        means = (sums / np.bincount(event_times, minlength=len(sums)).clip(1)[:, None])[time]
         exposed = np.column_stack([self.weighted_expected(mean) for mean in means.T])
         return self.residual[:, None] * x - sets.event[:, None] * means + exposed
 
@@ -127,21 +127,22 @@ def _average(
     x: Floats, risk: Floats, event: Floats, order: Ints, bounds: Ints, efron: bool, means: Floats
 ) -> None:
     """For each event, the mean of `x` over its risk set, weighted by risk."""
-    total, of_dying = np.zeros(x.shape[1]), np.zeros(x.shape[1])
+    total, dying_total = np.zeros(x.shape[1]), np.zeros(x.shape[1])
     at_risk, row = 0.0, 0
     for group in range(len(bounds) - 1):
         deaths = dying = 0.0
         for j in order[bounds[group] : bounds[group + 1]]:
-            own, own_if_dying = risk[j], event[j] * risk[j]
-            at_risk, deaths, dying = at_risk + own, deaths + event[j], dying + own_if_dying
+            risk_j, dying_risk_j = risk[j], event[j] * risk[j]
+            at_risk, deaths, dying = at_risk + risk_j, deaths + event[j], dying + dying_risk_j
             for column in range(len(total)):
-                total[column] += own * x[j, column]
-                of_dying[column] += own_if_dying * x[j, column]
+                total[column] += risk_j * x[j, column]
+                dying_total[column] += dying_risk_j * x[j, column]
         for k in range(int(deaths)):
             gone = k / deaths if efron else 0.0
             scale = 1 / (at_risk - gone * dying)
             for column in range(len(total)):
-                means[row, column] = (total[column] - gone * of_dying[column]) * scale
+                means[row, column] = (total[column] - gone * dying_total[column]) * scale
             row += 1
-        for column in range(len(total) if deaths else 0):
-            of_dying[column] = 0
+        if deaths:
+            for column in range(len(total)):
+                dying_total[column] = 0

@@ -29,10 +29,10 @@ def oscar_path(
             if solved and not entering.any():
                 break
             working |= entering
-            own_weights = summed[: working.sum()]
+            working_weights = summed[: working.sum()]
             start = coefficients[working]
             coefficients[working] = _descend(
-                x[:, working], risk_sets, own_weights, start, tolerance
+                x[:, working], risk_sets, working_weights, start, tolerance
             )
             solved = True
         path.append(coefficients.copy())

@@ -40,7 +40,8 @@ def ridge_path(x: Floats, time: Floats, event: Bools, penalties: Floats) -> Floa
     span, risk_sets = RowSpan(x), RiskSets(time, event)
     path = np.zeros((3 + len(penalties), span.reduced.shape[1]))
     for k, ridge in enumerate(len(x) * penalties, 3):
-        # The path is smooth, so from the parabola through the last three a step or two will do.
+        # The path is smooth: started on the parabola through the last three solutions, Newton's
+        # method needs only a step or two.
         start = path[k - 3] + 3 * (path[k - 1] - path[k - 2]) if k > 5 else path[k - 1]
         path[k] = maximise(span.reduced, risk_sets, ridge, start, settled=_ON_THE_WAY)
     path[-1] = maximise(span.reduced, risk_sets, ridge, path[-1])

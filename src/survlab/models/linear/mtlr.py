@@ -55,8 +55,8 @@ def fit_mtlr(x: Floats, time: Floats, event: Bools, points: Floats, ridge: float
     span, count = RowSpan(x), len(points)
     interval = count_up_to(points[None], time[None])[0]
 
-    # The search is over every interval's bias, the last one's too, in a unit that makes its
-    # curvature like a weight's. That takes a fraction of the steps.
+    # L-BFGS needs far fewer steps if every interval has a bias, the last one too, and if the biases
+    # are scaled so that the loss curves about as much along them as along the weights.
     unit = 2 * np.sqrt(count)
 
     def unpack(values: Floats) -> MtlrFit:

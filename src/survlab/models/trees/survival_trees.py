@@ -101,7 +101,7 @@ class Trees(Savable):
 
 
 def _binned(x: Floats, edges: NDArray) -> NDArray[np.uint8]:
-    """(p, n)."""
+    """The bin of each value of `x` (n, p), as (p, n)."""
     bins = np.empty((len(edges), len(x)), np.uint8)
     _bin(_by_column(x.reshape(len(x), len(edges))), edges, bins)
     return bins
@@ -150,7 +150,10 @@ def _grow(
     used_nodes: int,
     used_drops: int,
 ) -> tuple[int, int]:
-    """Count the nodes and drops used. Subjects are latest first, and stay so within each node."""
+    """Grow a tree for each of `roots`, and return how many nodes and drops are then in use.
+
+    Subjects come sorted from the latest time to the earliest, and stay so within each node.
+    """
     n = len(time)
     rows, spare, weight = np.empty(n, np.uint32), np.empty(n, np.uint32), np.empty(n)
     jump, observed, expected = np.empty(n), np.empty(n), np.empty(n)
@@ -162,19 +165,19 @@ def _grow(
         nodes[node, 1], nodes[node, 2] = 0, _bootstrap(draws, weight, rows)
         while node < used_nodes:
             start, end = nodes[node, 1], nodes[node, 2]
-            own = rows[start:end]
-            _nelson_aalen(own, time, event, weight, jump, observed, expected)
+            node_rows = rows[start:end]
+            _nelson_aalen(node_rows, time, event, weight, jump, observed, expected)
             column, cut = _LEAF, 0
-            if len(own) >= 2 * min_leaf:
+            if len(node_rows) >= 2 * min_leaf:
                 column, cut = _best_split(
-                    bins, own, observed, expected, columns, candidates, min_leaf, histogram
+                    bins, node_rows, observed, expected, columns, candidates, min_leaf, histogram
                 )
             if column == _LEAF:
                 first = used_drops
-                last = _store_drops(own, jump, anchor, drop_anchor, drop_size, used_drops)
+                last = _store_drops(node_rows, jump, anchor, drop_anchor, drop_size, used_drops)
                 used_drops = last
             else:
-                middle = start + _partition(own, bins[column], cut, spare)
+                middle = start + _partition(node_rows, bins[column], cut, spare)
                 first, last, used_nodes = used_nodes, cut, used_nodes + 2
                 nodes[first, 1], nodes[first, 2] = start, middle
                 nodes[first + 1, 1], nodes[first + 1, 2] = middle, end
@@ -217,7 +220,10 @@ def _nelson_aalen(
     observed: Floats,
     expected: Floats,
 ) -> None:
-    """By position in `rows`: the hazard's jump (once per tied time), and the events."""
+    """Fill in, by position in `rows`, the hazard's `jump` and the `observed` and `expected` events.
+
+    Of several rows with one time, only the last holds that time's jump.
+    """
     at_risk = deaths = 0.0
     for position, j in enumerate(rows):
         observed[position] = weight[j] * event[j]
@@ -250,12 +256,12 @@ def _best_split(
     for drawn in range(min(len(columns), _PATIENCE * candidates) if events else 0):
         other = drawn + _draw(len(columns) - drawn)
         columns[drawn], columns[other] = columns[other], columns[drawn]
-        own, lowest, highest = bins[columns[drawn]], BINS, 0
+        row_bins, lowest, highest = bins[columns[drawn]], BINS, 0
         for position, j in enumerate(rows):
-            histogram[own[j], 0] += 1
-            histogram[own[j], 1] += observed[position] - expected[position]
-            histogram[own[j], 2] += expected[position]
-            lowest, highest = min(lowest, own[j]), max(highest, own[j])
+            histogram[row_bins[j], 0] += 1
+            histogram[row_bins[j], 1] += observed[position] - expected[position]
+            histogram[row_bins[j], 2] += expected[position]
+            lowest, highest = min(lowest, row_bins[j]), max(highest, row_bins[j])
         count = excess = left = 0.0
         previous = lowest
         for current in range(lowest, highest + 1):
