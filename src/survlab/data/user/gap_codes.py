@@ -78,8 +78,8 @@ def _codes_in(values: Floats) -> list[float]:
     least, most = distinct[low], distinct[high - 1]
     span, found = most - least, []
     if high < len(distinct):
-        code, count = distinct[high], int(counts[high:].max())
-        if code - most >= _spans_apart(code, count) * span and (code > 9 or count >= 3):
+        code, count = distinct[high], counts[high:].max()
+        if code - most >= _spans_apart(code, int(count)) * span and (code > 9 or count >= 3):
             found += distinct[high:].tolist()
     if low:
         code, count = distinct[low - 1], counts[:low].sum()
