@@ -71,7 +71,8 @@ def log_job(tracker, out, name, epochs=3, seeds=2):
     with tracker.run(out, name, "group", {"model": "cox"}) as logger:
         for epoch in range(epochs):
             logger.log_metrics({"epoch": epoch, "loss/val": np.float32(0.5)})
-        logger.log_scores(pd.DataFrame({"replica": range(seeds), "ibs": np.nan}))
+        scores = pd.DataFrame({"replica": range(seeds), "ibs": np.nan})
+        logger.log_scores({"val/km/ibs": 0.25}, scores)
 
 
 def epochs_of(run):
