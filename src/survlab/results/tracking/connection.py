@@ -21,6 +21,8 @@ _OF_ANOTHER_RUN = re.compile(
     r"WANDB_(RUN_ID|RESUME.*|FORK_FROM|SWEEP_.*|LAUNCH.*|CONFIG(_\d+|_PATHS)?|ARTIFACTS"
     r"|SERVICE|PROGRAM.*|NOTEBOOK_NAME|DOCKER|GIT_.*)"
 )
+# The tracker reads these, and opens each run with them. An empty WANDB_TAGS would stop wandb.
+_READ_BY_THE_TRACKER = {"WANDB_TAGS", "WANDB_RUN_GROUP"}
 _SECONDS_TO_STOP = 10
 
 
@@ -84,7 +86,9 @@ class Connection:
 
 def _environment() -> dict[str, str]:
     inherited = {
-        name: value for name, value in os.environ.items() if not _OF_ANOTHER_RUN.fullmatch(name)
+        name: value
+        for name, value in os.environ.items()
+        if not (_OF_ANOTHER_RUN.fullmatch(name) or name in _READ_BY_THE_TRACKER)
     }
     path = os.pathsep.join(filter(None, sys.path))
     return _chosen_in_python() | inherited | {"PYTHONPATH": path}

@@ -14,11 +14,13 @@ import pandas as pd
 from pydantic import validate_call
 from pytorch_lightning.loggers import Logger
 
+from survlab.errors import SurvlabError
 from survlab.results.tracking.connection import Connection
 from survlab.results.tracking.session import default_project
 from survlab.results.tracking.tracker import Run, Tracker
 
 _SECONDS_BETWEEN_SENDS = 5
+_LONGEST_TAG = 64  # wandb's limit
 
 # By tracker. A launcher gives each task a copy of the tracker, and those in one process share
 # a connection, so that wandb starts once and a server that is down is waited for once.
@@ -76,9 +78,12 @@ class WandbTracker(Tracker):
         project: str | None = None,
         entity: str | None = None,
         mode: Literal["auto", "offline"] = "auto",
+        tags: object = None,
+        group: object = None,
     ) -> None:
         self.project = project or default_project()
         self.entity, self.mode = entity, mode
+        self.tags, self.group = _tags(tags), _group(group)
         self._folder: Path | None = None
         self._key = uuid.uuid4()
 
@@ -93,7 +98,8 @@ class WandbTracker(Tracker):
             entity=self.entity,
             dir=(self._folder or out).absolute(),
             name=name,
-            group=group,
+            group=self.group or group,
+            tags=self.tags,
             config=dict(config),
         )
         logger, exit_code = WandbRun(connection), 1
@@ -119,3 +125,38 @@ class WandbTracker(Tracker):
         return (
             f"W&B runs are offline. To upload them: wandb login && wandb sync {runs}/offline-run-*"
         )
+
+
+def _tags(chosen: object) -> list[str]:
+    """Those of WANDB_TAGS and then the chosen ones. wandb would keep only the chosen ones."""
+    if not isinstance(chosen, list | tuple):
+        chosen = [] if chosen is None else [chosen]
+    variable = os.environ.get("WANDB_TAGS")
+    inherited = [_tag("WANDB_TAGS", tag) for tag in variable.split(",")] if variable else []
+    return list(dict.fromkeys([*inherited, *(_tag("logger.tags", tag) for tag in chosen)]))
+
+
+def _tag(setting: str, value: object) -> str:
+    tag = _label(setting, value)
+    if not 1 <= len(tag) <= _LONGEST_TAG:
+        raise SurvlabError(
+            f"{setting}: the tag {tag!r} has {len(tag)} characters, "
+            f"and W&B takes 1 to {_LONGEST_TAG}."
+        )
+    return tag
+
+
+def _group(chosen: object) -> str | None:
+    if chosen is None:
+        return os.environ.get("WANDB_RUN_GROUP") or None
+    if not (group := _label("logger.group", chosen)):
+        raise SurvlabError("logger.group is empty. Give it a name, or leave it out.")
+    return group
+
+
+def _label(setting: str, value: object) -> str:
+    """As text, since Hydra reads 2027 as a number and true as a boolean."""
+    if not isinstance(value, str | int | float):
+        shown = "null" if value is None else value
+        raise SurvlabError(f"{setting}: {shown} is neither text nor a number.")
+    return str(value).lower() if isinstance(value, bool) else str(value)
