@@ -1,10 +1,11 @@
-"""A stand-in for the W&B server, on 127.0.0.1. It answers what survlab and `wandb sync` ask.
+"""A stand-in for the W&B server, on 127.0.0.1. It answers survlab and wandb's commands.
 
     with WandbServer() as server:
         subprocess.run(command, env=os.environ | server.environment)
-        server.runs, server.views, server.requests
+        server.runs, server.views, server.sweeps, server.requests
 
 The answers have the shapes that wandb's clients read. They do not prove what the real server does.
+It is also the clients' proxy, which forwards nothing: a request for another host fails the test.
 """
 
 import gzip
@@ -21,12 +22,17 @@ ENTITY = "team"
 class OnlineRun:
     fields: dict = field(default_factory=dict)  # displayName, groupName, program, host, ...
     lines: dict = field(default_factory=dict)  # of the history, by offset
+    summary: dict = field(default_factory=dict)
     files: dict = field(default_factory=dict)
     exit_code: int | None = None
 
     @property
     def name(self):
         return self.fields.get("displayName")
+
+    @property
+    def config(self):
+        return {key: item["value"] for key, item in json.loads(self.fields["config"]).items()}
 
     @property
     def history(self):
@@ -44,9 +50,13 @@ class WandbServer(ThreadingHTTPServer):
             "WANDB_BASE_URL": self.url,
             "WANDB_API_KEY": "0" * 40,
             "WANDB_ERROR_REPORTING": "false",  # also where a test calls wandb itself
+            **dict.fromkeys(["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"], self.url),
+            **dict.fromkeys(["NO_PROXY", "no_proxy"], "127.0.0.1"),
         }
         self.requests = []  # each as text: its path, headers and body
-        self.runs, self.views = {}, {}  # by id
+        self.for_other_hosts = []
+        self.runs, self.views, self.sweeps = {}, {}, {}  # by id
+        self.draws = {}  # the parameters that agents have yet to be given, by run id
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
@@ -55,6 +65,7 @@ class WandbServer(ThreadingHTTPServer):
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
+        assert not self.for_other_hosts, self.for_other_hosts
 
     def answer(self, path, body):
         if path == "/graphql":
@@ -64,6 +75,8 @@ class WandbServer(ThreadingHTTPServer):
             run, sent = self.runs[stream[1]], json.loads(body)
             if chunk := sent.get("files", {}).get("wandb-history.jsonl"):
                 run.lines.update(enumerate(chunk["content"], chunk["offset"]))
+            if chunk := sent.get("files", {}).get("wandb-summary.json"):
+                run.summary = json.loads(chunk["content"][-1])
             if sent.get("complete"):
                 run.exit_code = sent.get("exitcode")
         if upload := re.fullmatch(r"/upload/(.+?)/(.+)", path):
@@ -86,6 +99,17 @@ class WandbServer(ThreadingHTTPServer):
             return {"upsertView": {"view": self.views[key], "inserted": "id" not in variables}}
         if "allViews(" in query:
             return {"project": {"allViews": self._find_views(variables)}}
+        if "upsertSweep(" in query:
+            key = f"sweep{len(self.sweeps)}"
+            self.sweeps[key] = {**variables, "id": key, "name": key, "runs": {"edges": []}}
+            project = _project(variables["projectName"])
+            return {"upsertSweep": {"sweep": {"name": key, "project": project}}}
+        if "sweep(sweepName:" in query:
+            return {"project": {"sweep": self.sweeps.get(variables["sweep"])}}
+        if "createAgent(" in query:
+            return {"createAgent": {"agent": {"id": "agent"}}}
+        if "agentHeartbeat(" in query:
+            return {"agentHeartbeat": {"commands": json.dumps(self._next_commands())}}
         if re.search(r"\bviewer\b", query):
             user = {"id": "user", "entity": ENTITY, "username": "user", "flags": "{}"}
             return {"viewer": user | {"name": "User", "teams": {"edges": []}}}
@@ -95,9 +119,16 @@ class WandbServer(ThreadingHTTPServer):
         key = variables.get("name") or variables["id"]
         run = self.runs.setdefault(key, OnlineRun())
         run.fields.update({name: value for name, value in variables.items() if value is not None})
-        project = {"id": "p", "name": run.fields["project"], "entity": {"id": "e", "name": ENTITY}}
+        project = _project(run.fields["project"])
         bucket = {"id": key, "name": key, "displayName": run.name, "project": project}
         return {"upsertBucket": {"bucket": bucket, "inserted": True}}
+
+    def _next_commands(self):
+        if not self.draws:
+            return []
+        key, drawn = self.draws.popitem()
+        arguments = {name: {"value": value} for name, value in drawn.items()}
+        return [{"type": "run", "run_id": key, "program": "", "args": arguments}]
 
     def _find_views(self, variables):
         edges = [
@@ -110,8 +141,16 @@ class WandbServer(ThreadingHTTPServer):
         return {"edges": edges, "pageInfo": {"hasNextPage": False}}
 
 
+def _project(name):
+    return {"id": "p", "name": name, "entity": {"id": "e", "name": ENTITY}}
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
+        if not self.path.startswith("/"):  # a proxy is asked for a host, or for a whole address
+            self.server.for_other_hosts.append(self.path)
+            self.send_error(403)
+            return
         data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         if self.headers.get("Content-Encoding") == "gzip":
             data = gzip.decompress(data)
@@ -128,7 +167,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(content)
 
-    do_GET = do_PUT = do_POST  # noqa: N815 (the names that http.server calls)
+    do_CONNECT = do_GET = do_PUT = do_POST  # noqa: N815 (the names that http.server calls)
 
     def log_message(self, *_):
         """Silent: `requests` has it all."""

@@ -4,8 +4,9 @@ import json
 import shutil
 
 import pytest
-from helpers import offline_runs, run_train
+from helpers import offline_runs, simulate
 
+import survlab
 from survlab.cli.main import main
 from survlab.metrics import METRICS
 from survlab.results.tracking.dashboard import build_workspace
@@ -15,14 +16,15 @@ from survlab.results.tracking.dashboard import build_workspace
 def runs(tmp_path_factory):
     """Offline runs, moved away from where they were written."""
     written, moved = tmp_path_factory.mktemp("written"), tmp_path_factory.mktemp("moved") / "out"
-    settings = ["data=veteran", "seeds=2", "trainer.max_epochs=2", "censored_share=null,0.2"]
-    run_train(*settings, f"out={written}", check=True)
+    settings = {"seeds": 2, "trainer": {"max_epochs": 2}, "logger": "wandb", "out": written}
+    for share in None, 0.2:
+        survlab.train(simulate(150), time="time", event="event", censored_share=share, **settings)
     shutil.move(written, moved)
     return offline_runs(moved)
 
 
 def test_every_key_and_config_field_of_the_workspace_is_in_the_runs(runs):
-    workspace = build_workspace("team", "survlab", {"dataset": ["veteran"], "model": ["deephit"]})
+    workspace = build_workspace("team", "survlab", {"dataset": ["cohort"], "model": ["deephit"]})
     view = workspace._to_model()
     assert len(type(workspace)._from_model(view).sections) == 2 * len(METRICS) + 1
     spec = json.loads(view.spec.model_dump_json(by_alias=True, exclude_none=True))["section"]

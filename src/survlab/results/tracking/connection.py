@@ -11,8 +11,11 @@ import os
 import re
 import subprocess
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
+
+from survlab.errors import SurvlabError
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +26,9 @@ _OF_ANOTHER_RUN = re.compile(
 )
 # The tracker reads these, and opens each run with them. An empty WANDB_TAGS would stop wandb.
 _READ_BY_THE_TRACKER = {"WANDB_TAGS", "WANDB_RUN_GROUP"}
+# The last names a file of the drawn parameters. wandb puts them in the run's config in place of
+# survlab's spelling of the same settings, so the sweep finds the values that it drew.
+_OF_THE_AGENTS_RUN = ("WANDB_SWEEP_ID", "WANDB_RUN_ID", "WANDB_SWEEP_PARAM_PATH")
 _SECONDS_TO_STOP = 10
 
 
@@ -32,8 +38,8 @@ class Connection:
     def __init__(self) -> None:
         self._process: subprocess.Popen[str] | None = None
 
-    def start(self) -> None:
-        """Start the process, unless it is running."""
+    def start(self, variables: Mapping[str, str]) -> None:
+        """Start the process, unless it is running, with `variables` added to its environment."""
         if self._process:
             return
         try:
@@ -42,7 +48,7 @@ class Connection:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
-                env=_environment(),
+                env={**_environment(), **variables},
                 text=True,
                 start_new_session=True,  # out of Ctrl-C's reach, so that it can close the run
             )
@@ -82,6 +88,23 @@ class Connection:
                     process.communicate(json.dumps(["stop", {}]) + "\n", _SECONDS_TO_STOP)
             except subprocess.TimeoutExpired:
                 process.kill()
+
+
+def agent_variables() -> dict[str, str]:
+    """The variables by which `wandb agent` hands a run to the command that it starts."""
+    variables = {name: os.environ.get(name, "") for name in _OF_THE_AGENTS_RUN}
+    if missing := [name for name, value in variables.items() if not value]:
+        raise SurvlabError(
+            f"logger.agent=true is for a command that `wandb agent` starts, and {missing[0]} "
+            "is not set. docs/wandb.md has the recipe."
+        )
+    users_run = getattr(sys.modules.get("wandb"), "run", None)
+    if users_run and users_run.id == variables["WANDB_RUN_ID"]:
+        raise SurvlabError(
+            "logger.agent=true opens the agent's run, which your wandb.init() has open already. "
+            "Leave it out, and log the scores to that run yourself."
+        )
+    return variables
 
 
 def _environment() -> dict[str, str]:

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
-from pydantic import validate_call
+from pydantic import StrictBool, validate_call
 from pytorch_lightning.loggers import Logger
 
 from survlab.errors import SurvlabError
-from survlab.results.tracking.connection import Connection
+from survlab.results.tracking.connection import Connection, agent_variables
 from survlab.results.tracking.session import default_project
 from survlab.results.tracking.tracker import Run, Tracker
 
@@ -68,7 +68,10 @@ class WandbRun(Logger, Run):
 
 
 class WandbTracker(Tracker):
-    """Logs online when the user is logged in and offline otherwise, and never prompts."""
+    """Logs online when the user is logged in and offline otherwise, and never prompts.
+
+    With `agent`, the one job is logged to the run that W&B's sweep agent was given.
+    """
 
     kind = "wandb"
 
@@ -80,17 +83,31 @@ class WandbTracker(Tracker):
         mode: Literal["auto", "offline"] = "auto",
         tags: object = None,
         group: object = None,
+        agent: StrictBool = False,
     ) -> None:
         self.project = project or default_project()
         self.entity, self.mode = entity, mode
         self.tags, self.group = _tags(tags), _group(group)
+        self.agent = self.needs_fresh_run = agent  # the sweep waits for this run's scores
+        self._variables = agent_variables() if agent else {}
+        if agent:
+            _check_agent_can_follow(project, entity, mode)
+            # Each of an agent's commands is a sweep to survlab, and would be a group of one.
+            self.group = self.group or f"agent-{self._variables['WANDB_SWEEP_ID']}"
         self._folder: Path | None = None
         self._key = uuid.uuid4()
+
+    def check_job_count(self, jobs: int) -> None:
+        if self.agent and jobs > 1:
+            raise SurvlabError(
+                f"logger.agent=true logs one job to the agent's run, and these settings make "
+                f"{jobs}. Move the lists and ranges to the W&B sweep's parameters."
+            )
 
     @contextmanager
     def run(self, out: Path, name: str, group: str, config: Mapping[str, Any]) -> Iterator[Run]:
         connection = _connections[self._key]
-        connection.start()
+        connection.start(self._variables)
         connection.call(
             "open",
             offline=self.mode == "offline",
@@ -125,6 +142,20 @@ class WandbTracker(Tracker):
         return (
             f"W&B runs are offline. To upload them: wandb login && wandb sync {runs}/offline-run-*"
         )
+
+
+def _check_agent_can_follow(project: str | None, entity: str | None, mode: str) -> None:
+    """Refuse what wandb would pass over in a sweep, or what would keep the scores from it."""
+    if mode == "offline":
+        raise SurvlabError(
+            "logger.agent=true reports to the W&B server, so leave out logger.mode=offline."
+        )
+    for name, chosen in {"project": project, "entity": entity}.items():
+        if chosen and chosen != os.environ.get(f"WANDB_{name.upper()}"):
+            raise SurvlabError(
+                f"With logger.agent=true the run belongs to the W&B sweep's {name}. "
+                f"Leave out logger.{name}, and set {name} in the sweep's file."
+            )
 
 
 def _tags(chosen: object) -> list[str]:

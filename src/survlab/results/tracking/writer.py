@@ -33,6 +33,9 @@ class RunWriter:
             if self.mode != "online":
                 raise
             self._go_offline(error)
+            if wandb.setup().settings.run_id:  # an agent's, which the failed run still holds
+                wandb.teardown()
+                start_wandb.cache_clear()
             self.open(offline, **arguments)
         else:
             self.run.define_metric("loss/*", step_metric="epoch")
