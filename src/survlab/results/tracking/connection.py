@@ -19,7 +19,8 @@ from survlab.errors import SurvlabError
 
 log = logging.getLogger(__name__)
 
-# These describe one run, sweep or program of the user's. Each job is a new run of its own.
+# These describe one run, sweep or program of the user's. Each job is a new run of its own,
+# unless it is asked to join an agent's.
 _OF_ANOTHER_RUN = re.compile(
     r"WANDB_(RUN_ID|RESUME.*|FORK_FROM|SWEEP_.*|LAUNCH.*|CONFIG(_\d+|_PATHS)?|ARTIFACTS"
     r"|SERVICE|PROGRAM.*|NOTEBOOK_NAME|DOCKER|GIT_.*)"
