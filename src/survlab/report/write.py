@@ -14,18 +14,24 @@ from survlab.disk import PathLike, check_writable, publishing
 from survlab.report.figures.curves import datasets_figure, example_figure
 from survlab.report.figures.style import interpolator_looks
 from survlab.report.figures.sweep import sweep_figure
-from survlab.report.leaderboard import Leaderboard, leaderboard_tables, leaderboards, ranking
+from survlab.report.leaderboard import (
+    Extras,
+    Leaderboard,
+    leaderboard_tables,
+    leaderboards,
+    ranking,
+)
 from survlab.report.learners import learner_figures, learner_table
 from survlab.report.pages.explanations import importance_table, ratio_table
 from survlab.report.pages.page import Picture, Section, drawing, write_page
 from survlab.report.pages.sweep import (
-    Extras,
     answer,
     board_sections,
     failures_section,
     ranking_section,
     reproduction_section,
 )
+from survlab.report.paper_table import paper_table
 from survlab.report.protocols import Protocol, dataset_labels, protocols
 from survlab.report.tables import NO_VALUE, write_table
 from survlab.results.failures import failed_jobs
@@ -51,10 +57,15 @@ def write_report(out: PathLike, metric: str | None = None) -> list[Path]:
 
 
 def _write_newest(results: pd.DataFrame, store: Store, metric: str | None, folder: Path) -> None:
-    outdated, remarks = outdated_jobs(job_table(results), store.recency())
+    recency = store.recency()
+    outdated, remarks = outdated_jobs(job_table(results), recency)
     results = results[~results["job"].isin(outdated)]
-    boards, jobs = leaderboards(results, metric), job_table(results)
-    ranked, extras = ranking(boards), {job: store.read_extras(job) for job in jobs.index}
+    jobs = job_table(results)
+    extras = {job: store.read_extras(job) for job in jobs.index}
+    # If a user corrected which way their metric is better, the latest job has it right.
+    latest_last = {job: extras[job] for job in sorted(extras, key=recency.__getitem__)}
+    boards = leaderboards(results, metric, latest_last)
+    ranked = ranking(boards)
     descriptions, summary = _descriptions(jobs, extras), summarise(results).query("splits > 0")
     write_table(summary, folder / "summary", latex=False)
     tables = [
@@ -67,7 +78,8 @@ def _write_newest(results: pd.DataFrame, store: Store, metric: str | None, folde
             ("ranks", ranked.mean_ranks.rename_axis("model").reset_index(name="mean_rank"))
         )
     for name, table in tables:
-        write_table(table, folder / name)
+        write_table(table, folder / name, latex=name != "leaderboard")
+    (folder / "leaderboard.tex").write_bytes(paper_table(boards).encode())
     if len(learners := learner_table(results)):
         labels = {name: learners[name].str.replace("\n", " ") for name in ("dataset", "learner")}
         write_table(
@@ -78,8 +90,8 @@ def _write_newest(results: pd.DataFrame, store: Store, metric: str | None, folde
 
     pictures = []
     with drawing():
-        of_learners = learner_figures(learners) if len(learners) else ()
-        figures = chain(_figures(results, summary, descriptions, extras), of_learners)
+        benchmark_figures = learner_figures(learners) if len(learners) else ()
+        figures = chain(_figures(results, summary, descriptions, extras), benchmark_figures)
         for name, figure in tqdm(figures, "drawing", leave=False, disable=None, unit=" figures"):
             figure.savefig(folder / f"figure_{name}.pdf")
             figure.savefig(path := folder / f"figure_{name}.png", dpi=130)
@@ -123,7 +135,7 @@ def _figures(
 ) -> Iterator[tuple[str, Figure]]:
     looks = interpolator_looks(results["interp"].unique())
     by_axis = {axis: protocols(results, axis) for axis in _FIRST_FIGURE_NUMBER}
-    for first in [*by_axis["anchors"], *by_axis["censored_share"]][:1]:
+    if first := next(chain(by_axis["anchors"], by_axis["censored_share"]), None):
         dataset, examples = _examples(first, extras)
         if examples:
             yield "1_example_curves", example_figure(dataset, examples, first.caption, looks)
@@ -137,14 +149,18 @@ def _figures(
     for axis, first_number in _FIRST_FIGURE_NUMBER.items():
         for position, protocol in enumerate(by_axis[axis]):
             for number, metric in enumerate(_STUDY_METRICS, first_number):
-                own, paired = (
+                scores, paired = (
                     table[(table["metric"] == metric) & table["job"].isin(protocol.jobs.index)]
                     for table in (levels, differences)
                 )
-                if len(own):
+                if len(scores):
                     paired = paired if paired["interp"].nunique() > 1 else None
-                    name = f"{number}_{metric}_by_{axis}" + f"_{position + 1}" * (position > 0)
-                    yield name, sweep_figure(protocol, axis, metric, own, paired, reference, looks)
+                    suffix = f"_{position + 1}" if position else ""
+                    name = f"{number}_{metric}_by_{axis}{suffix}"
+                    yield (
+                        name,
+                        sweep_figure(protocol, axis, metric, scores, paired, reference, looks),
+                    )
 
 
 def _examples(protocol: Protocol, extras: Extras) -> tuple[str, dict[str, Any]]:

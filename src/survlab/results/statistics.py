@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 from survlab.metrics.scoring import bounds_of
 from survlab.results.store import job_table, metric_columns
 
-_P_VALUES = ["d_calibration"]  # an interval around their mean would mean nothing
+P_VALUES = ["d_calibration"]  # an interval around their mean would mean nothing
 
 
 def corrected_error(sd: Any, splits: Any, overlap: Any) -> Any:
@@ -31,7 +31,7 @@ def corrected_means(rows: pd.DataFrame, by: Sequence[str], values: Sequence[str]
     scores = rows[list(values)].to_numpy(float).T
 
     def sums(columns: Any) -> Any:
-        return np.array([np.bincount(group, own) for own in columns]).T
+        return np.array([np.bincount(group, column) for column in columns]).T
 
     splits = sums(~np.isnan(scores)).astype(int)
     scored, trained = sums(rows[name].to_numpy(float) for name in ("scored_rows", "train_rows")).T
@@ -41,7 +41,7 @@ def corrected_means(rows: pd.DataFrame, by: Sequence[str], values: Sequence[str]
         margin = stdtrit(splits - 1, 0.975) * corrected_error(
             sd, splits, (scored / trained)[:, None]
         )
-    margin[:, np.isin(values, _P_VALUES)] = np.nan
+    margin[:, np.isin(values, P_VALUES)] = np.nan
     bounds = np.array([bounds_of(name) for name in values]).T
     low, high = np.clip([mean - margin, mean + margin], *bounds)
     columns = {"mean": mean, "margin": margin, "sd": sd, "splits": splits, "low": low, "high": high}
@@ -49,7 +49,7 @@ def corrected_means(rows: pd.DataFrame, by: Sequence[str], values: Sequence[str]
         {
             **{name: rows[name].array.take(first.repeat(len(values))) for name in by},
             "metric": np.tile(values, len(first)),
-            **{name: own.ravel() for name, own in columns.items()},
+            **{name: table.ravel() for name, table in columns.items()},
         }
     )
 
@@ -67,8 +67,8 @@ def paired_differences(results: pd.DataFrame, reference: str) -> pd.DataFrame:
     The differences are missing for a job that did not score `reference`.
     """
     metrics, split = metric_columns(results), ["job", "replica", "subset"]
-    own = results.loc[results["interp"] == reference, [*split, *metrics]]
-    beside = results[split].merge(own, on=split, how="left")
+    reference_rows = results.loc[results["interp"] == reference, [*split, *metrics]]
+    beside = results[split].merge(reference_rows, on=split, how="left")
     return results.assign(**{m: results[m].to_numpy() - beside[m].to_numpy() for m in metrics})
 
 

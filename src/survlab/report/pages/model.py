@@ -7,13 +7,13 @@ import pandas as pd
 
 from survlab.data.description import cause_warnings, outcome_summary
 from survlab.disk import publishing
-from survlab.metrics import METRICS
 from survlab.predictor.evaluation import Evaluation
 from survlab.predictor.predictor import Predictor
 from survlab.report.leaderboard import Leaderboard, leaderboards
 from survlab.report.pages.explanations import effects_section, explanation_sections
 from survlab.report.pages.page import Section, drawing, write_page
 from survlab.report.pages.sweep import describe_board, reproduction_section
+from survlab.report.shown_metrics import shown_metrics
 from survlab.report.tables import evaluation_cells, number, p_value, with_margin, write_table
 from survlab.report.write import explanation_tables
 from survlab.results.store import Store, job_table, load_results
@@ -23,8 +23,8 @@ from survlab.versions import versions
 def write_fit_page(predictor: Predictor, checked: Path, stem: Path) -> str:
     """`checked` is a store with the same settings cross-validated. Gives the page's first line."""
     results, about = load_results(checked), predictor.about
-    (board,) = leaderboards(results)
-    extras = {job: Store(checked).read_extras(job) for job in board.jobs.index}
+    extras = {job: Store(checked).read_extras(job) for job in results["job"].unique()}
+    (board,) = leaderboards(results, extras=extras)
     answer = [
         _held_out_verdict(board),
         "The saved model was then fitted to all rows. These scores are of patients like its own: "
@@ -36,17 +36,16 @@ def write_fit_page(predictor: Predictor, checked: Path, stem: Path) -> str:
         f"{name}: {value:.3g}" if isinstance(value, float) else f"{name}: {value}"
         for name, value in (about["chosen"] or {}).items()
     ]
-    text = [
-        f"It predicts up to time {predictor.follow_up:g}, by interp={predictor.interp}.",
-        *[f"Chosen on the training rows: {', '.join(chosen)}."] * bool(chosen),
-    ]
+    text = [f"It predicts up to time {predictor.follow_up:g}, by interp={predictor.interp}."]
+    if chosen:
+        text.append(f"Chosen on the training rows: {', '.join(chosen)}.")
     with drawing():
         sections = [
             *describe_board(board, extras),
             Section(
                 "The saved model and its data",
                 text,
-                notes=[*filter(None, [about["note"]])],
+                notes=[about["note"]] if about["note"] else [],
                 code=[about["summary"]],
             ),
             reproduction_section(job_table(results), extras),
@@ -65,7 +64,7 @@ def write_fit_page(predictor: Predictor, checked: Path, stem: Path) -> str:
 def write_evaluation_page(evaluation: Evaluation, stem: Path, command: str) -> Path:
     table, cause = evaluation.table, evaluation.cohort.origin.cause
     cells = evaluation_cells(table)
-    cells["metric"] = [METRICS[name].title for name in cells["metric"]]
+    cells["metric"] = [metric.title for metric in shown_metrics(cells["metric"]).values()]
     method = (
         "With 95% intervals from a bootstrap over patients. Follow-up past the model's own is "
         "censored there. Lower is better for IBS, error and the calibration index; a small "
@@ -77,7 +76,10 @@ def write_evaluation_page(evaluation: Evaluation, stem: Path, command: str) -> P
         sections = [
             Section("Scores", table=cells.rename(columns={"metric": "Metric"}), notes=notes),
             *explanation_sections(evaluation.explanations(), 0, bool(cause)),
-            *(effects_section(own, bool(cause), is_of_another_cohort=True) for own in effects),
+            *(
+                effects_section(ratios, bool(cause), is_of_another_cohort=True)
+                for ratios in effects
+            ),
             Section("The cohort", code=[outcome_summary(evaluation.cohort)]),
             Section("To reproduce", [versions()], code=[command]),
         ]
@@ -96,9 +98,9 @@ def write_evaluation_page(evaluation: Evaluation, stem: Path, command: str) -> P
 def _held_out_verdict(board: Leaderboard) -> str:
     means, margins = board.means.iloc[0].dropna(), board.margins.iloc[0]
     scores = [
-        f"{METRICS[m].title} {with_margin(means[m], margins[m], m)}"
-        for m in ("c_harrell", "ibs")
-        if m in means
+        f"{board.metrics[name].title} {with_margin(means[name], margins[name], name)}"
+        for name in ("c_harrell", "ibs")
+        if name in means
     ]
     gain = f" {_gain(means['ibs_gain'], 'the same curve')}" if "ibs_gain" in means else ""
     return f"On held-out rows: {', '.join(scores) or 'see below'}.{gain}"
@@ -124,16 +126,18 @@ def _external_verdicts(evaluation: Evaluation) -> Iterator[str]:
         )
         yield f"{claim} by the integrated Brier score (p: {p_value(ibs['p'])})."
     for label in labels:
-        c, own = table.loc[label, "c_harrell"], table.loc[label, "value"]
-        calibration = (
-            f" Its probabilities at time {evaluation.observed.grid[0, -1]:.4g} are off by "
-            f"{100 * own['ici']:.1f} points on average"
-            + (", and it fails the D-calibration test." if own["d_calibration"] < 0.05 else ".")
-        )
-        yield (
+        c, scores = table.loc[label, "c_harrell"], table.loc[label, "value"]
+        verdict = (
             f"On {len(evaluation.cohort):,} rows, {label} has Harrell's C {number(c['value'])} "
             f"({number(c['low'])} to {number(c['high'])})."
-            + f" {_gain(own['ibs_gain'], "this cohort's own Kaplan-Meier curve")}"
-            * bool(pd.notna(own["ibs_gain"]))
-            + calibration * bool(pd.notna(own["ici"]))
         )
+        if pd.notna(scores["ibs_gain"]):
+            verdict += " " + _gain(scores["ibs_gain"], "this cohort's own Kaplan-Meier curve")
+        if pd.notna(scores["ici"]):
+            verdict += (
+                f" Its probabilities at time {evaluation.observed.grid[0, -1]:.4g} are off by "
+                f"{100 * scores['ici']:.1f} points on average"
+            )
+            is_miscalibrated = scores["d_calibration"] < 0.05
+            verdict += ", and it fails the D-calibration test." if is_miscalibrated else "."
+        yield verdict
