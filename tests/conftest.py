@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 from pathlib import Path
@@ -11,6 +12,17 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 REFERENCE = Path(__file__).resolve().parents[2] / "shared"
+
+# The collector's walks through torch's modules would otherwise take a tenth of the time.
+gc.set_threshold(100_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+def pytest_sessionfinish():
+    gc.unfreeze()  # or triton, which torch may import, reports leaks at exit
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -38,6 +50,17 @@ def shell(tmp_path, capsys, monkeypatch):
     yield run
     log = logging.getLogger("survlab")
     log.handlers, log.propagate = [], True
+
+
+@pytest.fixture
+def blank_figures(monkeypatch):
+    """Figures are built but saved empty. Rendering is most of the time that a page takes."""
+
+    def save(figure, target, **options):
+        if isinstance(target, str | Path):
+            Path(target).write_bytes(b"")
+
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", save)
 
 
 @pytest.fixture(scope="session")
