@@ -1,68 +1,71 @@
 """The examples in the docs work as written."""
 
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import nbformat
 import pandas as pd
 import pytest
-from helpers import ROOT, run_train
+from examples import blocks, commands, run_here, run_in_sh, run_python, write_files
+from helpers import ROOT
+from jupyter_client import AsyncKernelManager
+from jupyter_core.utils import run_sync
 from nbclient import NotebookClient
 
 import survlab
 from survlab.data.synthetic import Synthetic
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
 
-def run_shell(commands, folder):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    subprocess.run(
-        ["sh", "-ec", commands], check=True, cwd=folder, env={**os.environ, "PATH": path}
-    )
-
-
-def test_a_users_own_model_and_interpolator(tmp_path):
-    page = (ROOT / "docs/architecture.md").read_text("utf-8")
-    for name, text in re.findall(r"```\w+\n# (my_\S+)\n(.*?)```", page, re.DOTALL):
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    Synthetic().frame().to_csv(tmp_path / "new.csv", index=False)
-    run_shell("\n".join(re.findall(r"^PYTHONPATH=.*", page, re.MULTILINE)), tmp_path)
-    assert len(pd.read_csv(tmp_path / "predictions.csv")) == 1000
-    results = survlab.load_results(tmp_path / "runs")
+@pytest.mark.usefixtures("blank_figures")
+def test_a_users_own_model_and_interpolator(shell):
+    page = ROOT / "docs/architecture.md"
+    write_files(page)
+    Synthetic().frame().to_csv("new.csv", index=False)
+    *training, predict = [line for line in commands(page) if line.startswith("PYTHONPATH=")]
+    for command in training:
+        run_here(command, shell)
+    run_in_sh(predict)  # a process that has never seen the reader's class
+    assert len(pd.read_csv("predictions.csv")) == 1000
+    results = survlab.load_results("runs")
     assert set(results["model"]) == {"tempered"}
     assert set(results["interp"]) == {"halfway", "km"}
     assert results["c_harrell"].mean() > 0.6
 
 
-@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_the_notebooks_run(path, tmp_path):
-    if "sweep" in path.stem:
-        run_train("anchors=2,3", "seeds=3", "logger=none", cwd=tmp_path, check=True)
-    (folder := tmp_path / "notebooks").mkdir()
-    notebook = nbformat.read(path, as_version=4)
-    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": folder}}).execute()
-    assert notebook.cells[-1].outputs[-1].output_type == "execute_result"
-
-
-def test_the_tutorial(tmp_path):
-    page = (ROOT / "docs/tutorial.md").read_text("utf-8")
-    for block in re.findall(r"```sh\n(.*?)```", page, re.DOTALL):
-        run_shell(block, tmp_path)
-    (tmp_path / "rest.py").write_text(
-        "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
-    )
-    run_shell("python rest.py", tmp_path)
-    predictions = pd.read_csv(tmp_path / "predictions.csv")
+def test_the_tutorial(shell, tmp_path):
+    page = ROOT / "docs/tutorial.md"
+    for command in commands(page):
+        run_here(command, shell)
+    run_python("\n".join(blocks(page, "python")))
+    predictions = pd.read_csv("predictions.csv")
     assert (predictions["survival_365"] >= predictions["survival_730"]).all()
     assert len(list(tmp_path.glob("runs/report/*.html"))) == 4
+
+
+@pytest.fixture(scope="module")
+def kernel():
+    """One for all notebooks, since its imports take longer than their cells."""
+    manager = AsyncKernelManager()
+    yield manager
+    if manager.has_kernel:
+        run_sync(manager.shutdown_kernel)(now=True)
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_the_notebooks_run(path, kernel, shell, tmp_path):
+    if "sweep" in path.stem:
+        shell("train", "anchors=2,3", "seeds=3", "logger=none")
+    (folder := tmp_path / "notebooks").mkdir()
+    notebook = nbformat.read(path, as_version=4)
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(f'%cd "{folder}"\n%reset -f'))
+    client = NotebookClient(notebook, kernel, timeout=300)
+    try:
+        client.execute()
+    finally:
+        client.kc.stop_channels()
+    assert notebook.cells[-1].outputs[-1].output_type == "execute_result"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
