@@ -7,27 +7,23 @@ import lightgbm
 import numpy as np
 import pytest
 import torch
-from helpers import run_train, simulate
+from helpers import simulate
 
 import survlab
 from survlab.arrays import kernel
 
 
-@pytest.mark.parametrize("launcher", ["basic", "joblib"])
-def test_a_sweep_prints_no_warning(tmp_path, launcher):
-    sweep = ["model=weibull,cox", "seeds=1", "trainer.max_epochs=1", "interp=km", "explain=false"]
-    done = run_train(*sweep, f"hydra/launcher={launcher}", cwd=tmp_path, check=True)
-    assert done.stderr == ""
-
-
-def test_python_prints_no_warning():
+def test_python_prints_no_warning_and_only_training_imports_lightning():
     code = (
-        "import survlab; from survlab.data.synthetic import Synthetic; "
-        "survlab.train(Synthetic(rows=100).frame(), time='time', event='event', model='weibull', "
-        "seeds=1, trainer={'max_epochs': 1})"
+        "import sys, survlab; from survlab.data.synthetic import Synthetic\n"
+        "rows, outcome = Synthetic(rows=100).frame(), {'time': 'time', 'event': 'event'}\n"
+        "survlab.fit(rows, **outcome, model='nmtlr')\n"
+        "assert 'pytorch_lightning' not in sys.modules\n"
+        "survlab.train(rows, **outcome, model=['weibull', 'cox'], seeds=1, "
+        "trainer={'max_epochs': 1})"
     )
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert done.stdout + done.stderr == ""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.returncode, done.stdout + done.stderr) == (0, "")
 
 
 def test_a_kernel_that_cannot_be_cached_still_runs():

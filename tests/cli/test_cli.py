@@ -7,11 +7,12 @@ import re
 import socket
 import subprocess
 import sys
-from contextlib import suppress
+import termios
+from contextlib import redirect_stderr
 
 import pandas as pd
 import pytest
-from helpers import INTERPOLATORS, ROOT, offline_runs, run_train, train_command
+from helpers import INTERPOLATORS, ROOT, offline_runs, run_train
 
 import survlab
 from survlab.cli.main import main
@@ -97,12 +98,11 @@ class TestMultirun:
             assert [path.suffixes[-2:] for path in files] == [[".table", ".json"]]
 
 
-def test_a_failed_job_is_logged_and_the_next_one_is_kept(tmp_path):
-    done = run_train("-m", *QUICK, "anchors=900,2", f"out={tmp_path}")
-    assert done.returncode == 1
-    assert "1 of 2 jobs failed" in done.stderr
-    assert "at most anchors=" in done.stderr
-    assert "Traceback" not in done.stderr
+def test_a_failed_job_is_logged_and_the_next_one_is_kept(train, tmp_path, capsys):
+    with pytest.raises(SystemExit, match="1 of 2 jobs failed") as stopped:
+        train("anchors=900,2", "logger=wandb")
+    assert "at most anchors=" in stopped.value.code
+    assert "Traceback" not in stopped.value.code + capsys.readouterr().err
     assert set(survlab.load_results(tmp_path)["anchors"]) == {2}
     assert [run.exit_code for run in offline_runs(tmp_path)] == [0, 1]
     (log,) = tmp_path.glob("sweeps/*/failed/*.log")
@@ -208,15 +208,14 @@ def test_a_checkpoint_loads_safely_in_a_new_process_and_holds_no_rows(train, tmp
     assert names == ["weights", "active", "kept_weights"]
 
 
-def test_a_terminal_gets_a_progress_bar(tmp_path):
+def test_a_terminal_gets_a_progress_bar(train):
     ours, theirs = pty.openpty()
-    command = train_command(*QUICK, "logger=none", f"out={tmp_path}")
-    environment = {**os.environ, "TQDM_NCOLS": "80", "TQDM_NROWS": "24"}
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=theirs, env=environment):
-        os.close(theirs)
+    termios.tcsetwinsize(theirs, (24, 80))
+    with os.fdopen(theirs, "w") as terminal, redirect_stderr(terminal):
+        train()
+        print("the end", file=terminal, flush=True)
         shown = b""
-        with suppress(OSError):  # how Linux says that the other end has closed
-            while chunk := os.read(ours, 4096):
-                shown += chunk
+        while b"the end" not in shown:
+            shown += os.read(ours, 4096)
     os.close(ours)
     assert b"0/1 jobs" in shown

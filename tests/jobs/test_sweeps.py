@@ -1,5 +1,6 @@
 """Sweeps that are killed, resumed, shared and spread over workers."""
 
+import gc
 import os
 import signal
 import subprocess
@@ -8,21 +9,31 @@ import time
 
 import pandas as pd
 import pytest
-from helpers import ROOT, offline_runs, run_train, train_command
+from helpers import ROOT, offline_runs, refused, train_command
+from joblib.externals.loky import get_reusable_executor
+from pytorch_lightning import Trainer
 
 import survlab
 from survlab.cli.launch import cut_into_batches
 from survlab.cli.main import main
+from survlab.data.stack import Stack
 from survlab.jobs.configs import compose_job
 from survlab.jobs.plan import plan
 
 SWEEP = ["data=veteran", "seeds=3", "anchors=range(2,8)", "patience=null", "trainer.max_epochs=80"]
 
 
+def train(*arguments):
+    """In this process. Unlike `shell` it goes with `capfd`, which hears a launcher's workers."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("sys.argv", ["survlab"])
+        main(["train", *arguments])
+
+
 @pytest.fixture(scope="module")
 def uninterrupted(tmp_path_factory):
     out = tmp_path_factory.mktemp("whole")
-    run_train(*SWEEP, "logger=none", f"out={out}", check=True)
+    train(*SWEEP, "logger=none", f"out={out}")
     return survlab.load_results(out)
 
 
@@ -42,46 +53,74 @@ def start(*arguments):
     )
 
 
-@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT], ids=lambda blow: blow.name)
-def test_a_sweep_killed_midway_and_rerun_gives_the_same_results(uninterrupted, tmp_path, blow):
-    with start(*SWEEP, f"out={tmp_path}") as process:
-        while len(stored(tmp_path)) < 2 and process.poll() is None:
-            time.sleep(0.005)
-        os.killpg(process.pid, blow)
-        message = process.stderr.read()
-    assert process.returncode != 0
-    assert "Traceback" not in message
-    kept = len(stored(tmp_path))
-    assert 2 <= kept < 6
+def wait_for_jobs(process, out, count):
+    while len(stored(out)) < count and process.poll() is None:
+        time.sleep(0.005)
 
-    again = run_train(*SWEEP, f"out={tmp_path}", check=True)
-    assert f"{kept} of 6 jobs are already" in again.stderr
+
+def test_a_sweep_killed_interrupted_and_rerun_gives_the_same_results(
+    uninterrupted, shell, tmp_path
+):
+    kept = 0
+    for blow in (signal.SIGKILL, signal.SIGINT):
+        with start(*SWEEP, f"out={tmp_path}") as process:
+            wait_for_jobs(process, tmp_path, kept + 1)
+            os.killpg(process.pid, blow)
+            message = process.stderr.read()
+        assert process.returncode != 0
+        assert "Traceback" not in message
+        assert (f"{kept} of 6 jobs are already" in message) == (kept > 0)
+        assert kept < len(stored(tmp_path)) < 6
+        kept = len(stored(tmp_path))
+
+    assert f"{kept} of 6 jobs are already" in shell("train", *SWEEP, f"out={tmp_path}").err
     pd.testing.assert_frame_equal(survlab.load_results(tmp_path), uninterrupted, check_exact=True)
 
 
 def test_two_sweeps_share_a_folder(uninterrupted, tmp_path):
-    first = start(*SWEEP, "anchors=2,3,4,5", "logger=none", f"out={tmp_path}")
-    second = start(*SWEEP, "anchors=7,6,5,4", "logger=none", f"out={tmp_path}")
-    assert [process.communicate()[1] for process in (first, second)].count("") >= 1
-    assert (first.returncode, second.returncode) == (0, 0)
+    with start(*SWEEP, "anchors=2,3,4,5", "logger=none", f"out={tmp_path}") as first:
+        wait_for_jobs(first, tmp_path, 1)  # so that the two meet in the middle
+        train(*SWEEP, "anchors=7,6,5,4", "logger=none", f"out={tmp_path}")
+        assert first.stderr.read() == ""
+    assert first.returncode == 0
     pd.testing.assert_frame_equal(survlab.load_results(tmp_path), uninterrupted, check_exact=True)
 
 
-@pytest.mark.parametrize("launcher", ["joblib hydra.launcher.n_jobs=2", "submitit_local"])
-def test_a_launcher_gives_the_same_results_and_goes_on_past_a_failure(
-    uninterrupted, tmp_path, launcher
-):
-    where = [*f"hydra/launcher={launcher}".split(), "hydra.sweeper.max_tasks=2", f"out={tmp_path}"]
-    done = run_train(*SWEEP, "anchors=900,2,3,4,5,6,7", *where)
-    assert done.returncode == 1
-    assert "1 of 7 jobs failed" in done.stderr
-    pd.testing.assert_frame_equal(survlab.load_results(tmp_path), uninterrupted, atol=1e-4)
-    runs = offline_runs(tmp_path)
+def assert_same_results_past_a_failure(expected, out, *launcher):
+    where = [*launcher, "hydra.sweeper.max_tasks=2", f"out={out}"]
+    assert "1 of 7 jobs failed" in refused(train, *SWEEP, "anchors=900,2,3,4,5,6,7", *where)
+    pd.testing.assert_frame_equal(survlab.load_results(out), expected, atol=1e-4)
+    runs = offline_runs(out)
     assert [run.exit_code for run in runs] == [0] * 6 + [1]
     assert len({run.group for run in runs}) == 1
 
 
-def test_joblib_divides_the_threads_between_its_workers(tmp_path):
+def test_submitit_gives_the_same_results_and_goes_on_past_a_failure(uninterrupted, tmp_path):
+    assert_same_results_past_a_failure(uninterrupted, tmp_path, "hydra/launcher=submitit_local")
+
+
+@pytest.fixture
+def joblib_on_two_cores(tmp_path, monkeypatch):
+    """The launcher's overrides. Its workers can import from `tmp_path`, and end with the test."""
+    for name in [name for name in os.environ if name.endswith("_NUM_THREADS")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "2")
+    monkeypatch.syspath_prepend(tmp_path)
+    yield ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]
+    get_reusable_executor(reuse=True).shutdown()
+    sys.modules.pop("probe", None)
+
+
+@pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
+def test_joblib_is_quiet_divides_the_threads_and_gives_the_same_results(
+    uninterrupted, joblib_on_two_cores, tmp_path, capfd
+):
+    """One test, so that its three sweeps share workers, which are slow to start."""
+    launcher = joblib_on_two_cores
+    quick = ["seeds=1", "trainer.max_epochs=1", "interp=km", "explain=false"]
+    train("model=weibull,cox", *quick, *launcher, f"out={tmp_path / 'quiet'}")
+    assert capfd.readouterr().err == ""
+
     (tmp_path / "probe.py").write_text(
         "import torch\n"
         "from survlab.models.kaplan_meier import KaplanMeier\n"
@@ -89,27 +128,29 @@ def test_joblib_divides_the_threads_between_its_workers(tmp_path):
         "    def fit(self, stack):\n"
         "        raise RuntimeError(f'{torch.get_num_threads()} threads')\n"
     )
-    environment = {k: v for k, v in os.environ.items() if not k.endswith("_NUM_THREADS")}
-    done = run_train(
-        *["model=kaplan_meier", "model._target_=probe.Probe", "seeds=1,2", "logger=none"],
-        *["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"],
-        cwd=tmp_path,
-        env={**environment, "PYTHONPATH": str(tmp_path), "LOKY_MAX_CPU_COUNT": "2"},
-    )
-    assert done.stderr == "survlab: RuntimeError: 1 threads\n"
+    probe = ["model=kaplan_meier", "model._target_=probe.Probe", "seeds=1,2", "logger=none"]
+    message = refused(train, *probe, *launcher, f"out={tmp_path / 'threads'}")
+    assert (message, capfd.readouterr().err) == ("survlab: RuntimeError: 1 threads", "")
+
+    assert_same_results_past_a_failure(uninterrupted, tmp_path / "whole", *launcher)
 
 
-def test_finished_jobs_leave_no_trainer_behind(tmp_path):
+def test_finished_jobs_leave_no_trainer_behind(shell):
     """A Trainer is a reference cycle. Until it is collected it must not hold a job's rows."""
-    code = (
-        "import gc, sys; from survlab.cli.main import main; gc.disable(); main(sys.argv[1:]); "
-        "count = lambda name: sum(type(each).__name__ == name for each in gc.get_objects()); "
-        "stacks = count('Stack'); gc.collect(); print(stacks, count('Trainer'))"
-    )
-    sweep = ["data=veteran", "seeds=range(1,5)", "anchors=2,3", "trainer.max_epochs=1"]
-    command = [sys.executable, "-c", code, "train", *sweep, f"out={tmp_path}"]
-    stacks, trainers = subprocess.check_output(command, text=True).split()[-2:]
-    assert (stacks, trainers) == ("1", "0")  # the latest stack is kept for the next job
+
+    def alive(kind):
+        return [each for each in gc.get_objects() if issubclass(type(each), kind)]
+
+    of_other_tests = {kind: alive(kind) for kind in (Stack, Trainer)}
+    gc.disable()
+    try:
+        shell("train", "data=veteran", "seeds=range(1,5)", "anchors=2,3", "trainer.max_epochs=1")
+        stacks = len(alive(Stack)) - len(of_other_tests[Stack])
+    finally:
+        gc.enable()
+    gc.collect()
+    assert stacks == 1  # the latest is kept for the next job
+    assert len(alive(Trainer)) == len(of_other_tests[Trainer])
 
 
 def test_batches_start_with_the_largest_jobs_and_shrink():
@@ -124,21 +165,22 @@ def test_batches_start_with_the_largest_jobs_and_shrink():
     ]
 
 
-def test_changed_data_is_not_taken_for_a_finished_job(tmp_path):
-    (tmp_path / "own.py").write_text(
+def test_changed_data_is_not_taken_for_a_finished_job(shell, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "registry.py").write_text(
         "import pandas as pd\n"
         "from survlab.data.cohort import Cohort\n"
-        "class Own:\n"
+        "class Registry:\n"
         "    def __init__(self, name):\n"
         "        self.name = name\n"
         "    def load(self):\n"
-        "        return Cohort.from_frame(pd.read_csv('own.csv'))\n"
+        "        return Cohort.from_frame(pd.read_csv('registry.csv'))\n"
     )
-    command = ["data=metabric", "data._target_=own.Own", "model=kaplan_meier", "logger=none"]
+    command = ["data=metabric", "data._target_=registry.Registry", "model=kaplan_meier"]
     for last in (30, 31):
         times = [*range(1, 30), last]
-        pd.DataFrame({"time": times, "event": 1}).to_csv(tmp_path / "own.csv", index=False)
-        run_train(*command, cwd=tmp_path, env={**os.environ, "PYTHONPATH": "."}, check=True)
+        pd.DataFrame({"time": times, "event": 1}).to_csv(tmp_path / "registry.csv", index=False)
+        shell("train", *command, "logger=none")
     assert survlab.load_results(tmp_path / "runs")["data_hash"].nunique() == 2
 
 

@@ -63,15 +63,6 @@ def test_every_model_predicts_the_same_in_a_new_process_without_lightning(tmp_pa
         assert_holds_no_patient(tmp_path / f"{name}.survlab")
 
 
-def test_fitting_does_not_import_lightning():
-    code = (
-        "import sys, survlab, survlab.data.synthetic as data\n"
-        "survlab.fit(data.Synthetic(99).frame(), time='time', event='event', model='nmtlr')\n"
-        "assert 'pytorch_lightning' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)
-
-
 def assert_holds_no_patient(path):
     censored_only = np.setdiff1d(
         TRAIN.days[TRAIN.died == 0], [*TRAIN.days[TRAIN.died == 1], TRAIN.days.max()]
