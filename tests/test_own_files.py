@@ -17,6 +17,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_report_leaves_the_users_files_and_stops_at_a_clash(shell, tmp_path):
     survlab.train(ROWS, model=["cox", "kaplan_meier"], **QUICK)
     (folder := tmp_path / "runs/report").mkdir()
@@ -53,6 +54,7 @@ def test_predict_replaces_its_own_files_until_they_are_edited(shell, tmp_path, s
     assert contents(tmp_path) == before
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_the_pages_of_fit_and_evaluate_replace_nothing_else(shell, tmp_path):
     ROWS.to_csv("cohort.csv", index=False)
     (folder := tmp_path / "runs/report").mkdir(parents=True)

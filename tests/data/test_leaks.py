@@ -320,7 +320,7 @@ def test_every_offer_works_when_pasted(shell, tmp_path):
             Selection(**settings).cohort(tmp_path / "ages.csv")
         given = ["data=file", "data.path=ages.csv", f'data.time="{time}"', "data.event=died"]
         for way in offered(refusal.value):
-            shell("train", *given, "model=cox", "seeds=1", "explain=false", *way)
+            shell("train", *given, "model=cox", "seeds=1", "explain=false", "logger=none", *way)
 
 
 @pytest.mark.parametrize("rows", [1, 2, 20])

@@ -27,6 +27,7 @@ def coded(censored, event):
     return CLEAN.assign(died=np.where(CLEAN.died, event, censored))
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_rows_with_no_outcome_are_left_out_and_counted_on_every_page(shell, tmp_path):
     frame = coded("0:LIVING", "1:DECEASED").astype({"days": object})
     frame.loc[[3, 4], "died"], frame.loc[[4, 9], "days"] = "[Not Available]", "'--"

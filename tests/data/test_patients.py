@@ -115,6 +115,7 @@ def test_start_stop_rows_are_stopped_as_such(shell, name, said):
     assert "not yet supported" in refused(shell, *FIT, "data.entry=start")
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_evaluate_stops_for_several_rows_too(shell):
     survlab.fit(clinic(seed=1), **OUTCOME, model="cox").save("m")
     visits().to_csv("other.csv", index=False)

@@ -53,6 +53,7 @@ def test_an_edit_to_anything_that_a_class_uses_is_seen(old, new):
     assert first == code_hash([defined("# a remark\n" + SOURCE.replace("Words", "More"))["Mine"]])
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_an_edited_model_runs_again_and_the_report_shows_the_newest(shell, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
@@ -117,6 +118,7 @@ def test_an_interpolator_with_another_target_is_another_job(shell):
         shell("fit", *command[1:], "model=cox", swapped, "save=m")
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_the_report_shows_the_data_that_was_last_asked_for(shell, tmp_path):
     for rows in (ROWS, ROWS[:90], ROWS):  # corrected, and then changed back
         survlab.train(rows, model="cox", out="runs", interp="km", **QUICK)
@@ -169,6 +171,7 @@ def test_an_edit_to_a_module_that_is_imported_late_is_seen(tmp_path, monkeypatch
     assert len(hashes) == 2
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_job_with_a_callback_is_reported(shell):
     timer = "trainer.callbacks=[{_target_:pytorch_lightning.callbacks.Timer}]"
     shell("train", "data=veteran", "seeds=2", "trainer.max_epochs=1", "logger=none", timer)

@@ -59,6 +59,7 @@ def test_a_model_of_format_1_stops_too():
         model.predict(rows.assign(**{"âge": rows["âge"] * 12}))
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_single_rows_and_small_tables_get_notes_on_the_page_too(shell, tmp_path, cox):
     rows = NEW.copy()
     rows.loc[0, "age"], rows.loc[1, ["albumin", "sex"]], rows.loc[1, "stage"] = (
@@ -87,6 +88,7 @@ def test_single_rows_and_small_tables_get_notes_on_the_page_too(shell, tmp_path,
         ({"died": NEW.died + 1}, 1),
     ],
 )
+@pytest.mark.usefixtures("blank_figures")
 def test_outcomes_coded_otherwise_stop_evaluate(shell, tmp_path, cox, change, position):
     cox.save("m")
     NEW.assign(**change).to_csv("new.csv", index=False)

@@ -180,6 +180,7 @@ def test_names_and_paths_with_spaces_and_accents(shell, tmp_path):
     assert str(tmp_path) not in results.to_csv()
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_every_output_of_a_chosen_cause_says_so(shell, files):
     TRAIN.assign(died=TRAIN.died * (1 + TRAIN.index % 2)).to_csv("cohort.csv", index=False)
     data = [*FILE, "data.event_value=2", "model=cox"]
@@ -337,6 +338,7 @@ def test_evaluate_gives_scikit_survivals_c_and_tells_models_apart(cox):
     assert (survlab.evaluate([cox, cox], NEW).query("model == 'difference'").p == 1).all()
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_evaluating_on_the_training_rows_says_so(shell, files):
     assert (
         "rows that cox was fitted to"

@@ -20,6 +20,7 @@ def words(path):
     return " ".join(html.unescape(page).split())
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_the_page_answers_first_and_holds_no_patient(shell, tmp_path):
     patients(400).rename(columns={"âge": "<script>&"}).to_csv("c.csv", index=False)
     train = [

@@ -131,6 +131,7 @@ def test_learners_with_other_rows_are_labelled_and_unasked_metrics_are_left_out(
 
 
 @pytest.mark.parametrize("versions", ["1", "2", "12"])
+@pytest.mark.usefixtures("blank_figures")
 def test_results_of_every_format_are_reported(tmp_path, versions):
     for version in versions:
         stored = ROOT / f"tests/fixtures/results_format_{version}/results"
