@@ -6,16 +6,22 @@ UV := $(or $(shell command -v uv),.uv/bin/uv)
 INSTALL := "$(UV)" pip install --quiet --compile-bytecode --python $(BIN)/python --constraints constraints.txt --editable
 INSTALLED := .venv/installed-$(VERSION)
 
-.PHONY: demo test test-page benchmark constraints uv
+.PHONY: demo test lint pytest test-page benchmark constraints uv
 
 demo: $(INSTALLED)
 	$(BIN)/python train.py -m model=deephit interp=km 'anchors=range(2,11)'
 
+# Side by side, since mypy alone would leave a core idle.
 test: $(INSTALLED)
+	$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+lint: $(INSTALLED)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+pytest: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 # Needs Chromium on PATH, such as Debian's package of that name.
