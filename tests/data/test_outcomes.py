@@ -76,7 +76,7 @@ def test_a_gap_that_is_the_outcome_stops_and_the_first_offer_gives_every_row(she
 def test_every_offered_event_value_works_when_pasted(shell, event):
     coded("1", event).to_csv("cohort.csv", index=False)
     printed = [shell(*FIT, *way_on).out for way_on in offered(refused(shell, *FIT))]
-    assert [EVENTS in own for own in printed] == [False, True]
+    assert [EVENTS in text for text in printed] == [False, True]
     assert f"The event happened where 'died' is {event};" in printed[1]
 
 
@@ -92,9 +92,9 @@ def test_every_offered_event_value_works_when_pasted(shell, event):
     ],
 )
 def test_which_codes_are_censoring(frame, settings, is_cause_specific):
-    own = cohort(frame, event_value="dead of cancer", **settings)
-    assert bool(own.origin.cause) == is_cause_specific
-    assert_array_equal(own.event, CLEAN.died)
+    loaded = cohort(frame, event_value="dead of cancer", **settings)
+    assert bool(loaded.origin.cause) == is_cause_specific
+    assert_array_equal(loaded.event, CLEAN.died)
 
 
 def test_reasons_for_censoring_are_no_other_events(shell):
@@ -172,22 +172,24 @@ def test_a_gap_code_that_is_a_value_elsewhere_is_recoded_in_its_own_column(shell
 def test_a_skewed_value_neither_stops_a_run_nor_is_capped():
     for seed in range(20):
         skewed = np.random.default_rng(seed).lognormal(3, 1.2, 120).round()
-        assert not any("capped" in own for own in cautions(cohort(CLEAN.assign(crp=skewed))))
+        assert not any(
+            "capped" in caution for caution in cautions(cohort(CLEAN.assign(crp=skewed)))
+        )
 
 
 @pytest.mark.parametrize("model", ["cox", "cox_ridge", "svm", "svrc", "mtlr", "weibull"])
 def test_one_outlier_wrecks_no_model(model):
     wild, new = CLEAN.assign(albumin=CLEAN.albumin.mask(CLEAN.index == 3, 1e12)), clinic(seed=1)
-    risks = [survlab.fit(own, **OUTCOME, model=model).predict_risk(new) for own in (CLEAN, wild)]
+    risks = [survlab.fit(rows, **OUTCOME, model=model).predict_risk(new) for rows in (CLEAN, wild)]
     assert pd.Series(risks[0]).corr(pd.Series(risks[1]), "spearman") > 0.95
 
 
 def test_the_summary_gives_ranges_levels_and_the_reverse_kaplan_meier_median():
-    own = cohort(CLEAN)
-    times, following = kaplan_meier_estimator(own.event, own.time, reverse=True)
-    assert median_follow_up(own) == times[following <= 0.5][0] > np.median(own.time)
-    assert f"number from {CLEAN.age.min():g} to {CLEAN.age.max():g}" in summary(own)
-    assert "category of 2 levels: 'Female', 'Male'" in summary(own)
+    loaded = cohort(CLEAN)
+    times, following = kaplan_meier_estimator(loaded.event, loaded.time, reverse=True)
+    assert median_follow_up(loaded) == times[following <= 0.5][0] > np.median(loaded.time)
+    assert f"number from {CLEAN.age.min():g} to {CLEAN.age.max():g}" in summary(loaded)
+    assert "category of 2 levels: 'Female', 'Male'" in summary(loaded)
 
 
 def test_times_equal_but_for_rounding_are_tied():
@@ -236,4 +238,4 @@ def test_the_offered_decimal_marks_and_date_orders_work(shell, cells, settings):
         "cohort.csv", index=False
     )
     ways_on = offered(refused(shell, *FIT, *settings))
-    assert ["is saved" in shell(*FIT, *settings, *own).out for own in ways_on] == [True, True]
+    assert ["is saved" in shell(*FIT, *settings, *way_on).out for way_on in ways_on] == [True, True]

@@ -133,8 +133,10 @@ def test_centres_that_close_on_their_own_days_are_not_patients():
     frame = clinic(1000).drop(columns="id")
     frame = frame.assign(centre="C" + (frame.index % 40).astype(str), country=frame.index % 4)
     end = 100 + 7 * (frame.index % 40)
-    own = cohort(frame.assign(died=frame.died * (frame.days <= end), days=frame.days.clip(0, end)))
-    assert own.patient.max() + 1 == 1000
+    loaded = cohort(
+        frame.assign(died=frame.died * (frame.days <= end), days=frame.days.clip(0, end))
+    )
+    assert loaded.patient.max() + 1 == 1000
 
 
 @pytest.mark.parametrize("column", ["seen", "visit"])
@@ -169,9 +171,9 @@ def test_measurements_and_arms_are_features():
     frame["cells"] = random.normal(4.6e6, 4e5, 300).round()
     frame["treatment_id"] = random.integers(1, 13, 300)
     frame["chart"] = random.integers(10**6, 10**7, 300)
-    own = cohort(frame)
-    assert {"rbc", "cells", "treatment_id"} <= set(own.design.columns)
-    assert own.origin.left_out == {"chart": "identifier"}
+    loaded = cohort(frame)
+    assert {"rbc", "cells", "treatment_id"} <= set(loaded.design.columns)
+    assert loaded.origin.left_out == {"chart": "identifier"}
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -182,8 +184,8 @@ def test_honest_tables_with_few_coarse_columns_pass(seed):
     frame["year"] = random.integers(2005, 2018, rows)
     death = np.ceil(random.exponential(30 * np.exp(-frame.arm - frame.grade / 2)))
     end = 2020 - frame.year if seed % 2 else 5
-    own = cohort(frame.assign(days=np.minimum(death, end), died=death <= end))
-    assert own.patient.max() + 1 == rows
+    loaded = cohort(frame.assign(days=np.minimum(death, end), died=death <= end))
+    assert loaded.patient.max() + 1 == rows
 
 
 def test_a_split_file_counts_the_rows_that_were_left_out(tmp_path):

@@ -84,7 +84,7 @@ def test_objects_with_other_settings_are_other_jobs(tmp_path):
     gentle, rough = jobs(BoostedTrees(5, rate=0.001, depth=1), BoostedTrees(5, rate=0.3, depth=4))
     assert jobs(BoostedTrees(5, rate=0.001, depth=1)).tolist() in ([gentle], [rough])
     hidden = [BoostedTrees(5), BoostedTrees(5)]
-    hidden[0]._own, hidden[1]._own = {"a": lambda: 1}, {"a": lambda: 2}
+    hidden[0]._hooks, hidden[1]._hooks = {"a": lambda: 1}, {"a": lambda: 2}
     assert len(jobs(*hidden)) == 2
 
 
@@ -154,7 +154,8 @@ def test_code_is_seen_inside_other_objects_and_unchanged_code_is_the_same(name):
     imports += "from types import SimpleNamespace\nfrom typing import NamedTuple\n"
     source = f"{imports}{WRAPPED[name]}\ndef mine(): return box\n"
     hashes = [
-        code_hash([defined(own)["mine"]]) for own in (source, source, source.replace("0.1", "0.2"))
+        code_hash([defined(text)["mine"]])
+        for text in (source, source, source.replace("0.1", "0.2"))
     ]
     assert hashes[0] == hashes[1] != hashes[2]
 

@@ -95,9 +95,9 @@ def test_antolini_equals_a_count_over_all_pairs(rows, tied):
     time, event, survival = sample(1, rows, tied)
     curve = curves(ANCHORS, survival)
     at_time_of = read(curve, "pwe", time).T  # [i, j] is S_j(t_i)
-    own, later = at_time_of.diagonal()[:, None], time[None] - time[:, None]
+    at_own_time, later = at_time_of.diagonal()[:, None], time[None] - time[:, None]
     comparable = event[:, None] & ((later > 0) | ((later == 0) & ~event))
-    expected = ((own < at_time_of) + (own == at_time_of) / 2)[comparable].mean()
+    expected = ((at_own_time < at_time_of) + (at_own_time == at_time_of) / 2)[comparable].mean()
     assert all_scores(curve, truth_of(time, event), "pwe")["c_antolini"] == pytest.approx(expected)
 
 

@@ -105,9 +105,9 @@ def test_a_sicker_cohort_is_scored_against_its_own_kaplan_meier_curve(cox):
     sicker = NEW.assign(days=np.ceil(NEW.days / 2.5))
     scores = survlab.evaluate(cox, sicker).set_index("metric").value
     itself = survlab.fit(sicker, **OUTCOME, model="kaplan_meier")
-    own = survlab.evaluate(itself, sicker).set_index("metric").value
-    assert scores["ibs_gain"] == pytest.approx(1 - scores["ibs"] / own["ibs"], abs=1e-9)
-    assert own["ibs_gain"] == pytest.approx(0, abs=1e-9)
+    baseline = survlab.evaluate(itself, sicker).set_index("metric").value
+    assert scores["ibs_gain"] == pytest.approx(1 - scores["ibs"] / baseline["ibs"], abs=1e-9)
+    assert baseline["ibs_gain"] == pytest.approx(0, abs=1e-9)
 
 
 def test_a_fixed_split_is_scored_as_another_cohort_is(tmp_path):

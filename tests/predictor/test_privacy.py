@@ -42,7 +42,7 @@ def test_a_forest_singles_nobody_out(tmp_path, name, copies):
     survlab.fit(rows, **OUTCOME, model=name, repeated="separate").save(tmp_path / "m")
     model = survlab.load(tmp_path / "m")
     members = [part.model for part in model.model.parts] if name == "auto" else [model.model]
-    forests = [own for own in members if type(own).__name__ == "SurvivalForest"]
+    forests = [member for member in members if type(member).__name__ == "SurvivalForest"]
     counts = [singled_out(fit.survival.trees, encoded(model, TRAIN)) for fit in forests[0].fits]
     assert set(counts) == {0}
 
@@ -67,7 +67,9 @@ def test_rare_levels_are_named_only_in_the_terminal(shell, tmp_path):
     with zipfile.ZipFile("m") as archive:
         written = [archive.read("model.json")]
     written += [path.read_bytes() for path in (tmp_path / "runs").rglob("*") if path.is_file()]
-    assert not any(name in own.lower() for own in written for name in (b"jane roe", b"quux1"))
+    assert not any(
+        name in content.lower() for content in written for name in (b"jane roe", b"quux1")
+    )
 
     model = survlab.load("m")
     assert {*model.coefficients.term} >= {"sex=Male", "stage=(other)"}

@@ -36,13 +36,13 @@ OUTCOME = {"time": "time", "event": "event"}
 
 def test_for_equally_good_models_only_the_corrected_test_keeps_its_level():
     """Each cohort has two equally strong columns, and each Cox model gets one."""
-    p, own = [], job("model=cox", "interp=step", "metrics=c_harrell", "seeds=15")
+    p, cox_job = [], job("model=cox", "interp=step", "metrics=c_harrell", "seeds=15")
     for seed in range(100):
         random = np.random.default_rng(seed)
         x = random.normal(size=(150, 2))
         frame = pd.DataFrame({"time": random.exponential(np.exp(-0.5 * x.sum(axis=1))), "event": 1})
         results = [
-            run_job(replace(own, source=FrameSource(frame.assign(x=column)))).query(
+            run_job(replace(cox_job, source=FrameSource(frame.assign(x=column)))).query(
                 "subset == 'test'"
             )
             for column in x.T
@@ -84,9 +84,9 @@ def test_friedman_and_the_critical_difference():
 def true_curves(simulator, distort=lambda s: s):
     frame = simulator.frame()
     anchors = np.quantile(frame.time, np.linspace(0, 1, 400))
-    own = outcomes(frame.time, frame.event)
-    return curves(anchors, distort(simulator.survival(frame, anchors)), own), Observed.of(
-        own, scoring_grid(own), own.censoring
+    truth = outcomes(frame.time, frame.event)
+    return curves(anchors, distort(simulator.survival(frame, anchors)), truth), Observed.of(
+        truth, scoring_grid(truth), truth.censoring
     )
 
 
@@ -96,10 +96,10 @@ def test_calibration_agrees_with_survivaleval(interp):
     time = observed.time[0]
     event = observed.event[0]
     horizon = observed.grid[0, -1]
-    own = INTERPOLATORS[interp]
-    ours = score(curve, observed, {interp: own}, ["d_calibration", "ici"]).values[0, 0]
-    at_own_time = curve.at(observed.time, own)[0].diagonal()
-    at_horizon = curve.at(observed.grid, own)[0, -1]
+    interpolator = INTERPOLATORS[interp]
+    ours = score(curve, observed, {interp: interpolator}, ["d_calibration", "ici"]).values[0, 0]
+    at_own_time = curve.at(observed.time, interpolator)[0].diagonal()
+    at_horizon = curve.at(observed.grid, interpolator)[0, -1]
     theirs = integrated_calibration_index(
         1 - at_horizon, time.clip(max=horizon), event & (time <= horizon), horizon
     )
@@ -109,8 +109,10 @@ def test_calibration_agrees_with_survivaleval(interp):
 @pytest.mark.parametrize("interp", INTERPOLATORS)
 def test_a_curve_read_at_each_subjects_own_time_is_the_same_curve(interp):
     curve = curves([10, 20, 25, 40], [[0.9, 0.5, 0.5, 0.2], [0.7, 0.6, 0.1, 0.05]] * 4)
-    times, own = np.array([[0, 3, 10, 17, 22, 39, 40, 90.0]]), INTERPOLATORS[interp]
-    assert_allclose(own(curve.own_bracket(times))[0, :, 0], curve.at(times, own)[0].diagonal())
+    times, interpolator = np.array([[0, 3, 10, 17, 22, 39, 40, 90.0]]), INTERPOLATORS[interp]
+    assert_allclose(
+        interpolator(curve.own_bracket(times))[0, :, 0], curve.at(times, interpolator)[0].diagonal()
+    )
 
 
 @pytest.mark.parametrize("hazards", ["proportional", "crossing"])
@@ -154,7 +156,7 @@ def test_the_gain_is_over_the_training_rows_kaplan_meier():
     results = survlab.train(
         simulate(), **OUTCOME, model=["cox", "kaplan_meier"], seeds=2, interp="step"
     )
-    cox, baseline = (own.reset_index() for _, own in results.groupby("model"))
+    cox, baseline = (rows.reset_index() for _, rows in results.groupby("model"))
     assert_allclose(cox["ibs_gain"], 1 - cox["ibs"] / baseline["ibs"])
 
 

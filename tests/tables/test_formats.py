@@ -102,7 +102,7 @@ def test_a_wrong_encoding_offers_those_that_work(tmp_path, given, caplog):
     path = saved(tmp_path / "c.csv", "days,died,x\n1,1,女性、\n".encode("cp932"))
     with pytest.raises(SurvlabError, match=r"c\.csv is not in") as error:
         read(path, encoding=given)
-    names = [own.removeprefix("data.encoding=") for (own,) in offered(error.value)]
+    names = [offer.removeprefix("data.encoding=") for (offer,) in offered(error.value)]
     assert ["女性、"] in [cells(read(path, encoding=name), "x") for name in names]
     assert not caplog.records
     with pytest.raises(SurvlabError, match="klingon is not an encoding"):
@@ -165,8 +165,8 @@ def test_spaces_within_a_cell(tmp_path):
         ("c.zip", zipped({"a.csv": CSV, "b.csv": CSV}), r"holds 2 files \(a.csv, b.csv\)"),
         ("c.zip", zipped({}), "holds no table"),
         *[
-            (f"c.{own}", CSV, "Cannot read")
-            for own in ["zip", "dta", "sav", "por", "sas7bdat", "xpt", "rds"]
+            (f"c.{suffix}", CSV, "Cannot read")
+            for suffix in ["zip", "dta", "sav", "por", "sas7bdat", "xpt", "rds"]
         ],
     ],
     ids=lambda value: value if len(value) < 40 and isinstance(value, str) else "",
@@ -314,12 +314,12 @@ def test_statas_floats_and_its_many_formats_of_dates(tmp_path):
 
 def with_class(values, **attributes):
     """An R vector of doubles with attributes, which rdata's own writers do not make."""
-    pairs = [(name, convert_python_to_r_data(own).object) for name, own in attributes.items()]
+    pairs = [(name, convert_python_to_r_data(value).object) for name, value in attributes.items()]
     return build_r_object(
         RObjectType.REAL,
         value=np.array(values, float),
         is_object=True,
-        attributes=build_r_list([(symbol(name.rstrip("_")), own) for name, own in pairs]),
+        attributes=build_r_list([(symbol(name.rstrip("_")), value) for name, value in pairs]),
     )
 
 
@@ -346,7 +346,7 @@ def test_rs_factors_dates_and_gaps(tmp_path):
     ]
     rdata.unparser.unparse_file(path := tmp_path / "c.rds", content, file_type="rds")
     table, day = read(path), pd.Timestamp("2020-01-01")
-    assert [own.to_pylist() for own in table.columns] == [
+    assert [column.to_pylist() for column in table.columns] == [
         *[["P1", "P2"], [day, None], [None, day]],
         *[["drug", None], [None, 3], [True, None], [None, "≤2cm"]],
     ]
@@ -365,7 +365,7 @@ def test_an_r_file_must_hold_one_table(tmp_path):
 @pytest.mark.parametrize(
     ("name", "pack"),
     [
-        ("c.zip", lambda own: zipped({"c.csv": own})),
+        ("c.zip", lambda content: zipped({"c.csv": content})),
         ("c.xz", lzma.compress),
         ("c.rds", gzip.compress),
     ],
@@ -385,8 +385,8 @@ def sheet_of(rows, merged=()):
     sheet = book["Sheet"]
     for row in rows:
         sheet.append([None, *row])
-    for own in merged:
-        sheet.merge_cells(own)
+    for span in merged:
+        sheet.merge_cells(span)
     return book, sheet
 
 
@@ -433,8 +433,8 @@ def test_merged_and_hidden_cells_of_an_opendocument_sheet(tmp_path):
         return f'<table:table-cell office:value-type="string"{more}><text:p>{text}</text:p></table:table-cell>'  # noqa: E501
 
     spaces = " ".join(
-        f'xmlns:{own}="urn:oasis:names:tc:opendocument:xmlns:{own}:1.0"'
-        for own in ("office", "table", "text")
+        f'xmlns:{prefix}="urn:oasis:names:tc:opendocument:xmlns:{prefix}:1.0"'
+        for prefix in ("office", "table", "text")
     )
     spanning = cell("A", ' table:number-rows-spanned="2"')
     content = f"""<office:document-content {spaces}><office:body><office:spreadsheet>
