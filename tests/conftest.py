@@ -13,16 +13,8 @@ settings.load_profile("quick")
 
 REFERENCE = Path(__file__).resolve().parents[2] / "shared"
 
-# The collector's walks through torch's modules would otherwise take a tenth of the time.
+# As in the program itself: the collector's walks through torch's modules are slow.
 gc.set_threshold(100_000)
-
-
-def pytest_collection_finish():
-    gc.freeze()
-
-
-def pytest_sessionfinish():
-    gc.unfreeze()  # or triton, which torch may import, reports leaks at exit
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -2,12 +2,14 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from helpers import ROOT
 
 from survlab.jobs.targets import instantiated
 
@@ -54,6 +56,8 @@ def run_here(command, shell):
 def run_in_sh(command):
     """Any command, in a real shell that finds this environment's `survlab` and `python`."""
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    # Or the command would import an installed survlab that may be another checkout.
+    command = command.replace("PYTHONPATH=", f"PYTHONPATH={shlex.quote(str(ROOT / 'src'))}:")
     subprocess.run(["sh", "-ec", command], check=True, env={**os.environ, "PATH": path})
 
 

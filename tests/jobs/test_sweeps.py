@@ -20,7 +20,7 @@ from survlab.data.stack import Stack
 from survlab.jobs.configs import compose_job
 from survlab.jobs.plan import plan
 
-SWEEP = ["data=veteran", "seeds=3", "anchors=range(2,8)", "patience=null", "trainer.max_epochs=80"]
+SWEEP = ["data=veteran", "seeds=3", "anchors=range(2,8)", "patience=null", "trainer.max_epochs=40"]
 
 
 def train(*arguments):

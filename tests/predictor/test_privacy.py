@@ -55,6 +55,7 @@ def test_an_old_forest_does_and_its_owner_is_told(caplog):
     assert caplog.text.count("can be recognised") == 2
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_rare_levels_are_named_only_in_the_terminal(shell, tmp_path):
     frame = TRAIN.copy()
     frame.loc[0, "sex"], frame.loc[:5, "stage"] = "see Jane Roe", ["Quux1", "Quux2", "Quux3"] * 2
