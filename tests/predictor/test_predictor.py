@@ -269,8 +269,8 @@ def rewritten(source, target, change):
     ("old", "new", "message"),
     [
         ('"format": 1', '"format": 99', "newer survlab"),
-        ("survlab.models.linear.cox:Cox", "subprocess:Popen", "damaged"),
-        ("survlab.models.linear.cox:Cox", "antigravity:Cox", "imports nothing"),
+        ("survlab.models.cox:Cox", "subprocess:Popen", "damaged"),
+        ("survlab.models.cox:Cox", "antigravity:Cox", "imports nothing"),
         ('"<f8"', '"O"', "damaged"),
     ],
 )
