@@ -53,6 +53,7 @@ def test_an_edit_to_anything_that_a_class_uses_is_seen(old, new):
     assert first == code_hash([defined("# a remark\n" + SOURCE.replace("Words", "More"))["Mine"]])
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_an_edited_model_runs_again_and_the_report_shows_the_newest(shell, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
@@ -83,7 +84,7 @@ def test_objects_with_other_settings_are_other_jobs(tmp_path):
     gentle, rough = jobs(BoostedTrees(5, rate=0.001, depth=1), BoostedTrees(5, rate=0.3, depth=4))
     assert jobs(BoostedTrees(5, rate=0.001, depth=1)).tolist() in ([gentle], [rough])
     hidden = [BoostedTrees(5), BoostedTrees(5)]
-    hidden[0]._own, hidden[1]._own = {"a": lambda: 1}, {"a": lambda: 2}
+    hidden[0]._hooks, hidden[1]._hooks = {"a": lambda: 1}, {"a": lambda: 2}
     assert len(jobs(*hidden)) == 2
 
 
@@ -117,6 +118,7 @@ def test_an_interpolator_with_another_target_is_another_job(shell):
         shell("fit", *command[1:], "model=cox", swapped, "save=m")
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_the_report_shows_the_data_that_was_last_asked_for(shell, tmp_path):
     for rows in (ROWS, ROWS[:90], ROWS):  # corrected, and then changed back
         survlab.train(rows, model="cox", out="runs", interp="km", **QUICK)
@@ -152,7 +154,8 @@ def test_code_is_seen_inside_other_objects_and_unchanged_code_is_the_same(name):
     imports += "from types import SimpleNamespace\nfrom typing import NamedTuple\n"
     source = f"{imports}{WRAPPED[name]}\ndef mine(): return box\n"
     hashes = [
-        code_hash([defined(own)["mine"]]) for own in (source, source, source.replace("0.1", "0.2"))
+        code_hash([defined(text)["mine"]])
+        for text in (source, source, source.replace("0.1", "0.2"))
     ]
     assert hashes[0] == hashes[1] != hashes[2]
 
@@ -169,6 +172,7 @@ def test_an_edit_to_a_module_that_is_imported_late_is_seen(tmp_path, monkeypatch
     assert len(hashes) == 2
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_job_with_a_callback_is_reported(shell):
     timer = "trainer.callbacks=[{_target_:pytorch_lightning.callbacks.Timer}]"
     shell("train", "data=veteran", "seeds=2", "trainer.max_epochs=1", "logger=none", timer)

@@ -59,6 +59,7 @@ def test_a_model_of_format_1_stops_too():
         model.predict(rows.assign(**{"âge": rows["âge"] * 12}))
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_single_rows_and_small_tables_get_notes_on_the_page_too(shell, tmp_path, cox):
     rows = NEW.copy()
     rows.loc[0, "age"], rows.loc[1, ["albumin", "sex"]], rows.loc[1, "stage"] = (
@@ -87,6 +88,7 @@ def test_single_rows_and_small_tables_get_notes_on_the_page_too(shell, tmp_path,
         ({"died": NEW.died + 1}, 1),
     ],
 )
+@pytest.mark.usefixtures("blank_figures")
 def test_outcomes_coded_otherwise_stop_evaluate(shell, tmp_path, cox, change, position):
     cox.save("m")
     NEW.assign(**change).to_csv("new.csv", index=False)
@@ -103,9 +105,9 @@ def test_a_sicker_cohort_is_scored_against_its_own_kaplan_meier_curve(cox):
     sicker = NEW.assign(days=np.ceil(NEW.days / 2.5))
     scores = survlab.evaluate(cox, sicker).set_index("metric").value
     itself = survlab.fit(sicker, **OUTCOME, model="kaplan_meier")
-    own = survlab.evaluate(itself, sicker).set_index("metric").value
-    assert scores["ibs_gain"] == pytest.approx(1 - scores["ibs"] / own["ibs"], abs=1e-9)
-    assert own["ibs_gain"] == pytest.approx(0, abs=1e-9)
+    baseline = survlab.evaluate(itself, sicker).set_index("metric").value
+    assert scores["ibs_gain"] == pytest.approx(1 - scores["ibs"] / baseline["ibs"], abs=1e-9)
+    assert baseline["ibs_gain"] == pytest.approx(0, abs=1e-9)
 
 
 def test_a_fixed_split_is_scored_as_another_cohort_is(tmp_path):

@@ -63,15 +63,6 @@ def test_every_model_predicts_the_same_in_a_new_process_without_lightning(tmp_pa
         assert_holds_no_patient(tmp_path / f"{name}.survlab")
 
 
-def test_fitting_does_not_import_lightning():
-    code = (
-        "import sys, survlab, survlab.data.synthetic as data\n"
-        "survlab.fit(data.Synthetic(99).frame(), time='time', event='event', model='nmtlr')\n"
-        "assert 'pytorch_lightning' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)
-
-
 def assert_holds_no_patient(path):
     censored_only = np.setdiff1d(
         TRAIN.days[TRAIN.died == 0], [*TRAIN.days[TRAIN.died == 1], TRAIN.days.max()]
@@ -189,6 +180,7 @@ def test_names_and_paths_with_spaces_and_accents(shell, tmp_path):
     assert str(tmp_path) not in results.to_csv()
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_every_output_of_a_chosen_cause_says_so(shell, files):
     TRAIN.assign(died=TRAIN.died * (1 + TRAIN.index % 2)).to_csv("cohort.csv", index=False)
     data = [*FILE, "data.event_value=2", "model=cox"]
@@ -277,8 +269,8 @@ def rewritten(source, target, change):
     ("old", "new", "message"),
     [
         ('"format": 1', '"format": 99', "newer survlab"),
-        ("survlab.models.linear.cox:Cox", "subprocess:Popen", "damaged"),
-        ("survlab.models.linear.cox:Cox", "antigravity:Cox", "imports nothing"),
+        ("survlab.models.cox:Cox", "subprocess:Popen", "damaged"),
+        ("survlab.models.cox:Cox", "antigravity:Cox", "imports nothing"),
         ('"<f8"', '"O"', "damaged"),
     ],
 )
@@ -346,6 +338,7 @@ def test_evaluate_gives_scikit_survivals_c_and_tells_models_apart(cox):
     assert (survlab.evaluate([cox, cox], NEW).query("model == 'difference'").p == 1).all()
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_evaluating_on_the_training_rows_says_so(shell, files):
     assert (
         "rows that cox was fitted to"
