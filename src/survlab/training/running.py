@@ -21,6 +21,7 @@ def run_job(job: Job, callbacks: Sequence[Callback] = ()) -> pd.DataFrame:
     `callbacks` see each stack's validation and test, once it is fitted.
     """
     cohort, scoring = load_cohort(job.source), JobScores(job.interpolators, job.metrics)
+    scoring.logs = bool(job.training.callbacks)  # nobody else would read them, and it takes time
     try:
         for stack in job.stacks(cohort):
             with fitted_module(job.model, stack, job.training) as module:

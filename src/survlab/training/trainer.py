@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import os
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -67,7 +68,7 @@ def fitted_module(
     """The module once it is fitted, with its Trainer. Afterwards it lets go of the rows."""
     module, data = module_for(model, settings), StackDataModule(stack)
     logger = settings.logger_of(stack.replicas) if settings.logger_of else None
-    with _quiet_lightning(), ExitStack() as closing:
+    with _quiet_lightning(), _quick_gpu_check(), ExitStack() as closing:
         # A Trainer is a reference cycle, and would keep all this until the next collection.
         closing.callback(vars(data).clear)
         closing.callback(vars(module).clear)
@@ -193,3 +194,18 @@ def _quiet_lightning() -> Iterator[None]:
                 logger.setLevel(level)
             if torch.are_deterministic_algorithms_enabled() != is_deterministic:
                 torch.use_deterministic_algorithms(is_deterministic)
+
+
+@contextmanager
+def _quick_gpu_check() -> Iterator[None]:
+    """Every step of an optimiser asks torch whether there is a GPU.
+
+    Lightning has it ask NVML, which takes as long as a small step; torch's usual way is cached.
+    """
+    name = "PYTORCH_NVML_BASED_CUDA_CHECK"
+    before = os.environ.pop(name, None)
+    try:
+        yield
+    finally:
+        if before is not None:
+            os.environ[name] = before

@@ -77,20 +77,18 @@ class Network(nn.Module):
         outputs = like.new_empty(len(replicas), self.layout.outputs, subjects)
         for first in range(0, len(replicas), replicas_at_once):
             some = replicas[first : first + replicas_at_once]
-            index = torch.from_numpy(some)
             for start in range(0, subjects, rows_at_once):
                 rows = slice(start, start + rows_at_once)
-                batch = (
-                    features[:, rows].index_select(0, index),
-                    arrays and arrays[some, rows].read(),
+                batch = [torch.from_numpy(features.numpy()[some, rows])]
+                if arrays:
+                    batch.append(arrays[some, rows].read())
+                part = self(
+                    *map(self.placed, batch), replicas=torch.from_numpy(some).to(like.device)
                 )
-                part = self(*map(self.placed, batch), index.to(like.device))
                 outputs[first : first + len(some), :, rows] = part
         return outputs
 
-    def placed(self, values: torch.Tensor | None) -> torch.Tensor | None:
+    def placed(self, values: torch.Tensor) -> torch.Tensor:
         """On the weights' device; and in their precision, unless they are whole numbers."""
-        if values is None:
-            return None
         like = self.head.weight
         return values.to(like) if values.is_floating_point() else values.to(like.device)

@@ -32,6 +32,8 @@ class InterpolationCallback(Callback):
     monitored: their grid and censoring weights owe nothing to the test rows.
     """
 
+    logs = True
+
     def __init__(
         self,
         interp: str | Iterable[str | Interpolator] | Mapping[str, Interpolator] = "all",
@@ -80,8 +82,9 @@ class InterpolationCallback(Callback):
             self.interpolators,
             self.metrics,
         )
-        summary = summarised(subset, scores.values, self.interpolators, self.metrics)
-        module.log_dict({key: torch.tensor(value) for key, value in summary.items()}, batch_size=1)
+        if self.logs:
+            summary = summarised(subset, scores.values, self.interpolators, self.metrics)
+            module.log_dict(summary, batch_size=1)
         return scores
 
     def _record(self, module: Any, subset: str) -> None:

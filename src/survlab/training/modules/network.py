@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from copy import deepcopy
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -85,13 +85,12 @@ class NetworkModule(SurvivalModule):
         return {"optimizer": optimizer, "lr_scheduler": settings}
 
     def on_train_start(self) -> None:
-        self._train_labels = self._labels(self.stack.train).flatten(1)
         self._forget_losses()
 
     def training_step(self, batch: Batch, *_: object) -> torch.Tensor:
         outputs = self.network(batch.features, batch.arrays, batch.replicas, batch.seed)
-        labels = self._train_labels.index_select(1, batch.positions.view(-1))
-        losses = self._losses(outputs, labels.view(-1, *batch.positions.shape))
+        labels = self._train_labels.index_select(0, batch.positions.view(-1))
+        losses = self._losses(outputs, labels.view(*batch.positions.shape, -1))
         self._loss_sums[batch.replicas] += losses.detach()
         self._batches += 1
         return losses.sum()
@@ -100,16 +99,18 @@ class NetworkModule(SurvivalModule):
         self._log_loss("loss/train", self._loss_sums[self.data.active] / self._batches)
         self._forget_losses()
 
-    def on_train_end(self) -> None:
-        del self._train_labels
+    def teardown(self, stage: str) -> None:
+        for labels in ("_train_labels", "_val_labels"):  # they are patients' outcomes
+            vars(self).pop(labels, None)
 
     def validation_step(self, rows: Subset, *_: object) -> torch.Tensor:
         """The loss of each replica that is still training, on all its validation rows."""
         active = self.data.active
         outputs = self.network.run_in_parts(rows.features, rows.arrays, active)
-        losses = self._losses(outputs, self._labels(rows)[:, active])
+        losses = self._losses(outputs, self._val_labels[active])
         self._log_loss("loss/val", losses)
-        self.log("replicas_training", float(len(active)), batch_size=1)
+        if self.trainer.loggers:
+            self.log("replicas_training", float(len(active)), batch_size=1)
         return losses
 
     def configure_gradient_clipping(
@@ -146,14 +147,22 @@ class NetworkModule(SurvivalModule):
     def _for_checkpoint(self) -> Any:
         return self.network.layout
 
+    @cached_property
+    def _train_labels(self) -> torch.Tensor:
+        return self._labels(self.stack.train).flatten(0, 1)
+
+    @cached_property
+    def _val_labels(self) -> torch.Tensor:
+        return self._labels(self.stack.val)
+
     def _labels(self, rows: Subset) -> torch.Tensor:
-        """(C, R, n)."""
-        labels = np.stack(self.head.labels(rows.outcomes), dtype=np.float32)
+        """(R, n, C)."""
+        labels = np.stack(self.head.labels(rows.outcomes), axis=2, dtype=np.float32)
         return torch.from_numpy(labels).to(self.network.head.weight)
 
     def _losses(self, outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         """(R,). Under mixed precision the outputs are first brought to the labels' precision."""
-        prepared = self.head.for_batches(labels.transpose(0, 1))
+        prepared = self.head.for_batches(labels.mT.contiguous())
         return self.head.loss(outputs.to(labels.dtype), prepared)
 
     def _forget_losses(self) -> None:

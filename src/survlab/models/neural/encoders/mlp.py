@@ -24,17 +24,19 @@ class StackedLinear(nn.Module):
 
     def __init__(self, replicas: int, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.weight = nn.Parameter(torch.zeros(replicas, inputs, outputs, dtype=torch.float32))
+        self.weight = nn.Parameter(torch.zeros(replicas, outputs, inputs, dtype=torch.float32))
         self.bias = nn.Parameter(torch.zeros(replicas, outputs, dtype=torch.float32))
 
     def forward(self, values: torch.Tensor, replicas: Replicas) -> torch.Tensor:
         weight, bias = select(self.weight, replicas), select(self.bias, replicas)
-        return torch.baddbmm(bias.unsqueeze(2), weight.mT, values)
+        return torch.baddbmm(bias.unsqueeze(2), weight, values)
 
     def initialise(self, r: int, fan_in: int, random: np.random.Generator) -> None:
         """Uniform within ±1/√fan_in, like `nn.Linear`. Inputs past `fan_in` are padding."""
         bound, outputs = max(fan_in, 1) ** -0.5, self.bias.shape[1]
-        self.weight.detach().numpy()[r, :fan_in] = random.uniform(-bound, bound, (fan_in, outputs))
+        self.weight.detach().numpy()[r].T[:fan_in] = random.uniform(
+            -bound, bound, (fan_in, outputs)
+        )
         self.bias.detach().numpy()[r] = random.uniform(-bound, bound, outputs)
 
 
@@ -47,7 +49,7 @@ class StackedMlp(nn.Module):
         super().__init__()
         units = [inputs, *hidden]
         self.layers = nn.ModuleList(StackedLinear(replicas, *shape) for shape in pairwise(units))
-        self.hidden, self.activate = [*hidden], getattr(torch, activation)
+        self.hidden, self.activate = [*hidden], getattr(torch, f"{activation}_")  # in place
         self.width, self.cells_per_row = units[-1], max(units)
         self.dropout: Floats = np.zeros(1)  # one rate for all, or (R,)
 
