@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from pytorch_lightning import Trainer
+from pytorch_lightning.callbacks import ModelCheckpoint
 from wandb.proto.wandb_internal_pb2 import Record
 
 from survlab.curves import Outcomes, TabulatedCurves
@@ -110,6 +112,14 @@ def fit(frame, *overrides, splits=None, callbacks=()):
     if callbacks:
         training = replace(training, arguments=training.arguments | {"callbacks": callbacks})
     return Fit(stack, built.model.learn(stack, training))
+
+
+def trainer(*callbacks, **arguments):
+    """As a user makes one, but quiet, and writing no file unasked."""
+    saves = any(isinstance(callback, ModelCheckpoint) for callback in callbacks)
+    quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
+    defaults = quiet | {"accelerator": "cpu", "enable_checkpointing": saves, "max_epochs": 30}
+    return Trainer(callbacks=[*callbacks], **defaults | arguments)
 
 
 def predicted(fit, times=(10, 50, 150), interp="km"):

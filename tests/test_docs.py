@@ -3,6 +3,7 @@
 import re
 
 import nbformat
+import numpy as np
 import pandas as pd
 import pytest
 from examples import blocks, commands, run_here, run_in_sh, run_python, write_files
@@ -19,19 +20,30 @@ NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
 
 @pytest.mark.usefixtures("blank_figures")
-def test_a_users_own_model_and_interpolator(shell):
-    page = ROOT / "docs/architecture.md"
+def test_extending(shell):
+    page = ROOT / "docs/extending.md"
     write_files(page)
     Synthetic().frame().to_csv("new.csv", index=False)
-    *training, predict = [line for line in commands(page) if line.startswith("PYTHONPATH=")]
-    for command in training:
-        run_here(command, shell)
-    run_in_sh(predict)  # a process that has never seen the reader's class
+    for command in commands(page):
+        if "import=my_nets" in command:
+            run_in_sh(command)  # a process that has never seen the reader's class
+        else:
+            run_here(command, shell)
     assert len(pd.read_csv("predictions.csv")) == 1000
-    results = survlab.load_results("runs")
+    assert len(pd.read_csv("runs/report/leaderboard.csv")) == 5
+    results = survlab.load_results("tempered")
     assert set(results["model"]) == {"tempered"}
     assert set(results["interp"]) == {"halfway", "km"}
     assert results["c_harrell"].mean() > 0.6
+
+
+def test_lightning(shell):
+    page = ROOT / "docs/lightning.md"
+    run_python("\n".join(blocks(page, "python")))
+    assert survlab.load("model.survlab").predict_risk(Synthetic().frame()).std() > 0
+    for command in commands(page):
+        run_here(f"{command} explain=false", shell)
+    assert survlab.load_results("runs")["job"].nunique() == 2
 
 
 def test_the_tutorial(shell, tmp_path):
@@ -66,6 +78,11 @@ def test_the_notebooks_run(path, kernel, shell, tmp_path):
     finally:
         client.kc.stop_channels()
     assert notebook.cells[-1].outputs[-1].output_type == "execute_result"
+    if "network" in path.stem:
+        table = notebook.cells[-1].outputs[-1].data["text/plain"]
+        cox, cnn = (np.array(line.split()[1:], float) for line in table.splitlines()[-2:])
+        assert cnn[0] > cox[0]  # Harrell's C
+        assert cnn[1] < cox[1]  # IBS
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

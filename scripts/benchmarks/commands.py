@@ -54,7 +54,7 @@ import survlab
 from survlab.cli.main import main as command_line
 from survlab.data.datasets.survset import SurvSetTable
 from survlab.data.synthetic import Synthetic
-from survlab.jobs.configs import _packaged_job, compose_job
+from survlab.jobs.configs import _packaged, compose_job
 from survlab.paths import CONF
 
 INPUTS = {
@@ -102,7 +102,7 @@ def timed(work):
 def shell(*arguments):
     if arguments[0] == "train":  # or it would find its job done
         shutil.rmtree("runs/results", ignore_errors=True)
-    _packaged_job.cache_clear()  # as in a new process
+    _packaged.cache_clear()  # as in a new process
     with contextlib.redirect_stdout(io.StringIO()):
         command_line(arguments)
 

@@ -16,8 +16,6 @@ import numpy as np
 import pandas as pd
 import torch
 import torchtuples
-from hydra.utils import instantiate
-from omegaconf import OmegaConf
 from pycox import models
 from scipy.interpolate import PchipInterpolator
 from sklearn.compose import make_column_selector, make_column_transformer
@@ -30,7 +28,8 @@ from sksurv.nonparametric import kaplan_meier_estimator
 from sksurv.util import Surv
 
 from survlab.data.splits import subsample
-from survlab.paths import CONF
+from survlab.jobs.configs import compose_job
+from survlab.jobs.targets import build
 
 DATASETS = ["whas500", "gbsg2", "tcga_brca", "metabric", "aids", "support_full"]
 DISCRETE = {
@@ -50,7 +49,7 @@ class Rows(NamedTuple):
 
 
 def load(name):
-    source = instantiate(OmegaConf.load(CONF / "data" / f"{name}.yaml"), _convert_="all")
+    source = build("data", compose_job([f"data={name}"]).values)
     return as_frame(source.load())
 
 

@@ -12,18 +12,19 @@ import pandas as pd
 from survlab.curves.interpolators import linear
 from survlab.data.cohort import Cohort
 from survlab.data.splits import draw_splits
+from survlab.data.stack import Stack
 from survlab.jobs.build import build_job
 from survlab.jobs.configs import compose_job
 from survlab.metrics.concordance import Pairs, curve_risk, harrell_c
-from survlab.training.running import run_stack
 
 
 def concordances(job, cohort):
     splits = [
         split.without_early_stopping for split in draw_splits(cohort, job.splitter, job.seeds)
     ]
-    model = run_stack(job, cohort, splits)
-    curves, truth = model.predict(model.stack.test.features), model.stack.truth["test"]
+    stack = Stack(cohort, splits)
+    curves = job.model.learn(stack, job.training).predict(stack.test)
+    truth = stack.observed["test"]
     # Every curve falls, so the earlier a subject's time, the higher its survival there.
     at_own_time = curves.at(truth.time, linear).diagonal(axis1=1, axis2=2).copy()
     risks = {"proper risk": curve_risk(curves.at(truth.grid, linear)), "at own time": at_own_time}

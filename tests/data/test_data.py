@@ -17,7 +17,7 @@ from survlab.data.cohort import Cohort, typed_columns
 from survlab.data.datasets.download import RemoteFile
 from survlab.data.encoding import Design, Preprocessor
 from survlab.data.splits import Holdout, Split, draw_splits, subsample
-from survlab.data.stack import STACK_BYTES, Stack, group_into_stacks
+from survlab.data.stack import Stack
 from survlab.errors import SurvlabError, TooFewEventsError
 from survlab.training.batches import ShuffledBatches
 
@@ -183,13 +183,6 @@ def test_an_epoch_has_every_row_once_and_the_padding_last():
     assert first[2, -1] == 29
     assert not np.array_equal(first, second)
     assert not np.array_equal(first[0], first[1] - 10)
-
-
-def test_stacks_hold_equally_many_batches_within_the_memory_budget():
-    sizes = [100, 129, 128, 90, 256]
-    splits = [Split(r, np.arange(n), np.arange(1), np.arange(1)) for r, n in enumerate(sizes)]
-    stacks = group_into_stacks(splits, 128, STACK_BYTES // 2)
-    assert [[split.replica for split in stack] for stack in stacks] == [[0, 2], [3], [1, 4]]
 
 
 class TestDownload:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import MODELS, fit, job, predicted, scores, simulate
+from helpers import MODELS, Fit, fit, job, predicted, scores, simulate
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import kstest
 
@@ -16,10 +16,9 @@ from survlab.data.cohort import Cohort
 from survlab.data.splits import Holdout, KFold, draw_splits
 from survlab.data.stack import Stack
 from survlab.data.synthetic import Synthetic
-from survlab.models.meta import tuning
+from survlab.models.meta import composite, ensemble, tuning
 from survlab.models.meta.ensemble import least_squares_weights
-from survlab.training import fitting
-from survlab.training.trainer import fit_stack
+from survlab.models.neural.trained import TrainedNetwork
 
 OUTCOME = {"time": "time", "event": "event"}
 QUICK = ["interp=km", "metrics=[c_harrell,ibs]", "seeds=2"]
@@ -59,25 +58,30 @@ def test_the_shaped_hazards_loss_is_the_full_likelihood_under_breslows_baseline(
     frame = simulate(60).assign(time=lambda f: f.time + f.index / 100)
     cohort, model = Cohort.from_frame(frame), job("model=shaped_hazard", "anchors=3").model
     stack = Stack(cohort, draw_splits(cohort, Holdout(), 1))
-    model.start(stack)
+    network, model.population = model.new_network(stack), stack.train.outcomes.kaplan_meier
+    model.prepare(stack.train.outcomes)
+    model.network = TrainedNetwork.of(network)
     model.finish(stack.train)
     outcomes, every = stack.train.outcomes, np.arange(model.anchor_times.shape[1])[None]
     alike = np.ones(outcomes.time.shape)
     nelson_aalen = outcomes.cumulative_hazard(alike, "efron").at(model.anchor_times)
     assert_allclose(
-        model.predict(stack.train.features).at_anchors(every)[0, :, 0], np.exp(-nelson_aalen[0])
+        model.curves_of(stack.train).at_anchors(every)[0, :, 0], np.exp(-nelson_aalen[0])
     )
 
-    model.weights += (
-        torch.randn(model.weights.shape, generator=torch.Generator().manual_seed(0)) / 4
-    )
+    for weights in network.parameters():
+        weights.detach().add_(
+            torch.randn(weights.shape, generator=torch.Generator().manual_seed(0)) / 4
+        )
+    model.network = TrainedNetwork.of(network)
     model.finish(stack.train)
-    hazard = -np.log(model.predict(stack.train.features).at_anchors(every)[0])
-    own = model.anchor_times[0].searchsorted(outcomes.time[0], "right") - 1
+    hazard = -np.log(model.curves_of(stack.train).at_anchors(every)[0])
+    anchor = model.anchor_times[0].searchsorted(outcomes.time[0], "right") - 1
     rows = np.arange(hazard.shape[1])
     event = outcomes.event[0]
     full = (
-        hazard[own, rows].sum() - np.log((hazard[own, rows] - hazard[own - 1, rows])[event]).sum()
+        hazard[anchor, rows].sum()
+        - np.log((hazard[anchor, rows] - hazard[anchor - 1, rows])[event]).sum()
     )
     labels = torch.from_numpy(np.stack(model.labels(outcomes), axis=1, dtype=float))
     loss = model.loss(model.predict_outputs(stack.train.features), model.for_batches(labels))
@@ -102,13 +106,15 @@ def test_on_crossing_hazards_auto_gains_from_rows_and_halves_coxs_error():
 @pytest.fixture
 def inner_stacks(monkeypatch):
     """Each inner model's class name and stack."""
-    seen, real = [], fitting.fit_alone
+    seen = []
 
-    def watch(model, stack, *more, **options):
-        seen.append((type(model).__name__, stack))
-        real(model, stack, *more, **options)
+    def watch(model, *arguments):
+        for group, stack in composite.inner_stacks(model, *arguments):
+            seen.append((type(model).__name__, stack))
+            yield group, stack
 
-    monkeypatch.setattr(fitting, "fit_alone", watch)
+    for module in (ensemble, tuning):
+        monkeypatch.setattr(module, "inner_stacks", watch)
     return seen
 
 
@@ -183,7 +189,7 @@ def test_corrupting_test_outcomes_changes_no_weight_and_no_tuned_value(settings)
         time=5000.0, event=lambda f: ~f.event
     )
     before, after = (
-        fit(f, *settings.split(), splits=splits).model.chosen for f in (frame, corrupted)
+        fit(f, *settings.split(), splits=splits).fitted.chosen for f in (frame, corrupted)
     )
     assert before == after
     assert before[0]
@@ -231,13 +237,15 @@ def test_a_splits_tuning_does_not_depend_on_the_other_splits():
 def test_a_stacked_candidate_equals_the_same_settings_alone(optimizer):
     frame, common = simulate(), [f"optimizer={optimizer}", "model=nmtlr", "trainer.max_epochs=4"]
     cohort = Cohort.from_frame(frame)
-    splits, own = draw_splits(cohort, Holdout(), 1), job(*common)
+    splits, built = draw_splits(cohort, Holdout(), 1), job(*common)
     varied = {
         "lr": np.array([0.002, 0.03]),
         "weight_decay": np.array([0.1, 0]),
         "dropout": np.array([0, 0.4]),
     }
-    stacked = fit_stack(own.model, Stack(cohort, splits * 2), own.trainer, varied=varied)
+    stack = Stack(cohort, splits * 2)
+    model = built.model.with_network_settings(varied=varied)
+    stacked = Fit(stack, model.learn(stack, built.training))
     for r in range(2):
         alone = fit(
             frame,

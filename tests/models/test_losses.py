@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose
 from torchsurv.loss.weibull import neg_log_likelihood_weibull
 
 from survlab.models.neural import NeuralModel
-from survlab.models.neural.heads.nmtlr import NeuralMtlr
 
 # Kaplan-Meier is 0.8, 0.6 and 0.3 from times 2, 4 and 8. Two equal anchors are 5 and 10.
 TRAIN = outcomes([2, 4, 6, 8, 10], [1, 1, 0, 1, 0])
@@ -38,33 +37,27 @@ def loss(model, outputs, time, event):
     return model.loss(*labelled(model, outputs, time, event)).item()
 
 
+def gradient(model, outputs, labels):
+    return torch.func.grad(lambda values: model.loss(values, labels).sum())(outputs)
+
+
 def cox(time, event, log_risk):
     model = prepared("model=coxph")
     outputs, labels = labelled(model, np.c_[list(log_risk)], time, event)
-    assert model.gradient(outputs.float(), labels).isfinite().all()
+    assert gradient(model, outputs.float(), labels).isfinite().all()
     return model.loss(outputs.float(), labels).item() * sum(event)
 
 
 @pytest.mark.parametrize("name", NETWORKS)
 @pytest.mark.parametrize("spread", [1, 6])
-def test_a_gradient_formula_equals_autograd(name, spread):
+def test_padding_changes_no_loss_and_gradients_are_finite(name, spread):
     frame = simulate(60)
-    time, event = np.r_[frame.time, 0, 0], np.r_[frame.event, False, False]  # with padding
+    time, event = np.r_[frame.time, 0, 0], np.r_[frame.event, False, False]
     model = prepared(f"model={name}", "anchors=4", train=outcomes(time, event))
-    outputs = np.random.default_rng(0).normal(0, spread, (len(time), model.outputs))
-    arguments = labelled(model, outputs, time, event)
-    expected = NeuralModel.gradient(model, *arguments)
-    torch.testing.assert_close(model.gradient(*arguments), expected, rtol=1e-5, atol=1e-7)
-
-
-def test_a_subclass_with_another_loss_does_not_inherit_the_gradient():
-    class Doubled(NeuralMtlr):
-        def loss(self, outputs, labels):
-            return 2 * super().loss(outputs, labels)
-
-    model, doubled = prepared("model=nmtlr"), Doubled(anchors=2)
-    arguments = labelled(model, [[0, 1], [2, 0]], [3, 7], [1, 0])
-    torch.testing.assert_close(doubled.gradient(*arguments), 2 * model.gradient(*arguments))
+    values = np.random.default_rng(0).normal(0, spread, (len(time), model.outputs))
+    padded = loss(model, values, time, event)
+    assert padded == pytest.approx(loss(model, values[:60], time[:60], event[:60]))
+    assert gradient(model, *labelled(model, values, time, event)).isfinite().all()
 
 
 @pytest.mark.parametrize(("event", "expected"), [([1, 1, 1], 2.10289), ([1, 0, 1], 1.55144)])

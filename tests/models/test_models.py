@@ -42,19 +42,19 @@ def test_a_replica_alone_matches_itself_in_a_stack_of_unequal_sizes(model):
     frame.loc[np.setdiff1d(splits[1].train, splits[0].train)[:5], "group"] = "rare"
     settings = (model, "patience=2", "trainer.max_epochs=25", "trainer.gradient_clip_val=0.5")
     stacked = predicted(fit(frame, *settings, splits=splits))
-    for r, own in enumerate(splits):
-        alone = predicted(fit(frame, *settings, splits=[own]))
-        assert_allclose(stacked[r, :, : len(own.test)], alone[0], atol=2e-4)
+    for r, single in enumerate(splits):
+        alone = predicted(fit(frame, *settings, splits=[single]))
+        assert_allclose(stacked[r, :, : len(single.test)], alone[0], atol=2e-4)
 
 
 @every_model
 def test_test_rows_change_no_predicted_curve(model):
-    frame, own = simulate(), split(0, 200)
+    frame, rows = simulate(), split(0, 200)
     changed = frame.copy()
-    changed.loc[own.test, "time"] = np.arange(1000.0, 1060)
-    changed.loc[own.test, "event"] = ~frame.event[own.test]
-    changed.loc[own.test[0], ["x", "noise", "group"]] = [1e3, np.nan, "new"]
-    before, after = (predicted(fit(f, model, SHORT, splits=[own])) for f in (frame, changed))
+    changed.loc[rows.test, "time"] = np.arange(1000.0, 1060)
+    changed.loc[rows.test, "event"] = ~frame.event[rows.test]
+    changed.loc[rows.test[0], ["x", "noise", "group"]] = [1e3, np.nan, "new"]
+    before, after = (predicted(fit(f, model, SHORT, splits=[rows])) for f in (frame, changed))
     assert_array_equal(before[:, :, 1:], after[:, :, 1:])
 
 
@@ -91,10 +91,10 @@ def test_rows_with_a_time_of_zero_are_kept(model):
 def test_with_no_covariates_km_curves_are_kaplan_meier(model, data, placement):
     cohort = job(f"data={data}").source.load()
     frame = pd.DataFrame({"time": cohort.time, "event": cohort.event})
-    settings = ["anchors=2", f"placement={placement}", "dropout=0", "batch_size=1000"]
-    # WHAS500's curve ends at zero, which an output reaches only slowly.
+    settings = ["anchors=2", f"placement={placement}", "hidden=[]", "batch_size=1000", "lr=0.2"]
+    # WHAS500's curve ends at zero, which an output reaches only by large steps.
     fitted = fit(
-        frame, *f"model={model}".split(), *settings, "patience=null", "trainer.max_epochs=3000"
+        frame, *f"model={model}".split(), *settings, "patience=null", "trainer.max_epochs=200"
     )
     train = fitted.stack.splits[0].train
     times, expected = kaplan_meier_estimator(cohort.event[train], cohort.time[train])
@@ -110,19 +110,21 @@ def test_the_baseline_is_kaplan_meier_even_where_it_reaches_zero():
 
 
 def test_coxph_on_whole_batches_converges_to_scikit_survivals_curves():
-    frame, own = simulate()[["x", "time", "event"]], split(0, 250)
+    frame, rows = simulate()[["x", "time", "event"]], split(0, 250)
     frame["time"] += np.linspace(0, 0.1, 400)  # no ties: their baseline is Breslow's
-    fitted = fit(frame, "model=coxph", "batch_size=250", "patience=null", "lr=0.05", splits=[own])
-    train, times = frame.iloc[own.train], [10, 50, 150]
+    fitted = fit(frame, "model=coxph", "batch_size=250", "patience=null", "lr=0.05", splits=[rows])
+    train, times = frame.iloc[rows.train], [10, 50, 150]
     cox = CoxPHSurvivalAnalysis().fit(train[["x"]], Surv.from_arrays(train.event, train.time))
-    expected = [curve(times) for curve in cox.predict_survival_function(frame.loc[own.test, ["x"]])]
+    expected = [
+        curve(times) for curve in cox.predict_survival_function(frame.loc[rows.test, ["x"]])
+    ]
     assert_allclose(predicted(fitted, times, "step")[0].T, expected, atol=1e-4)
 
 
 def test_cox_curves_are_one_before_the_first_event_and_flat_after_the_last():
     frame = simulate().assign(time=lambda f: f.time + 5, event=lambda f: f.event & (f.time < 12))
     fitted = fit(frame, "model=deepsurv", SHORT, "batch_size=8")  # many batches have no event
-    curve = fitted.predict(fitted.stack.test.features)
+    curve = fitted.fitted.predict(fitted.stack.test)
     assert (read(curve, "step", [3]) == 1).all()
     for interp in INTERPOLATORS:
         late = read(curve, interp, [12, 50, 200])

@@ -9,6 +9,7 @@ from helpers import ROOT, clinic, patients
 from numpy.testing import assert_array_equal
 
 import survlab
+from survlab.models.per_replica import CurveFits
 
 TRAIN = clinic(200)
 OUTCOME = {"time": "days", "event": "died"}
@@ -33,7 +34,7 @@ def singled_out(trees, x):
 
 
 def encoded(model, frame):
-    return model.schema.encode(model.read(frame, {}).features, slice(None))
+    return model.schema.encode(model.read(frame, {}).features).features[0].numpy()
 
 
 @pytest.mark.parametrize(("name", "copies"), [("rsf", 1), ("auto", 1), ("rsf", 10)])
@@ -42,7 +43,7 @@ def test_a_forest_singles_nobody_out(tmp_path, name, copies):
     survlab.fit(rows, **OUTCOME, model=name, repeated="separate").save(tmp_path / "m")
     model = survlab.load(tmp_path / "m")
     members = [part.model for part in model.model.parts] if name == "auto" else [model.model]
-    forests = [member for member in members if type(member).__name__ == "SurvivalForest"]
+    forests = [member for member in members if isinstance(member, CurveFits)]
     counts = [singled_out(fit.survival.trees, encoded(model, TRAIN)) for fit in forests[0].fits]
     assert set(counts) == {0}
 

@@ -114,9 +114,9 @@ def test_results_change_only_with_the_revision(model):
     stored = pd.concat(map(survlab.load_results, STORED.glob("results_*"))).query(
         f"model == @model and revision == {RESULTS_REVISION}"
     )
-    own = job("data=veteran", f"model={model}", "seeds=2", "trainer.max_epochs=3")
-    stored = stored[stored["model.revision"].fillna(0) == (own.model.revision or 0)]
-    fresh = run_job(own)
+    built = job("data=veteran", f"model={model}", "seeds=2", "trainer.max_epochs=3")
+    stored = stored[stored["model.revision"].fillna(0) == (built.model.revision or 0)]
+    fresh = run_job(built)
     tidy = [
         t.set_index(["replica", "subset", "interp"])["ibs"].sort_index() for t in (stored, fresh)
     ]

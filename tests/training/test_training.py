@@ -1,21 +1,28 @@
 import gc
-import weakref
+import os
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import FrameSource, fit, job, predicted, scores, simulate
+from helpers import FrameSource, fit, flat_weights, job, predicted, scores, simulate
 from pytorch_lightning import Callback
 from pytorch_lightning.loggers import Logger
+from torch.nn.functional import linear
 
-from survlab.data import stack
+import survlab
 from survlab.data.cohort import Cohort
-from survlab.data.splits import Holdout, draw_splits
+from survlab.data.splits import Holdout, Split, draw_splits
+from survlab.data.stack import Stack
+from survlab.jobs.identity import state_hash
 from survlab.metrics import METRICS
-from survlab.models.neural.network import Layers, Network
-from survlab.training.running import run_job
+from survlab.models import base
+from survlab.models.neural import Inputs
+from survlab.models.neural.encoders.mlp import StackedMlp
+from survlab.models.neural.network import Layout, Network
+from survlab.training.job import forget_data
+from survlab.training.running import job_summary, run_job
 
 
 class ValidationLosses(Callback):
@@ -24,10 +31,13 @@ class ValidationLosses(Callback):
     def __init__(self):
         self.epochs = {}
 
-    def on_validation_batch_end(self, trainer, model, losses, *_):
-        if losses is not None:
-            for r, loss, weights in zip(model.descent.active, losses, model.weights, strict=True):
-                self.epochs.setdefault(r, []).append((loss.item(), weights.clone()))
+    def __deepcopy__(self, _):
+        return self
+
+    def on_validation_batch_end(self, trainer, module, losses, *_):
+        weights = flat_weights(module.parameters())
+        for r, loss in zip(module.data.active, losses, strict=True):
+            self.epochs.setdefault(r, []).append((loss.item(), weights[r]))
 
 
 class Rows(Logger):
@@ -45,31 +55,47 @@ class Rows(Logger):
 
 def logged(*overrides):
     logger = Rows()
-    results = run_job(replace(job(*overrides), source=FrameSource(simulate())), logger)
-    return results, pd.DataFrame(logger.rows)
+    built = replace(job(*overrides), source=FrameSource(simulate()))
+    results = run_job(built.with_training(logger_of=lambda _: logger))
+    return results, pd.DataFrame(logger.rows), job_summary(built, built.source.load(), results)
 
 
 @pytest.mark.parametrize("activation", ["relu", "tanh"])
-def test_the_network_and_its_gradient_equal_torchs_layers_and_autograd(activation):
-    network, activate = Network((3, 4, 5, 2), activation), getattr(torch, activation)
-    weights, features = network.initial_weights([0, 1], [3, 3]), torch.rand(2, 7, 3)
-    masks = [own[0] for own in network.dropout_masks(torch.full((1, 1, 1), 0.2), range(1), 7)]
-    layers, by_outputs = Layers(network, weights), torch.rand(2, 2, 7)
-
-    second = weights[1].clone().requires_grad_()
-    w1, b1, w2, b2, w3, b3 = second.split(network.part_sizes)
-    hidden = activate(features[1] @ w1.view(3, 4) + b1) * masks[0][0].T
-    outputs = (activate(hidden @ w2.view(4, 5) + b2) * masks[1][0].T) @ w3.view(5, 2) + b3
-    outputs.backward(by_outputs[1].T)
-    torch.testing.assert_close(layers.forward(features, masks)[1].T, outputs)
-    torch.testing.assert_close(layers.backward(by_outputs)[1], second.grad)
+def test_the_stacked_perceptron_equals_torchs_layers(activation):
+    network, activate = (
+        Network(Layout(2, Inputs(3), 2, [4], activation)),
+        getattr(torch, activation),
+    )
+    network.initialise([0, 1], [3, 3], seed=0)
+    features, (w1, b1, w2, b2) = torch.rand(2, 7, 3), (p[1] for p in network.parameters())
+    expected = linear(activate(linear(features[1], w1, b1)), w2, b2)
+    torch.testing.assert_close(network(features)[1].T, expected)
 
 
 def test_dropout_keeps_the_mean_and_differs_by_step():
-    (masks,) = Network((3, 9, 2)).dropout_masks(torch.full((1, 1, 1), 0.2), range(2), 5000)
-    assert masks.unique().tolist() == [0, 1.25]
-    assert masks.mean() == pytest.approx(1, abs=0.01)
-    assert not torch.equal(*masks)
+    mlp = StackedMlp(1, 1, [9], "relu")
+    mlp.dropout, mlp.layers[0].bias.data = np.array([0.2]), torch.ones(1, 9)
+    first, second = (mlp(torch.zeros(1, 5000, 1), None, slice(None), seed) for seed in (0, 1))
+    assert first.unique().tolist() == [0, 1.25]
+    assert first.mean().item() == pytest.approx(1, abs=0.01)
+    assert not torch.equal(first, second)
+
+
+def test_stacks_hold_equally_many_batches_within_the_memory_budget(monkeypatch):
+    cohort, model = Cohort.from_frame(simulate()), job().model
+    sizes = [100, 129, 128, 90, 256]
+    splits = [Split(r, np.arange(n), np.arange(1), np.arange(1)) for r, n in enumerate(sizes)]
+    preprocessors = Stack(cohort, splits).preprocessors
+    monkeypatch.setattr(model, "working_bytes", lambda *_: base.STACK_BYTES * 2 // 5)
+    stacks = base.plan_stacks(model, cohort, splits, preprocessors, one_each=False)
+    assert stacks == [[0, 2], [3], [1, 4]]
+
+
+@pytest.mark.parametrize(("rows", "size"), [(16_384, 128), (16_385, 256), (10**7, 4096)])
+def test_the_default_batch_grows_with_the_rows(rows, size):
+    cohort = Cohort.from_frame(simulate())
+    assert job().model.rows_per_batch(cohort, rows) == size
+    assert job("batch_size=64").model.rows_per_batch(cohort, rows) == 64
 
 
 def test_each_replica_stops_on_its_own_and_gets_its_best_weights_back():
@@ -79,7 +105,7 @@ def test_each_replica_stops_on_its_own_and_gets_its_best_weights_back():
     for r, epochs in watch.epochs.items():
         best = np.argmin([loss for loss, _ in epochs])
         assert len(epochs) == best + 1 + 3
-        assert torch.equal(model.model.weights[r], epochs[best][1])
+        assert torch.equal(model.weights[r], epochs[best][1])
     assert len({len(epochs) for epochs in watch.epochs.values()}) > 1
 
 
@@ -87,20 +113,7 @@ def test_without_patience_training_runs_to_the_end_and_keeps_the_last_weights():
     watch = ValidationLosses()
     model = fit(simulate(), "patience=null", "trainer.max_epochs=40", callbacks=[watch])
     assert len(watch.epochs[0]) == 40
-    assert torch.equal(model.model.weights[0], watch.epochs[0][-1][1])
-
-
-@pytest.mark.parametrize(
-    "settings", ["patience=2", "patience=1 trainer.min_epochs=9", "patience=null"]
-)
-def test_lightning_sees_every_batch_only_when_asked_to_and_the_result_is_the_same(settings):
-    usual, watched = (
-        fit(simulate(), *settings.split(), "trainer.max_epochs=30", *o)
-        for o in ([], ["trainer.max_steps=999"])
-    )
-    assert usual.trainer.global_step == 1
-    assert watched.trainer.global_step == watched.descent.steps > 4
-    torch.testing.assert_close(usual.model.weights, watched.model.weights)
+    assert torch.equal(model.weights[0], watch.epochs[0][-1][1])
 
 
 @pytest.mark.parametrize(
@@ -119,31 +132,44 @@ def test_two_accumulated_batches_are_one_of_twice_the_size():
     common = ("model=nmtlr", "dropout=0", "optimizer=sgd", "trainer.max_epochs=3")
     whole = fit(simulate(), *common, "batch_size=256")
     halves = fit(simulate(), *common, "batch_size=128", "trainer.accumulate_grad_batches=2")
-    torch.testing.assert_close(whole.model.weights, halves.model.weights)
+    torch.testing.assert_close(whole.weights, halves.weights)
 
 
-def test_a_classical_model_is_fitted_once_whatever_the_epochs():
-    assert fit(simulate(), "model=cox", "trainer.min_epochs=5").trainer.global_step == 1
-
-
-@pytest.mark.parametrize("watching", [[], ["trainer.gradient_clip_val=1"]])
-def test_a_released_module_frees_its_weights_without_the_collector(watching):
-    module = fit(simulate(), "trainer.max_epochs=1", *watching)
-    held = [weakref.ref(own) for own in (module.model, *module.parameters())]
+@pytest.mark.parametrize("call", [survlab.train, survlab.fit])
+def test_a_call_from_python_keeps_no_rows_alive_and_changes_no_global_state(call):
+    frame = simulate(120)
+    settings = {"model": "deepsurv", "encoder": "resnet", "trainer": {"max_epochs": 1}}
+    forget_data()
+    gc.collect()
+    before = torch.get_rng_state(), dict(os.environ), len(cohorts())
     gc.disable()
     try:
-        module.release()
-        assert [own() for own in held] == [None] * len(held)
+        call(frame, time="time", event="event", **settings)
+        assert len(cohorts()) == before[2]
     finally:
         gc.enable()
+    assert torch.get_rng_state().equal(before[0])
+    assert dict(os.environ) == before[1]
+
+
+def cohorts():
+    return [held for held in gc.get_objects() if type(held) is Cohort]
+
+
+def test_fitting_leaves_the_model_as_it_was():
+    for name in ("deepsurv", "cox", "kaplan_meier", "auto"):
+        built = replace(job(f"model={name}", "seeds=1"), source=FrameSource(simulate(120)))
+        before = state_hash(built.model)
+        run_job(built)
+        assert state_hash(built.model) == before
 
 
 def test_a_diverging_replica_does_not_touch_its_neighbours():
     class Wreck(Callback):
         def on_train_start(self, trainer, module):
-            module.weights.data[0] = torch.nan
+            module.network.head.bias.data[0] = torch.nan
 
-    sound, wrecked = (predicted(fit(simulate(), callbacks=own)) for own in ([], [Wreck()]))
+    sound, wrecked = (predicted(fit(simulate(), callbacks=given)) for given in ([], [Wreck()]))
     assert np.isnan(wrecked[0]).all()
     np.testing.assert_allclose(wrecked[1], sound[1], atol=1e-4)
 
@@ -167,41 +193,43 @@ def test_min_epochs_holds_for_every_replica():
         "batch_size=32",
         "partial_intervals=drop",
         "placement=equal",
+        "weight_seed=1",
+        "scheduler=step scheduler.step_size=1",
+        "scheduler._target_=torch.optim.lr_scheduler.OneCycleLR scheduler.max_lr=0.01",
     ],
 )
 def test_each_setting_reaches_the_model(override):
-    usual, changed = (predicted(fit(simulate(), "patience=2", *o)) for o in ([], [override]))
+    usual, changed = (predicted(fit(simulate(), "patience=2", *o)) for o in ([], override.split()))
     assert np.isfinite(changed).all()
     assert np.abs(usual - changed).max() > 1e-3
 
 
-def test_the_callback_logs_mean_and_spread_of_every_metric_and_interpolator():
-    results, log = logged("seeds=3", "anchors=4")
+def test_a_jobs_summary_has_mean_and_spread_of_every_metric_and_interpolator():
+    results, _, summary = logged("seeds=3", "anchors=4")
+    assert summary["anchors"] == 4
     for (subset, interp), rows in results.groupby(["subset", "interp"]):
         for metric in METRICS:
-            (row,) = log.dropna(subset=f"{subset}/{interp}/{metric}").to_dict("records")
-            assert row[f"{subset}/{interp}/{metric}"] == pytest.approx(rows[metric].mean())
-            assert row[f"{subset}/{interp}/{metric}_sd"] == pytest.approx(rows[metric].std())
-            assert row["anchors"] == 4
+            assert summary[f"{subset}/{interp}/{metric}"] == pytest.approx(rows[metric].mean())
+            assert summary[f"{subset}/{interp}/{metric}_sd"] == pytest.approx(rows[metric].std())
 
 
 @pytest.mark.parametrize("model", ["model=nmtlr", "model=deepsurv"])
 def test_validation_is_also_scored_every_k_epochs_on_request(model):
     settings = (model, "seeds=3", "trainer.max_epochs=12", "patience=9", "interp=km")
-    results, log = logged(*settings, "score_val_every=4")
+    results, log, _ = logged(*settings, "score_val_every=4")
     during = log.dropna(subset=["val/km/ibs", "epoch"])
-    assert during["epoch"].tolist() == [4, 8, 12]
+    assert during["epoch"].tolist() == [3, 7, 11]
     assert during["val/km/ibs"].nunique() == 3
     pd.testing.assert_frame_equal(results, logged(*settings)[0])
 
 
-def test_a_job_cut_into_several_stacks_gives_the_same_results_and_one_log_row(monkeypatch):
-    whole, _ = logged("seeds=3", "interp=km")
-    monkeypatch.setattr(stack, "STACK_BYTES", 1)
-    cut, log = logged("seeds=3", "interp=km")
+def test_a_job_cut_into_several_stacks_gives_the_same_results(monkeypatch):
+    whole, _, summary = logged("seeds=3", "interp=km")
+    monkeypatch.setattr(base, "STACK_BYTES", 1)
+    cut, _, of_several = logged("seeds=3", "interp=km")
     tidy = [table.set_index(["replica", "subset"]).sort_index() for table in (whole, cut)]
     pd.testing.assert_frame_equal(*tidy, atol=1e-4)
-    assert log["test/km/ibs"].count() == 1
+    assert of_several == pytest.approx(summary, abs=1e-3)
 
 
 def test_a_diverged_replica_has_no_scores():

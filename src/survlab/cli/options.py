@@ -22,6 +22,7 @@ READING = dict.fromkeys(
         "allow",
         "where",
         "join",
+        "arrays",
     )
 )
 _LISTS = {"data.missing", "data.event_value", "data.censor_value", "data.allow"}

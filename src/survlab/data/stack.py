@@ -43,7 +43,8 @@ class Subset(Subjects):
             for part in chunks(len(rows), self._design.width // 16):
                 encoded = preprocessor.transform(self._design, rows[part])
                 features[r, part][: len(encoded), : preprocessor.width] = encoded
-        return torch.from_numpy(features)
+        with torch.inference_mode(False):  # it may be made during a test, and trained on later
+            return torch.from_numpy(features)
 
 
 class Stack:

@@ -19,6 +19,7 @@ from survlab.tables.read import Rows
 
 OF_DATA = {field.name for field in fields(Selection)} | {"name"}
 _MAY_BE_OBJECTS = ("encoder", "scheduler", "metrics", "trainer")
+_DEFAULT_CHOICES = {"encoder": "mlp", "scheduler": "none", "logger": "none"}  # what None means
 
 
 def source_from(frame: Rows, keywords: Mapping[str, Any]) -> Source:
@@ -49,10 +50,10 @@ def config_from(
     for key, value in _flattened(settings):
         if key.partition(".")[0] in _MAY_BE_OBJECTS and not _is_plain(value):
             objects[key] = value
+        elif key in _DEFAULT_CHOICES:
+            overrides.append(as_override(key, str(value or _DEFAULT_CHOICES[key])))
         else:
-            overrides.append(
-                as_override(key, "none" if key == "scheduler" and not value else value)
-            )
+            overrides.append(as_override(key, value))
     if inner := [key for key in objects if key.startswith(("encoder.", "scheduler."))]:
         raise SurvlabError(f"{inner[0]} is an object. Give functools.partial(...) as a whole.")
     return replace(compose_job([*chosen, *overrides], folder), objects=objects)

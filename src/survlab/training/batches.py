@@ -1,14 +1,17 @@
 """The loaders that the DataModule hands to Lightning."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
 
 from survlab.arrays import Ints
-from survlab.data.stack import Stack, Subset
+from survlab.data.stack import Subset
 from survlab.models.neural.encoders.mlp import Replicas
+
+if TYPE_CHECKING:
+    from survlab.training.datamodule import StackDataModule
 
 _STEPS_BETWEEN_SEEDS = 1_000_003
 
@@ -29,16 +32,8 @@ class ShuffledBatches:
     With `least=2` a last batch of one row joins the one before it, as BatchNorm needs.
     """
 
-    def __init__(
-        self,
-        stack: Stack,
-        size: int,
-        epoch: Callable[[], int],
-        active: Callable[[], Ints],
-        seed: int = 0,
-        least: int = 1,
-    ) -> None:
-        self.train, self.epoch, self.active, self.seed = stack.train, epoch, active, seed
+    def __init__(self, data: StackDataModule, size: int, seed: int = 0, least: int = 1) -> None:
+        self.data, self.seed, stack = data, seed, data.stack
         replicas, length = stack.train.rows.shape
         self.edges = [*range(0, max(1, length - least + 1), size), length]
         # The epoch's shuffle is shared, and rows are in time order. Without a shuffle of its own
@@ -46,30 +41,31 @@ class ShuffledBatches:
         self.positions = np.arange(replicas * length).reshape(replicas, length)
         for r, (replica, rows) in enumerate(zip(stack.replicas, self._sizes, strict=True)):
             np.random.default_rng([replica, 4, seed]).shuffle(self.positions[r, :rows])
-        self._served, self._resume_at = {"epoch": -1, "batches": 0}, {"epoch": -1, "batches": 0}
 
     def __len__(self) -> int:
         return len(self.edges) - 1
 
     def __iter__(self) -> Iterator[Batch]:
-        epoch = self.epoch()
-        first = self._resume_at["batches"] % len(self) if self._resume_at["epoch"] == epoch else 0
+        trainer, served = self.data.trainer, self.data.served
+        epoch = trainer.current_epoch if trainer else 0
+        first = served["batches"] % len(self) if trainer and served["epoch"] == epoch else 0
         order = self._shuffled(epoch)
         for k in range(first, len(self)):
-            self._served = {"epoch": epoch, "batches": k + 1}
+            self.data.served = {"epoch": epoch, "batches": k + 1}
             step = epoch * len(self) + k + self.seed * _STEPS_BETWEEN_SEEDS
             yield self._gather(order[:, self.edges[k] : self.edges[k + 1]], step % 2**32)
 
+    # With these Lightning knows that the loader can resume. It may start it before it loads them,
+    # but loads the DataModule's state in time.
     def state_dict(self) -> dict[str, int]:
-        """Lightning saves this, so that a fit can resume in the middle of an epoch."""
-        return self._served
+        return self.data.state_dict()
 
     def load_state_dict(self, state: dict[str, int]) -> None:
-        self._resume_at = state
+        self.data.load_state_dict(state)
 
     @property
     def _sizes(self) -> Ints:
-        return self.train.outcomes.sizes
+        return self.data.stack.train.outcomes.sizes
 
     def _shuffled(self, epoch: int) -> Ints:
         """`positions`, in this epoch's order. The padding stays last."""
@@ -81,7 +77,7 @@ class ShuffledBatches:
         return order
 
     def _gather(self, everyones: Ints, seed: int) -> Batch:
-        active, train = self.active(), self.train
+        active, train = self.data.active, self.data.stack.train
         positions = np.sort(everyones[active])
         index = torch.from_numpy(positions)
         features = train.features.flatten(0, 1).index_select(0, index.view(-1))
@@ -93,11 +89,12 @@ class ShuffledBatches:
 class Whole:
     """A loader whose one batch is all of a subset's rows. With no rows it has no batch."""
 
-    def __init__(self, subset: Subset) -> None:
-        self.batches = [subset] if subset.rows.size else []
+    def __init__(self, data: StackDataModule, subset: str) -> None:
+        self.data, self.subset = data, subset
 
     def __len__(self) -> int:
-        return len(self.batches)
+        return 1 if getattr(self.data.stack, self.subset).rows.size else 0
 
     def __iter__(self) -> Iterator[Subset]:
-        return iter(self.batches)
+        if len(self):
+            yield getattr(self.data.stack, self.subset)

@@ -12,38 +12,43 @@ from survlab.training.batches import ShuffledBatches, Whole
 
 
 class StackDataModule(LightningDataModule):
-    """A network trains on shuffled batches. Any other loop has one batch, of all its rows."""
+    """A network trains on shuffled batches. Any other loop has one batch, of all its rows.
+
+    The loaders reach the rows only through this object, so that clearing it frees them.
+    """
 
     def __init__(self, stack: Stack) -> None:
         super().__init__()
         self.stack = stack
         self.model: SurvivalModel | None = None
         self.active: Ints = np.arange(len(stack.splits))  # the replicas that are still training
+        self.served = {"epoch": 0, "batches": 0}  # so that a fit can resume within an epoch
 
     def serve(self, model: SurvivalModel) -> None:
         """Get ready for `model`. Its module calls this before each of the Trainer's stages."""
         self.model, self.active = model, np.arange(len(self.stack.splits))
+        self.served = {"epoch": 0, "batches": 0}
+
+    def state_dict(self) -> dict[str, int]:
+        return self.served
+
+    def load_state_dict(self, state_dict: dict[str, int]) -> None:
+        self.served = state_dict
 
     def train_dataloader(self) -> ShuffledBatches | Whole:
         model, stack = self.model, self.stack
-        following = self._current_epoch, lambda: self.active
         if model is None:  # someone is only looking
-            return ShuffledBatches(stack, SMALLEST_AUTO_BATCH, *following)
+            return ShuffledBatches(self, SMALLEST_AUTO_BATCH)
         if not isinstance(model, NeuralModel):
-            return Whole(stack.train)
+            return Whole(self, "train")
         size = model.rows_per_batch(stack.cohort, stack.train.rows.shape[1])
-        return ShuffledBatches(
-            stack, size, *following, model.weight_seed, least=2 if model.encoder else 1
-        )
+        return ShuffledBatches(self, size, model.weight_seed, least=2 if model.encoder else 1)
 
     def val_dataloader(self) -> Whole:
-        return Whole(self.stack.val)
+        return Whole(self, "val")
 
     def test_dataloader(self) -> Whole:
-        return Whole(self.stack.test)
+        return Whole(self, "test")
 
     def predict_dataloader(self) -> Whole:
-        return Whole(self.stack.test)
-
-    def _current_epoch(self) -> int:
-        return self.trainer.current_epoch if self.trainer else 0
+        return Whole(self, "test")

@@ -7,6 +7,7 @@ from typing import Any
 
 from survlab.curves import Interpolator
 from survlab.data.cohort import Cohort, Source
+from survlab.data.description import cautions, describe
 from survlab.data.encoding import Preprocessor
 from survlab.data.screening import Screen, fit_preprocessor
 from survlab.data.splits import Split, Splitter, draw_splits
@@ -80,3 +81,5 @@ def forget_data() -> None:
     """Let go of the latest cohort, and of all that was made from it."""
     for cached in (load_cohort, _latest_splits, _latest_preprocessors, _latest_stack):
         cached.cache_clear()
+    describe.cache_clear()
+    cautions.cache_clear()

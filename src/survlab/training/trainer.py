@@ -55,7 +55,6 @@ NETWORK_CALLBACKS = (
 _EXPECTED_WARNINGS = (
     ".*LeafSpec",
     ".*this fit will run with no optimizer",
-    "`training_step` returned `None`",
     "Total length of .* across ranks is zero",
     "Checkpoint directory .* exists and is not empty",
 )

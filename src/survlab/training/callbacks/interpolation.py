@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from pytorch_lightning import Callback, Trainer
 
 from survlab.arrays import Floats

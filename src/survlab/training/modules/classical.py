@@ -16,6 +16,7 @@ class ClassicalModule(SurvivalModule):
         self, model: SurvivalModel | None = None, training: Training | None = None
     ) -> None:
         super().__init__(model)
+        self.automatic_optimization = False
         self._training = training or TrainerSettings()
         self._fitted: Fitted | None = None
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from pytorch_lightning import Callback
-from torch.optim.lr_scheduler import CyclicLR, OneCycleLR
+from torch.optim.lr_scheduler import CyclicLR, OneCycleLR, ReduceLROnPlateau
 
 from survlab.arrays import Floats
 from survlab.data.stack import Subset
@@ -80,9 +80,22 @@ class NetworkModule(SurvivalModule):
             return optimizer
         steps = int(min(self.trainer.estimated_stepping_batches, 2**62))
         scheduler = make_scheduler(model.scheduler, optimizer, self.trainer.max_epochs or 1, steps)
-        interval = "step" if isinstance(scheduler, OneCycleLR | CyclicLR) else "epoch"
-        settings = {"scheduler": scheduler, "interval": interval, "monitor": "loss/val"}
+        settings: dict[str, Any] = {"scheduler": scheduler}
+        if isinstance(scheduler, OneCycleLR | CyclicLR):
+            settings["interval"] = "step"
+        elif isinstance(scheduler, ReduceLROnPlateau):
+            settings |= {
+                "monitor": "loss/val",
+                "frequency": self.trainer.check_val_every_n_epoch or 1,
+            }
         return {"optimizer": optimizer, "lr_scheduler": settings}
+
+    def lr_scheduler_step(self, scheduler: Any, metric: Any) -> None:
+        """A plateau scheduler is stepped only if `on_train_epoch_end` has not done so."""
+        (config,) = self.trainer.lr_scheduler_configs
+        due = (self.current_epoch + 1) // config.frequency
+        if not config.reduce_on_plateau or scheduler.last_epoch < due:
+            super().lr_scheduler_step(scheduler, metric)
 
     def on_train_start(self) -> None:
         self._forget_losses()
@@ -98,6 +111,10 @@ class NetworkModule(SurvivalModule):
     def on_train_epoch_end(self) -> None:
         self._log_loss("loss/train", self._loss_sums[self.data.active] / self._batches)
         self._forget_losses()
+        # Lightning would step these after the checkpoint is written, and not once it is resumed.
+        for config in self.trainer.lr_scheduler_configs:
+            if config.reduce_on_plateau and "loss/val" in self.trainer.callback_metrics:
+                self.lr_scheduler_step(config.scheduler, self.trainer.callback_metrics["loss/val"])
 
     def teardown(self, stage: str) -> None:
         for labels in ("_train_labels", "_val_labels"):  # they are patients' outcomes

@@ -53,7 +53,7 @@ class StackedCopies(nn.Module):
         self.recipe, self.inputs, self.is_vectorised = recipe, inputs, False
         self.module, outputs = new_encoder(recipe, inputs)
         self.width = outputs.shape[1]
-        _add_replica_axis(self.module, replicas)
+        self.names = _add_replica_axis(self.module, replicas)
 
     def forward(
         self, features: torch.Tensor, arrays: torch.Tensor | None, replicas: Replicas, seed: int
@@ -64,8 +64,9 @@ class StackedCopies(nn.Module):
         buffers = {name: select(b, replicas).clone() for name, b in self.module.named_buffers()}
 
         def run_one(state: State, *rows: torch.Tensor) -> tuple[torch.Tensor, State]:
+            state = {place: state[name] for place, name in self.names.items()}
             with seeded(seed, features.device):
-                outputs = functional_call(self.module, state, rows)
+                outputs = functional_call(self.module, state, rows, tie_weights=False)
             return outputs, {name: state[name] for name in buffers}
 
         state = parameters | buffers
@@ -112,15 +113,23 @@ def state_of(module: nn.Module) -> State:
     return dict(chain(module.named_parameters(), module.named_buffers()))
 
 
-def _add_replica_axis(module: nn.Module, replicas: int) -> None:
-    """In place. A tensor that two layers share stays shared."""
-    stacked: dict[torch.Tensor, torch.Tensor] = {}
-    for tensor in state_of(module).values():
-        values = torch.stack([tensor.detach()] * replicas)
-        is_parameter = isinstance(tensor, nn.Parameter)
-        stacked[tensor] = nn.Parameter(values, tensor.requires_grad) if is_parameter else values
-    for layer in module.modules():
-        for name, tensor in [*layer.named_parameters(recurse=False, remove_duplicate=False)]:
-            setattr(layer, name, stacked[tensor])
-        for name, tensor in [*layer.named_buffers(recurse=False, remove_duplicate=False)]:
-            layer.register_buffer(name, stacked[tensor])  # which also makes it one that is saved
+def _add_replica_axis(module: nn.Module, replicas: int) -> dict[str, str]:
+    """In place. For each place that holds a tensor, give that tensor's name in `state_of`.
+
+    The two differ where layers share a tensor, which stays shared.
+    """
+    name_of = {tensor: name for name, tensor in state_of(module).items()}
+    stacked = {tensor: torch.stack([tensor.detach()] * replicas) for tensor in name_of}
+    for tensor in module.parameters():
+        stacked[tensor] = nn.Parameter(stacked[tensor], tensor.requires_grad)
+    names = {}
+    for path, layer in module.named_modules():
+        parameters = dict(layer.named_parameters(recurse=False, remove_duplicate=False))
+        buffers = dict(layer.named_buffers(recurse=False, remove_duplicate=False))
+        for attribute, tensor in (parameters | buffers).items():
+            names[f"{path}.{attribute}" if path else attribute] = name_of[tensor]
+            if attribute in buffers:  # registered anew, it is also one that gets saved
+                layer.register_buffer(attribute, stacked[tensor])
+            else:
+                setattr(layer, attribute, stacked[tensor])
+    return names
