@@ -13,11 +13,11 @@ import survlab
 from survlab.arrays import kernel
 
 
-def test_python_prints_no_warning_and_only_training_imports_lightning():
+def test_python_prints_no_warning_and_a_classical_fit_needs_no_lightning():
     code = (
         "import sys, survlab; from survlab.data.synthetic import Synthetic\n"
         "rows, outcome = Synthetic(rows=100).frame(), {'time': 'time', 'event': 'event'}\n"
-        "survlab.fit(rows, **outcome, model='nmtlr')\n"
+        "survlab.fit(rows, **outcome, model='rsf')\n"
         "assert 'pytorch_lightning' not in sys.modules\n"
         "survlab.train(rows, **outcome, model=['weibull', 'cox'], seeds=1, "
         "trainer={'max_epochs': 1})"

@@ -74,7 +74,7 @@ class TestMultirun:
             assert run.exit_code == 0
             assert not any(isinstance(v, dict) for k, v in run.config.items() if k != "_wandb")
             assert {"dataset", "model", "lr", "seeds"} <= run.config.keys()
-            assert [row["epoch"] for row in run.history if "loss/val" in row] == [1, 2, 3]
+            assert [row["epoch"] for row in run.history if "loss/val" in row] == [0, 1, 2]
             rows = results[results["job"] == run.config["job"]].groupby(["subset", "interp"])
             for subset in ("val", "test"):
                 keys = [f"{subset}/{i}/{m}" for i in INTERPOLATORS for m in METRICS]
@@ -202,10 +202,12 @@ def test_an_unwritable_out_fails_before_training(train, tmp_path):
 
 def test_a_checkpoint_loads_safely_in_a_new_process_and_holds_no_rows(train, tmp_path):
     train("trainer.enable_checkpointing=true")
-    (path,) = tmp_path.glob("checkpoints/*/*.ckpt")
-    code = f"import torch; print(*torch.load({str(path)!r}, weights_only=True)['state_dict'])"
+    path = next(tmp_path.glob("checkpoints/*/0/*.ckpt"))
+    loaded = f"torch.load({str(path)!r}, weights_only=True)"
+    code = f"import torch; print(*(saved := {loaded})['state_dict'], *saved['survlab']['arrays'])"
     names = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert names == ["weights", "active", "kept_weights"]
+    layers = ["network.encoder.layers.0", "network.head"]
+    assert names == [f"{layer}.{part}" for layer in layers for part in ("weight", "bias")]
 
 
 def test_a_terminal_gets_a_progress_bar(train):

@@ -20,6 +20,7 @@ from survlab.data.splits import Holdout, Split, draw_splits, subsample
 from survlab.data.stack import Stack
 from survlab.errors import SurvlabError, TooFewEventsError
 from survlab.training.batches import ShuffledBatches
+from survlab.training.datamodule import StackDataModule
 
 
 def load(*overrides):
@@ -175,9 +176,9 @@ def test_an_epoch_has_every_row_once_and_the_padding_last():
     held_out = np.arange(10, 20)
     splits = [Split(r, np.arange(size), held_out, held_out) for r, size in enumerate([10, 10, 9])]
     stack = Stack(Cohort.from_frame(simulate(20)), splits)
+    data = StackDataModule(stack)
     first, second = (
-        np.hstack([b for run in ShuffledBatches(stack, 4).runs(e, np.arange(3), 9) for b in run])
-        for e in (0, 1)
+        np.hstack([batch.positions for batch in ShuffledBatches(data, 4, seed)]) for seed in (0, 1)
     )
     assert_array_equal(np.sort(first, axis=None), np.arange(30))
     assert first[2, -1] == 29

@@ -91,10 +91,10 @@ def test_rows_with_a_time_of_zero_are_kept(model):
 def test_with_no_covariates_km_curves_are_kaplan_meier(model, data, placement):
     cohort = job(f"data={data}").source.load()
     frame = pd.DataFrame({"time": cohort.time, "event": cohort.event})
-    settings = ["anchors=2", f"placement={placement}", "hidden=[]", "batch_size=1000", "lr=0.2"]
+    settings = ["anchors=2", f"placement={placement}", "hidden=[]", "batch_size=1000", "lr=0.5"]
     # WHAS500's curve ends at zero, which an output reaches only by large steps.
     fitted = fit(
-        frame, *f"model={model}".split(), *settings, "patience=null", "trainer.max_epochs=200"
+        frame, *f"model={model}".split(), *settings, "patience=null", "trainer.max_epochs=300"
     )
     train = fitted.stack.splits[0].train
     times, expected = kaplan_meier_estimator(cohort.event[train], cohort.time[train])

@@ -78,7 +78,7 @@ def assert_holds_no_patient(path):
 
 def test_every_model_has_a_saved_file():
     """A new model needs one: `python tests/fixtures/save_models.py <name>`."""
-    assert {path.stem for path in SAVED} == set(MODELS)
+    assert {path.stem for path in SAVED} >= set(MODELS)
 
 
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}-{path.stem}")

@@ -68,13 +68,13 @@ def test_the_stacked_perceptron_equals_torchs_layers(activation):
     )
     network.initialise([0, 1], [3, 3], seed=0)
     features, (w1, b1, w2, b2) = torch.rand(2, 7, 3), (p[1] for p in network.parameters())
-    expected = linear(activate(linear(features[1], w1, b1)), w2, b2)
+    expected = linear(activate(linear(features[1], w1, b1[:, 0])), w2, b2[:, 0])
     torch.testing.assert_close(network(features)[1].T, expected)
 
 
 def test_dropout_keeps_the_mean_and_differs_by_step():
     mlp = StackedMlp(1, 1, [9], "relu")
-    mlp.dropout, mlp.layers[0].bias.data = np.array([0.2]), torch.ones(1, 9)
+    mlp.dropout, mlp.layers[0].bias.data = np.array([0.2]), torch.ones(1, 9, 1)
     first, second = (mlp(torch.zeros(1, 5000, 1), None, slice(None), seed) for seed in (0, 1))
     assert first.unique().tolist() == [0, 1.25]
     assert first.mean().item() == pytest.approx(1, abs=0.01)

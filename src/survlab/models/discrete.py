@@ -10,7 +10,7 @@ from pydantic import validate_call
 
 from survlab.curves import Outcomes
 from survlab.curves.interpolators import km_progress
-from survlab.models.intervals import IntervalModel, current_and_later
+from survlab.models.intervals import IntervalModel, past
 from survlab.models.neural import Tensors, shares, sum_from_here
 
 PartialIntervals = Literal["km", "drop"]
@@ -50,8 +50,8 @@ class DiscreteModel(IntervalModel):
     def for_batches(self, labels: torch.Tensor) -> Tensors:
         """How much of each interval's mass counts, (R, B + 1, b); each subject's weight."""
         interval, counted_share, censored, real = labels.chunk(4, dim=1)
-        current, later = current_and_later(interval, self.outputs + 1)
-        return current.mul_(counted_share).addcmul_(later, censored), shares(real)
+        if_later = past(interval, self.outputs + 1).clamp_(0, 1).mul_(censored)
+        return if_later.scatter_(1, interval.long(), counted_share), shares(real)
 
     def loss(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
         """The mean negative log likelihood."""

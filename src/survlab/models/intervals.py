@@ -56,10 +56,3 @@ class IntervalModel(NeuralModel):
 def past(interval: torch.Tensor, count: int) -> torch.Tensor:
     """k - `interval` for k = 0, ..., count - 1: (R, 1, b) gives (R, count, b)."""
     return torch.arange(count, device=interval.device, dtype=interval.dtype)[:, None] - interval
-
-
-def current_and_later(interval: torch.Tensor, count: int) -> tuple[torch.Tensor, torch.Tensor]:
-    """The 0/1 masks (R, count, b) of each subject's `interval` (R, 1, b), and of those after it."""
-    offset = past(interval, count)
-    later = offset.clamp(0, 1)
-    return offset.add_(1).clamp_(0, 1).sub_(later), later

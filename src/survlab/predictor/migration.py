@@ -67,6 +67,6 @@ def _by_layer(network: SimpleNamespace, weights: torch.Tensor) -> TrainedNetwork
     names = [*(f"encoder.layers.{k}" for k in range(len(hidden))), "head"]
     state: dict[str, torch.Tensor] = {}
     for name, shape, matrix, bias in zip(names, shapes, parts[::2], parts[1::2], strict=True):
-        state |= {f"{name}.weight": matrix.unflatten(1, shape).mT, f"{name}.bias": bias}
+        state |= {f"{name}.weight": matrix.unflatten(1, shape).mT, f"{name}.bias": bias[:, :, None]}
     layout = Layout(len(weights), Inputs(width), outputs, hidden, network.activation)
     return TrainedNetwork(layout, state)

@@ -63,6 +63,9 @@ class TrainerSettings:
             self, score_val_every=None, ckpt_path=None, out=None, logger_of=None, on_status=None
         )
 
+    def __deepcopy__(self, _: object) -> Self:
+        return self  # weight averaging copies a module, and must not copy its logger
+
     def show(self, status: str) -> None:
         if self.on_status:
             self.on_status(status)

@@ -15,7 +15,6 @@ import torch
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.callbacks import (
     EarlyStopping,
-    LambdaCallback,
     LearningRateMonitor,
     ModelCheckpoint,
     StochasticWeightAveraging,
@@ -129,14 +128,6 @@ def _callbacks_while_fitting(settings: TrainerSettings) -> list[Callback]:
         callbacks.append(InterpolationCallback(interpolators, metrics, every=1))
     if settings.ckpt_path:
         callbacks.append(checkpoints.KeepBestOnResume())
-    if settings.on_status:
-        callbacks.append(
-            LambdaCallback(
-                on_train_epoch_start=lambda trainer, _: settings.show(
-                    f"epoch {trainer.current_epoch + 1}"
-                )
-            )
-        )
     return callbacks
 
 

@@ -69,7 +69,7 @@ class Network(nn.Module):
     def run_in_parts(
         self, features: torch.Tensor, arrays: RowArrays | None, replicas: Ints
     ) -> torch.Tensor:
-        """`forward` for any number of rows: all R replicas' are given, and `replicas` are run."""
+        """`forward` of the ascending `replicas`, for any number of rows of all R."""
         like, subjects = self.head.weight, features.shape[1]
         widest = max(self.encoder.cells_per_row, self.layout.outputs)
         rows_at_once = max(_FEWEST_ROWS_AT_ONCE, _CELLS_AT_ONCE // widest)
@@ -77,14 +77,16 @@ class Network(nn.Module):
         outputs = like.new_empty(len(replicas), self.layout.outputs, subjects)
         for first in range(0, len(replicas), replicas_at_once):
             some = replicas[first : first + replicas_at_once]
+            # A slice spares a copy of the features.
+            are_adjacent = some[-1] - some[0] < len(some)
+            index = slice(some[0], some[-1] + 1) if are_adjacent else some
+            chosen = torch.from_numpy(some).to(like.device)
             for start in range(0, subjects, rows_at_once):
                 rows = slice(start, start + rows_at_once)
-                batch = [torch.from_numpy(features.numpy()[some, rows])]
+                batch = [torch.from_numpy(features.numpy()[index, rows])]
                 if arrays:
-                    batch.append(arrays[some, rows].read())
-                part = self(
-                    *map(self.placed, batch), replicas=torch.from_numpy(some).to(like.device)
-                )
+                    batch.append(arrays[index, rows].read())
+                part = self(*map(self.placed, batch), replicas=chosen)
                 outputs[first : first + len(some), :, rows] = part
         return outputs
 

@@ -21,12 +21,12 @@ __all__ = [
 
 
 def module_for(model: SurvivalModel, training: Training) -> SurvivalModule:
-    """`training` is for the networks that another model holds inside itself."""
+    """`training` shows the progress, and fits any networks inside the model."""
     match model:
         case IntervalModel():
-            return DiscreteTimeModule(model)
+            return DiscreteTimeModule(model, training)
         case CoxNetwork():
-            return CoxModule(model)
+            return CoxModule(model, training)
         case NeuralModel():
-            return ParametricModule(model)
+            return ParametricModule(model, training)
     return ClassicalModule(model, training)

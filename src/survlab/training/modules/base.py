@@ -12,11 +12,12 @@ from pytorch_lightning import LightningModule
 from survlab.curves.interpolators import BUILT_IN
 from survlab.data.stack import Stack, Subset
 from survlab.errors import SurvlabError
-from survlab.models.base import Fitted, SurvivalModel
+from survlab.models.base import Fitted, SurvivalModel, Training
 from survlab.models.neural.recipe import Recipe
 from survlab.saving.codec import flatten, rebuild
 from survlab.training.datamodule import StackDataModule
 from survlab.training.predictions import kept_times, survival_of_test_rows
+from survlab.training.settings import TrainerSettings
 
 CHECKPOINT_FORMAT = 1
 
@@ -26,11 +27,14 @@ class SurvivalModule(LightningModule, ABC):
 
     model: SurvivalModel
 
-    def __init__(self, model: SurvivalModel | None = None) -> None:
+    def __init__(
+        self, model: SurvivalModel | None = None, training: Training | None = None
+    ) -> None:
         """`model` is left out only by `load_from_checkpoint`."""
         super().__init__()
         if model is not None:
             self.model = model
+        self._training = training or TrainerSettings()
         self._stack_fingerprint: str | None = None
 
     @property

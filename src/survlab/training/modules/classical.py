@@ -6,7 +6,6 @@ from survlab.data.stack import Subset
 from survlab.errors import SurvlabError
 from survlab.models.base import Fitted, SurvivalModel, Training
 from survlab.training.modules.base import SurvivalModule
-from survlab.training.settings import TrainerSettings
 
 
 class ClassicalModule(SurvivalModule):
@@ -15,9 +14,8 @@ class ClassicalModule(SurvivalModule):
     def __init__(
         self, model: SurvivalModel | None = None, training: Training | None = None
     ) -> None:
-        super().__init__(model)
+        super().__init__(model, training)
         self.automatic_optimization = False
-        self._training = training or TrainerSettings()
         self._fitted: Fitted | None = None
 
     @property

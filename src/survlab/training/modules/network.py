@@ -10,10 +10,10 @@ import torch
 from pytorch_lightning import Callback
 from torch.optim.lr_scheduler import CyclicLR, OneCycleLR, ReduceLROnPlateau
 
-from survlab.arrays import Floats
+from survlab.arrays import Floats, Ints
 from survlab.data.stack import Subset
 from survlab.errors import SurvlabError
-from survlab.models.base import Fitted, FittedCopy
+from survlab.models.base import Fitted, FittedCopy, Training
 from survlab.models.neural import NeuralModel
 from survlab.models.neural.network import Network
 from survlab.models.neural.optimisation import lengths_to_tell, make_optimizer, make_scheduler
@@ -36,10 +36,11 @@ class NetworkModule(SurvivalModule):
     head: NeuralModel  # a copy of the model, prepared for the stack
     network: Network
 
-    def __init__(self, model: NeuralModel | None = None) -> None:
-        super().__init__(model)
+    def __init__(self, model: NeuralModel | None = None, training: Training | None = None) -> None:
+        super().__init__(model, training)
         self._fitted: FittedCopy | None = None
         self._candidates: CandidateRates | None = None
+        self._epoch_losses: list[tuple[Ints, torch.Tensor]] = []
         self._trained: TrainedNetwork
         self._latest_losses: dict[str, Floats]
 
@@ -97,20 +98,19 @@ class NetworkModule(SurvivalModule):
         if not config.reduce_on_plateau or scheduler.last_epoch < due:
             super().lr_scheduler_step(scheduler, metric)
 
-    def on_train_start(self) -> None:
-        self._forget_losses()
+    def on_train_epoch_start(self) -> None:
+        self._training.show(f"epoch {self.current_epoch + 1}")
 
     def training_step(self, batch: Batch, *_: object) -> torch.Tensor:
         outputs = self.network(batch.features, batch.arrays, batch.replicas, batch.seed)
         labels = self._train_labels.index_select(0, batch.positions.view(-1))
         losses = self._losses(outputs, labels.view(*batch.positions.shape, -1))
-        self._loss_sums[batch.replicas] += losses.detach()
-        self._batches += 1
+        self._epoch_losses.append((self.data.active, losses.detach()))
         return losses.sum()
 
     def on_train_epoch_end(self) -> None:
-        self._log_loss("loss/train", self._loss_sums[self.data.active] / self._batches)
-        self._forget_losses()
+        self._log_loss("loss/train", self._epoch_losses)
+        self._epoch_losses.clear()
         # Lightning would step these after the checkpoint is written, and not once it is resumed.
         for config in self.trainer.lr_scheduler_configs:
             if config.reduce_on_plateau and "loss/val" in self.trainer.callback_metrics:
@@ -125,7 +125,7 @@ class NetworkModule(SurvivalModule):
         active = self.data.active
         outputs = self.network.run_in_parts(rows.features, rows.arrays, active)
         losses = self._losses(outputs, self._val_labels[active])
-        self._log_loss("loss/val", losses)
+        self._log_loss("loss/val", [(active, losses)])
         if self.trainer.loggers:
             self.log("replicas_training", float(len(active)), batch_size=1)
         return losses
@@ -182,14 +182,14 @@ class NetworkModule(SurvivalModule):
         prepared = self.head.for_batches(labels.mT.contiguous())
         return self.head.loss(outputs.to(labels.dtype), prepared)
 
-    def _forget_losses(self) -> None:
-        self._loss_sums = self._train_labels.new_zeros(len(self.stack.splits))
-        self._batches = 0
-
-    def _log_loss(self, key: str, losses: torch.Tensor) -> None:
-        """`losses` are those of the replicas that are still training."""
+    def _log_loss(self, key: str, batches: list[tuple[Ints, torch.Tensor]]) -> None:
+        """Each of `batches` is some replicas, and their losses."""
         latest = self._latest_losses[key]
-        latest[self.data.active] = losses.double().numpy(force=True)
+        if batches:
+            replicas = np.concatenate([replicas for replicas, _ in batches])
+            losses = torch.cat([losses for _, losses in batches]).numpy(force=True)
+            sums, counts = (np.bincount(replicas, w, len(latest)) for w in (losses, None))
+            np.divide(sums, counts, out=latest, where=counts > 0)
         sound = latest[np.isfinite(latest)]
         self.log(key, sound.mean() if len(sound) else np.nan, prog_bar=True, batch_size=1)
 

@@ -25,11 +25,11 @@ class StackedLinear(nn.Module):
     def __init__(self, replicas: int, inputs: int, outputs: int) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.zeros(replicas, outputs, inputs, dtype=torch.float32))
-        self.bias = nn.Parameter(torch.zeros(replicas, outputs, dtype=torch.float32))
+        self.bias = nn.Parameter(torch.zeros(replicas, outputs, 1, dtype=torch.float32))
 
     def forward(self, values: torch.Tensor, replicas: Replicas) -> torch.Tensor:
         weight, bias = select(self.weight, replicas), select(self.bias, replicas)
-        return torch.baddbmm(bias.unsqueeze(2), weight, values)
+        return torch.baddbmm(bias, weight, values)
 
     def initialise(self, r: int, fan_in: int, random: np.random.Generator) -> None:
         """Uniform within ±1/√fan_in, like `nn.Linear`. Inputs past `fan_in` are padding."""
@@ -37,7 +37,7 @@ class StackedLinear(nn.Module):
         self.weight.detach().numpy()[r].T[:fan_in] = random.uniform(
             -bound, bound, (fan_in, outputs)
         )
-        self.bias.detach().numpy()[r] = random.uniform(-bound, bound, outputs)
+        self.bias.detach().numpy()[r, :, 0] = random.uniform(-bound, bound, outputs)
 
 
 class StackedMlp(nn.Module):
@@ -58,7 +58,7 @@ class StackedMlp(nn.Module):
     ) -> torch.Tensor:
         """(R, width, n), from `features` (R, n, d)."""
         values = side_by_side(features, arrays).mT
-        has_dropout = self.training and self.hidden and self.dropout.any()
+        has_dropout = self.training and self.hidden and max(self.dropout)
         masks = self._dropout_masks(values, replicas, seed) if has_dropout else None
         for k, layer in enumerate(self.layers):
             values = self.activate(layer(values, replicas))
@@ -83,10 +83,11 @@ class StackedMlp(nn.Module):
         """
         random = torch.Generator().manual_seed(seed)
         draws = torch.rand(values.shape[2], sum(self.hidden), generator=random, dtype=torch.float32)
-        rate = values.new_tensor(self.dropout)[:, None, None]
-        rate = rate if len(rate) == 1 else select(rate, replicas)
-        is_kept = draws.to(values.device).T.contiguous() >= rate
-        return (is_kept / (1 - rate)).split(self.hidden, dim=1)
+        draws = draws.T.contiguous().to(values.device)
+        rate: float | torch.Tensor = self.dropout.item(0)
+        if len(self.dropout) > 1:
+            rate = select(values.new_tensor(self.dropout), replicas)[:, None, None]
+        return ((draws >= rate) / (1 - rate)).split(self.hidden, dim=-2)
 
 
 def select(stacked: torch.Tensor, replicas: Replicas) -> torch.Tensor:

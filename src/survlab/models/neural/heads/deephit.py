@@ -10,7 +10,7 @@ from survlab.models.discrete import (
     append_zero,
     negative_log_likelihood,
 )
-from survlab.models.intervals import current_and_later
+from survlab.models.intervals import past
 from survlab.models.neural import Tensors
 from survlab.models.ranges import Finite
 
@@ -35,9 +35,10 @@ class DeepHit(DiscreteModel):
         """The likelihood's; then by interval the cases and the controls. α is in the weights."""
         possible, weight = super().for_batches(labels)
         interval, _, censored, _ = labels.chunk(4, dim=1)
-        current, later = current_and_later(interval, self.outputs + 1)
-        cases = current * ((1 - censored) * weight.square() * (1 - self.alpha))
-        return possible, self.alpha * weight, cases, 1 - current.add_(later)
+        pair_weight = (1 - censored).mul_(weight.square()).mul_(1 - self.alpha)
+        cases = torch.zeros_like(possible).scatter_(1, interval.long(), pair_weight)
+        controls = past(interval, self.outputs + 1).neg_().clamp_(0, 1)
+        return possible, self.alpha * weight, cases, controls
 
     def loss(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
         """The ranking term is Σ exp((s_k(i) - s_k(j)) / σ) / b², with s_k at interval k's end.

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from torch.nn.functional import softplus
 
 from survlab.curves import Outcomes
-from survlab.models.intervals import IntervalModel, current_and_later, past
+from survlab.models.intervals import IntervalModel, past
 from survlab.models.neural import Tensors, shares
 
 _SMALLEST_HAZARD = 1e-30
@@ -31,8 +31,8 @@ class PcHazard(IntervalModel):
     def for_batches(self, labels: torch.Tensor) -> Tensors:
         """By interval, the exposure and the event, each times the subject's weight."""
         interval, lived, event, real = labels.chunk(4, dim=1)
-        exposure, weight = (lived - past(interval, self.outputs)).clamp_(0, 1), shares(real)
-        return exposure * weight, current_and_later(interval, self.outputs)[0] * (event * weight)
+        offset, weight = past(interval, self.outputs), shares(real)
+        return (lived - offset).clamp_(0, 1) * weight, (offset == 0) * (event * weight)
 
     def loss(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
         (exposure, events), hazard = labels, softplus(outputs) + _SMALLEST_HAZARD
