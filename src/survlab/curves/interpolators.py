@@ -100,11 +100,11 @@ def _hermite(
 
 
 @kernel
-def _tangent(table: Floats, knots: Floats, own: int, other: int, out: Floats) -> None:
-    rescale = (knots[own + 1] - knots[own]) / (knots[other + 1] - knots[other])
+def _tangent(table: Floats, knots: Floats, current: int, other: int, out: Floats) -> None:
+    rescale = (knots[current + 1] - knots[current]) / (knots[other + 1] - knots[other])
     for j in range(len(out)):
-        own_fall = table[own, j] - table[own + 1, j]
+        current_fall = table[current, j] - table[current + 1, j]
         other_fall = (table[other, j] - table[other + 1, j]) * rescale
-        limit = 3 * (own_fall if own_fall < other_fall else other_fall)
-        mean = (own_fall + other_fall) / 2
+        limit = 3 * (current_fall if current_fall < other_fall else other_fall)
+        mean = (current_fall + other_fall) / 2
         out[j] = mean if mean < limit else limit

@@ -82,7 +82,9 @@ class Cohort:
         if is_public:
             trusted = {name for name, _ in columns}
         else:
-            trusted = {name for name, own in columns if name in trusted and not _is_category(own)}
+            trusted = {
+                name for name, values in columns if name in trusted and not _is_category(values)
+            }
         time = _with_near_ties_tied(time)
         time = np.where(time > 0, time, time[time > 0].min() / 2)
         design = Design.of(features, patient, trusted)
@@ -136,10 +138,10 @@ class Cohort:
     def features(self) -> pd.DataFrame:
         """The numbers, and then the categories."""
         columns = {
-            name: pd.Categorical.from_codes(own.codes, own.levels)
-            if isinstance(own, Labels)
-            else own
-            for name, own in self.design.by_name().items()
+            name: pd.Categorical.from_codes(values.codes, values.levels)
+            if isinstance(values, Labels)
+            else values
+            for name, values in self.design.by_name().items()
         }
         return pd.DataFrame(columns, index=range(len(self)))
 

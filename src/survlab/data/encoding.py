@@ -41,8 +41,8 @@ class Design:
         trusted: Collection[str] = (),
     ) -> Self:
         """From each column's name and values. `trusted` columns are taken just as they are."""
-        numbers = [(name, own) for name, own in columns if not isinstance(own, Labels)]
-        others = [(name, own) for name, own in columns if isinstance(own, Labels)]
+        numbers = [(name, values) for name, values in columns if not isinstance(values, Labels)]
+        others = [(name, values) for name, values in columns if isinstance(values, Labels)]
         codes = np.empty((len(others), len(patient)), np.int32)
         levels: list[tuple[str, int, bool, bool]] = []
         for number, (name, labels) in enumerate(others):
@@ -53,7 +53,7 @@ class Design:
                 levels.append((GAP, number, gaps < FEWEST_PATIENTS and name not in trusted, False))
         limits.check_table("The encoded table", len(patient), len(numbers) + len(levels))
         return cls(
-            np.array([own for _, own in numbers], float).reshape(-1, len(patient)),
+            np.array([values for _, values in numbers], float).reshape(-1, len(patient)),
             np.array([name in trusted for name, _ in numbers], bool),
             codes,
             np.array([level[0] for level in levels], object),
@@ -69,8 +69,8 @@ class Design:
         starts = self.category.searchsorted(np.arange(len(self.codes) + 1))
         for codes, start, end in zip(self.codes, starts, starts[1:], strict=False):
             levels = [level for level in self.levels[start:end] if level != GAP]
-            own = codes.astype(np.intp) - start
-            values.append(Labels(np.where(own < len(levels), own, -1), levels))
+            local = codes.astype(np.intp) - start
+            values.append(Labels(np.where(local < len(levels), local, -1), levels))
         return dict(zip(self.columns, values, strict=True))
 
     @cached_property
@@ -160,7 +160,7 @@ class Preprocessor(Savable):
         category = design.category[seen]
         is_first_level = np.diff(category, prepend=-1) > 0
         is_implied = is_first_level & (np.bincount(category)[category] <= 2)
-        for_gap, for_unknown = (own[design.category] for own in design.stand_ins(counts))
+        for_gap, for_unknown = (levels[design.category] for levels in design.stand_ins(counts))
         stand_in = np.where(design.levels == GAP, for_gap, for_unknown)
         return cls(
             varies,

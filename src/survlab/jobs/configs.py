@@ -59,27 +59,27 @@ def with_force_add(overrides: Sequence[str], *, sweeping: bool = False) -> list[
     return [f"++{text}" if text.startswith(sections) else text for text in overrides]
 
 
-def compose_job(overrides: Sequence[str], own_folder: PathLike | None = None) -> JobConfig:
+def compose_job(overrides: Sequence[str], config_folder: PathLike | None = None) -> JobConfig:
     """One job's config, from Python rather than from Hydra's command line."""
     with _explaining(overrides):
-        return _resolve(*_composed(overrides, own_folder), overrides)
+        return _resolve(*_composed(overrides, config_folder), overrides)
 
 
-def model_keys(choice: str, own_folder: PathLike | None = None) -> set[str]:
+def model_keys(choice: str, config_folder: PathLike | None = None) -> set[str]:
     """The settings under `model.` that the override `choice` brings, but for the shared ones."""
     with _explaining([choice]):
-        config, _ = _composed([choice], own_folder)
+        config, _ = _composed([choice], config_folder)
     return {*map(str, config.model)} - {*map(str, config)}
 
 
 def _composed(
-    overrides: Sequence[str], own_folder: PathLike | None
+    overrides: Sequence[str], config_folder: PathLike | None
 ) -> tuple[DictConfig, dict[str, str]]:
-    if own_folder is None:
+    if config_folder is None:
         return _packaged(tuple(overrides))
-    folder = Path(own_folder).expanduser().absolute()
+    folder = Path(config_folder).expanduser().absolute()
     if not folder.is_dir():
-        raise SurvlabError(f"The config folder {own_folder} does not exist.")
+        raise SurvlabError(f"The config folder {config_folder} does not exist.")
     search = as_override("hydra.searchpath", [f"file://{folder}"])
     return _without_hydra(_compose([*overrides, search]))
 

@@ -68,7 +68,10 @@ class TableSettings(Reader):
     @property
     def changes(self) -> dict[str, str | dict[str, str]]:
         """`recode`, by column."""
-        return {name: own if isinstance(own, str) else dict(own) for name, own in self.recode}
+        return {
+            name: change if isinstance(change, str) else dict(change)
+            for name, change in self.recode
+        }
 
     def edited(
         self, table: Table, identifier: str | None = None, *, must_match: bool = False

@@ -123,12 +123,12 @@ class Selection(OutcomeSettings):
             if plain(level) in map(plain, rare):
                 raise SurvlabError(f"data.reference: under five patients have {given}={level}.")
 
-    def _columns(self, table: Table, own: set[int]) -> tuple[list[Column], dict[str, str]]:
+    def _columns(self, table: Table, reserved: set[int]) -> tuple[list[Column], dict[str, str]]:
         """The columns in question, by name so that their order is of no account; and the rest."""
         listed, dropped, categorical, allowed = map(
             table.find_all, (self.features, self.drop, self.categorical, self.allow)
         )
-        if misused := (listed | categorical) & own:
+        if misused := (listed | categorical) & reserved:
             setting = "data.features" if min(misused) in listed else "data.categorical"
             raise SurvlabError(f"{setting} lists '{table.names[min(misused)]}', an outcome or id.")
         everything = {
@@ -136,10 +136,10 @@ class Selection(OutcomeSettings):
             for j, name in enumerate(table.names)
             if name or table.columns[j].null_count < len(table)
         }
-        chosen = (listed or everything) - dropped - own
+        chosen = (listed or everything) - dropped - reserved
         left_out = {
             table.names[j]: "in data.drop" if j in dropped else "not in data.features"
-            for j in sorted(everything - chosen - own)
+            for j in sorted(everything - chosen - reserved)
         }
         ordered = sorted(chosen, key=lambda j: (plain(table.names[j]), table.names[j]))
         for name in filter(None, (table.names[j] for j in ordered)):
@@ -159,8 +159,11 @@ class Selection(OutcomeSettings):
         values = {name: getattr(self, name) for name in _RECORDED}
         mappings = {"where": dict(self.where), "reference": dict(self.reference)}
         return (
-            {name: list(own) if isinstance(own, tuple) else own for name, own in values.items()}
-            | {name: flow_text(own) for name, own in mappings.items() if own}
+            {
+                name: list(value) if isinstance(value, tuple) else value
+                for name, value in values.items()
+            }
+            | {name: flow_text(value) for name, value in mappings.items() if value}
             | {"join": self.join.name if isinstance(self.join, Path) else None}
         )
 
