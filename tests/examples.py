@@ -11,8 +11,6 @@ from pathlib import Path
 import pytest
 from helpers import ROOT
 
-from survlab.jobs.targets import instantiated
-
 _HERE_DOCUMENT = re.compile(r"python - <<'(\w+)'\n(.*?)^\1$", re.DOTALL | re.MULTILINE)
 
 
@@ -75,4 +73,3 @@ def _importing_from(folder):
         finally:
             for path in folder.glob("*.py"):
                 sys.modules.pop(path.stem, None)
-            instantiated.cache_clear()

@@ -47,7 +47,7 @@ def fit(
     source = source_from(frame, {"time": time, "event": event, **settings})
     config = config_from(model, settings, config_dir, source)
     job, cohort = build_fit_job(config), source.load()
-    warn_of(source, cohort)
+    log_cohort_warnings(source, cohort)
     try:
         predictor = fit_to_all_rows(config, job, cohort)
     finally:
@@ -82,7 +82,7 @@ def train(
         raise SurvlabError("model lists no model.")
     with ExitStack() as closing_up:
         closing_up.callback(forget_data)
-        jobs, failures = plan(configs, [], warn_of)
+        jobs, failures = plan(configs, [], log_cohort_warnings)
         tracker = build("logger", configs[0].values)
         if not out:
             _check_nothing_is_lost([planned.job for planned in jobs], tracker)
@@ -104,7 +104,7 @@ def train(
     return results
 
 
-def warn_of(source: Source, cohort: Cohort) -> None:
+def log_cohort_warnings(source: Source, cohort: Cohort) -> None:
     """What the shell's summary would draw attention to."""
     unasked = {name: why for name, why in cohort.origin.left_out.items() if "data." not in why}
     for why in dict.fromkeys(unasked.values()):
@@ -117,13 +117,13 @@ def warn_of(source: Source, cohort: Cohort) -> None:
 
 def _check_nothing_is_lost(jobs: Sequence[Job], tracker: Tracker) -> None:
     """Without `out`, a job's files are written to a temporary folder."""
+    from survlab.training.checkpoints import needs_out
+
     for job in jobs:
-        arguments = job.training.arguments
-        has_place = arguments.get("default_root_dir") or job.training.callbacks
         asked = {
             "keep": job.keep,
             f"logger={tracker.kind}": tracker.needs_out,
-            "enable_checkpointing": arguments.get("enable_checkpointing") and not has_place,
+            "checkpointing": needs_out(job.training),
         }
         if lost := [name for name, is_asked in asked.items() if is_asked]:
             raise SurvlabError(f"{lost[0]} writes files, so it needs a folder: add out=...")

@@ -20,6 +20,16 @@ class CannotFitError(SurvlabError):
     """The model does not apply to these rows. That is recorded as its result, not as a failure."""
 
 
+def first_line(error: BaseException) -> str:
+    return str(error).partition("\n")[0]
+
+
+def one_line(error: BaseException) -> str:
+    """Its message's first line; and its kind, unless it is one of survlab's."""
+    kind = "" if isinstance(error, SurvlabError) else f"{type(error).__name__}: "
+    return kind + first_line(error)
+
+
 def first_few(items: Collection[object], most: int = 5) -> str:
     """Like "a, b, c, ..."."""
     listed = ", ".join(map(str, islice(items, most)))
@@ -66,4 +76,4 @@ def reporting_bad_settings(prefix: str, unprefixed: Container[str] = ()) -> Iter
         complaint = first["msg"].replace("Input should", "it should").replace("tuple", "list")
         raise SurvlabError(f"{name}={first['input']} is not valid: {complaint}.") from error
     except TypeError as error:
-        raise SurvlabError(f"{prefix[:-1]}: {str(error).splitlines()[0]}") from error
+        raise SurvlabError(f"{prefix[:-1]}: {first_line(error)}") from error

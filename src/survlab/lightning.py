@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from survlab.api import Model, warn_of
+from survlab.api import Model, log_cohort_warnings
 from survlab.data.splits import draw_splits
 from survlab.data.stack import Stack
 from survlab.disk import PathLike
@@ -84,7 +84,7 @@ class SurvivalDataModule(StackDataModule):
             config_from("kaplan_meier", {"seeds": seeds, **settings}, config_dir, source)
         )
         cohort = source.load()
-        warn_of(source, cohort)
+        log_cohort_warnings(source, cohort)
         drawn = draw_splits(cohort, job.splitter, job.seeds, job.censored_share)
         self.splits = [split for split in drawn if replica in (None, split.replica)]
         if not self.splits:
@@ -94,7 +94,8 @@ class SurvivalDataModule(StackDataModule):
 
     def serve(self, model: SurvivalModel) -> None:
         stack = self._with_validation
-        if not (model.stops_early or model.networks):  # it trains on any inner validation rows
+        # A later Trainer may monitor it, and must find the same splits.
+        if not model.needs_validation(is_monitored=True):
             splits = [split.without_early_stopping for split in self.splits]
             stack = stack if splits == self.splits else Stack(stack.cohort, splits, stack.screen)
         if self.batch_size:

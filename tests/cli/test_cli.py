@@ -206,7 +206,7 @@ def test_a_checkpoint_loads_safely_in_a_new_process_and_holds_no_rows(train, tmp
     loaded = f"torch.load({str(path)!r}, weights_only=True)"
     code = f"import torch; print(*(saved := {loaded})['state_dict'], *saved['survlab']['arrays'])"
     names = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    layers = ["network.encoder.layers.0", "network.head"]
+    layers = ["network.encoder.layers.0", "network.output"]
     assert names == [f"{layer}.{part}" for layer in layers for part in ("weight", "bias")]
 
 

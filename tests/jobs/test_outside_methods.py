@@ -1,7 +1,9 @@
 """Other people's estimators, curves and metrics; and what a sweep keeps and records."""
 
+import importlib
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -62,6 +64,20 @@ def test_an_estimator_from_the_shell(shell):
     assert "SurvivalTree" in shell(*ON_VETERAN, *tree).out
     assert survlab.load_results().groupby("model.max_depth")["ibs"].count().tolist() == [4, 4]
     assert "only arrays" in refused(shell, *ON_VETERAN, *tree, "keep=models")
+
+
+def test_values_that_an_estimator_tells_apart_are_different_jobs(shell):
+    tree = ["model=estimator", "model._target_=sksurv.tree.SurvivalTree", "metrics=ibs"]
+    for value in ("1", "1.0", "null", "sqrt"):
+        assert "already" not in shell(*ON_VETERAN, *tree, f"+model.max_features={value}").err
+    assert "already" not in shell(*ON_VETERAN, *tree).err
+
+
+def test_a_kept_model_has_no_test_rows_extremes(kept):
+    for replica, tested in survlab.load_predictions(kept[0]).groupby("replica")["row_id"]:
+        schema = survlab.load(*kept[0].glob(f"models/*/{replica}.survlab")).schema
+        known = FRAME.drop(index=tested.unique() - 1).dropna(subset="time")[schema.numbers]
+        assert_allclose([schema.spread.least, schema.spread.most], [known.min(), known.max()])
 
 
 def test_kept_curves_splits_and_models_agree_with_the_scores(kept):
@@ -134,6 +150,8 @@ def test_nothing_is_kept_unasked_and_a_job_runs_again_for_what_it_lacks(shell):
     shutil.rmtree("runs/predictions")
     assert runs("keep=predictions")
     assert len(survlab.load_results()) == 4
+    assert runs("keep=predictions", "seeds=1", "overwrite=true")
+    assert set(survlab.load_predictions()["replica"]) == {0}
 
 
 def harrell(survival, grid, time, event):
@@ -180,6 +198,10 @@ def rising(brackets):
         ("+logger.tags=[a]", "logger"),
         ("encoder.depth=3", "no encoder is named"),
         ("encoder=resnet hidden=8", "hidden would have no effect"),
+        ("encoder=resnet model.dropout=0.5", "model.dropout would have no effect"),
+        ("encoder._target_=absent.Net", "Is it on PYTHONPATH?"),
+        ("score_val_every=2", "needs a logger"),
+        ("trainer.limit_test_batches=0.5", "all its test rows"),
         ("model=cox encoder=resnet", "it is for networks"),
         ("model=cox bag=3", "bag would have no effect"),
         ("model=cox tune.trials=3", "no search_space"),
@@ -215,3 +237,17 @@ def test_the_config_and_the_commit_are_stored(shell):
     assert clean["config"]["model"]["anchors"] == 3
     assert clean["commit"].partition(";")[0] == git("rev-parse", "HEAD")
     assert changed["commit"].startswith(f"{git('rev-parse', 'HEAD')} with uncommitted changes")
+
+
+def test_a_reloaded_class_is_the_one_that_runs(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    scores = []
+    for width in (1, 16):
+        code = f"import torch\ndef make(inputs): return torch.nn.Linear(inputs.width, {width})"
+        (tmp_path / "edited.py").write_text(code)
+        importlib.reload(importlib.import_module("edited"))
+        settings = {"encoder": {"_target_": "edited.make"}, "trainer": {"max_epochs": 1}}
+        scores.append(survlab.train(FRAME, **COMMON, **settings)["ibs"][0])
+    del sys.modules["edited"]
+    assert scores[0] != scores[1]

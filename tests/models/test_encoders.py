@@ -124,7 +124,7 @@ def test_an_encoder_with_no_name_trains_but_is_not_saved(tmp_path, encoder):
         model.save(tmp_path / "m")
 
 
-def test_the_encoder_is_a_setting_of_networks_alone(tmp_path):
+def test_the_encoder_is_a_setting_network_settings_alone(tmp_path):
     common = {"model": ["deephit", "cox"], "out": tmp_path, **OUTCOME, **QUICK, **SHORT}
     for encoder in ("mlp", encoders.Net, partial(encoders.Net, depth=2)):
         survlab.train(simulate(), encoder=encoder, **common)

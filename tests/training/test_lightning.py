@@ -13,12 +13,15 @@ from pytorch_lightning import Callback
 from pytorch_lightning.callbacks import (
     EarlyStopping,
     LambdaCallback,
+    LearningRateMonitor,
     ModelCheckpoint,
     StochasticWeightAveraging,
     WeightAveraging,
 )
 
 import survlab
+from survlab.jobs.build import build_job
+from survlab.jobs.keywords import config_from
 
 FRAME, OUTCOME = simulate(), {"time": "time", "event": "event"}
 QUICK = {"interp": "km", "metrics": ["c_harrell", "ibs"], "explain": False}
@@ -172,6 +175,14 @@ def test_fit_runs_the_callbacks_on_every_network(settings):
     assert stacks == [1] * settings.get("bag", 1)
 
 
+def test_a_bag_sets_no_rows_aside_for_what_its_members_monitor():
+    settings = {"bag": 2, "scheduler": "plateau", "trainer": {"max_epochs": 1}, "split": "kfold"}
+    job = build_job(config_from("nmtlr", settings, None))
+    assert not len(job.splits(data().stack.cohort)[0].val)
+    (rows := data(split="kfold", replica=0)).serve(job.model)
+    assert rows.stack.train.rows.shape == (1, 320)
+
+
 def test_a_plateau_scheduler_follows_each_splits_own_loss():
     settings = {
         "scheduler": {"name": "plateau", "patience": 0},
@@ -214,6 +225,8 @@ def test_predict_gives_the_test_rows_curves_as_a_predictor_does():
         (lambda: trained(WeightAveraging(), model="cox"), "for networks"),
         (lambda: trained(scheduler=lambda optimizer: 3), "LRScheduler"),
         (lambda: trained(logger="csv"), "needs a folder"),
+        (lambda: trained(ModelCheckpoint()), "needs a folder"),
+        (lambda: trained(LearningRateMonitor()), "needs a logger"),
     ],
 )
 def test_what_could_not_work_is_refused(act, message):
@@ -232,6 +245,9 @@ def test_a_sweep_resumes_from_its_checkpoints_and_keeps_their_best(shell):
     assert "one split's" in refused(shell, *command, f"ckpt_path={folder}/0/last.ckpt")
     assert "no checkpoint" in refused(shell, *command, "ckpt_path=absent")
     assert "lr=0.1" in refused(shell, *command, f"ckpt_path={folder}", "lr=0.2")
+    assert "clip_val" in refused(
+        shell, *command, f"ckpt_path={folder}", "trainer.gradient_clip_val=1"
+    )
 
 
 def test_csv_and_tensorboard_logs_are_written_although_the_job_was_stored(shell):

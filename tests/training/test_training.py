@@ -87,8 +87,8 @@ def test_stacks_hold_equally_many_batches_within_the_memory_budget(monkeypatch):
     splits = [Split(r, np.arange(n), np.arange(1), np.arange(1)) for r, n in enumerate(sizes)]
     preprocessors = Stack(cohort, splits).preprocessors
     monkeypatch.setattr(model, "working_bytes", lambda *_: base.STACK_BYTES * 2 // 5)
-    stacks = base.plan_stacks(model, cohort, splits, preprocessors, one_each=False)
-    assert stacks == [[0, 2], [3], [1, 4]]
+    stacks = base.plan_stacks(model, cohort, splits, preprocessors, job().training)
+    assert [group.positions for group in stacks] == [[0, 2], [3], [1, 4]]
 
 
 @pytest.mark.parametrize(("rows", "size"), [(16_384, 128), (16_385, 256), (10**7, 4096)])
@@ -167,7 +167,7 @@ def test_fitting_leaves_the_model_as_it_was():
 def test_a_diverging_replica_does_not_touch_its_neighbours():
     class Wreck(Callback):
         def on_train_start(self, trainer, module):
-            module.network.head.bias.data[0] = torch.nan
+            module.network.output.bias.data[0] = torch.nan
 
     sound, wrecked = (predicted(fit(simulate(), callbacks=given)) for given in ([], [Wreck()]))
     assert np.isnan(wrecked[0]).all()

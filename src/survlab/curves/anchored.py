@@ -1,9 +1,10 @@
 """What every model predicts: each subject's survival at a set of anchor times."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -87,6 +88,16 @@ class TabulatedCurves(Curves):
     """Curves held as a table, for models with few anchors."""
 
     survival: Floats  # (R, A, n)
+
+    @classmethod
+    def of_replicas(
+        cls, anchors: Sequence[Floats], tables: Iterable[Floats], population: Steps
+    ) -> Self:
+        """From each replica's own anchors (A_r,) and survival (A_r, n)."""
+        padded = pad(anchors, repeat_last=True)
+        rows = np.arange(padded.shape[1])
+        survival = np.array([table.take(rows, axis=0, mode="clip") for table in tables], float)
+        return cls(padded, population, survival)
 
     def at_anchors(self, index: Ints) -> Floats:
         return pick(self.survival, index)

@@ -5,7 +5,7 @@ import numpy as np
 from survlab.curves.anchored import TabulatedCurves
 from survlab.curves.brackets import Interpolator
 from survlab.curves.outcomes import Outcomes
-from survlab.errors import SurvlabError
+from survlab.errors import SurvlabError, one_line
 
 _ROUNDING = 1e-9
 
@@ -25,8 +25,7 @@ def check_interpolator(name: str, interpolator: Interpolator) -> None:
     try:
         survival = np.asarray(curves.at(times, interpolator), float)
     except Exception as error:  # the user's own code can raise anything
-        cause = f"{type(error).__name__}: {str(error).partition('\n')[0]}"
-        raise SurvlabError(f"The interpolator {name} fails with {cause}.") from error
+        raise SurvlabError(f"The interpolator {name} fails with {one_line(error)}.") from error
     if survival.shape != (*times.shape, factors.shape[2]):
         fault = "must return the shape (replicas, times, subjects)"
     elif (np.diff(survival, axis=1) > _ROUNDING).any():

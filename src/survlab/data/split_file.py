@@ -103,6 +103,7 @@ def require(path: Path, cells: Table, column: int, is_valid: ArrayLike, what: st
     """Refuse the file's first row that is not valid, saying `what` the column must be."""
     if (is_bad := ~np.asarray(is_valid)).any():
         row, name, value = cells.rows[is_bad][0], cells.names[column], cells.quote(column, is_bad)
+        value = "empty" if cells.columns[column][int(is_bad.argmax())].as_py() is None else value
         raise SurvlabError(f"{path}, row {row}: {name} is {value}, but must be {what}.")
 
 

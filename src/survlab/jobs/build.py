@@ -12,9 +12,11 @@ from survlab.curves.interpolators import BUILT_IN
 from survlab.curves.placement import Placement
 from survlab.errors import SurvlabError, reporting_bad_settings
 from survlab.jobs.configs import JobConfig
+from survlab.jobs.identity import code_hash
 from survlab.jobs.models import build_model
 from survlab.jobs.targets import build, factory, instantiated
 from survlab.metrics.custom import chosen_metrics, name_with_arguments
+from survlab.models.base import SurvivalModel
 from survlab.models.discrete import PartialIntervals
 from survlab.models.intervals import AnchorCount
 from survlab.models.ranges import Count, Positive
@@ -69,6 +71,7 @@ def build_job(config: JobConfig) -> Job:
         chosen_metrics(chosen_metric_items(config)),
         options.score_val_every,
         options.ckpt_path,
+        code_hash([type(model), *network_code(model)]),
     )
     check_monitors(training.callbacks, training.interpolators, training.metrics)
     return Job(
@@ -85,6 +88,12 @@ def build_job(config: JobConfig) -> Job:
         calibration_times=options.calibration_times,
         keep=options.keep,
     )
+
+
+def network_code(model: SurvivalModel) -> list[Any]:
+    """The classes and functions of its networks' encoders and schedulers."""
+    recipes = (recipe for net in model.networks for recipe in (net.encoder, net.scheduler))
+    return [recipe.target for recipe in recipes if recipe]
 
 
 def chosen_metric_items(config: JobConfig) -> list[Any]:

@@ -68,9 +68,9 @@ def _why_unused(key: str, config: JobConfig, job: Job) -> str | None:
     if (section == "tune" and key != "tune.trials") or "search_space" in key.split("."):
         return None if config.values["tune"]["trials"] else "it needs tune.trials"
     if section in ("trainer", "ckpt_path", "score_val_every"):
-        return _why_not_for_trainer(key, job)
-    name = key.removeprefix("model.")
-    if name in SHARED_SETTINGS and networks and (why := _why_replaced(name, config, job)):
+        return _why_not_for_trainer(key, config, job)
+    is_shared = key.removeprefix("model.") in (*SHARED_SETTINGS, *OF_PERCEPTRON)
+    if is_shared and networks and (why := _why_replaced(key, config, job)):
         return why
     if key in SHARED_SETTINGS:
         members = config.values["model"].get("members", {}).values()
@@ -79,8 +79,17 @@ def _why_unused(key: str, config: JobConfig, job: Job) -> str | None:
     return None
 
 
-def _why_not_for_trainer(key: str, job: Job) -> str | None:
+def _why_not_for_trainer(key: str, config: JobConfig, job: Job) -> str | None:
     training, is_one_network = job.training, isinstance(job.model, NeuralModel)
+    is_logged = config.choices["logger"] != "none"
+    if key in ("trainer.limit_test_batches", "trainer.limit_predict_batches"):
+        return "a job scores all its test rows"
+    if (
+        key == "score_val_every"
+        and training.score_val_every
+        and not (is_logged or training.callbacks)
+    ):
+        return "it needs a logger"
     of_one_network = {
         "ckpt_path": training.ckpt_path,
         "score_val_every": training.score_val_every,
@@ -88,20 +97,17 @@ def _why_not_for_trainer(key: str, job: Job) -> str | None:
     }
     if key in of_one_network:
         return "it is for a single network" if of_one_network[key] and not is_one_network else None
-    if job.model.networks:
-        return None
     if key.startswith("trainer.callbacks") and training.callbacks:
-        from survlab.training.trainer import NETWORK_CALLBACKS  # Lightning is slow to import
+        from survlab.training.trainer import why_callbacks_are_idle  # Lightning is slow to import
 
-        needs_network = any(isinstance(c, NETWORK_CALLBACKS) for c in training.callbacks)
-        return "those callbacks are for networks" if needs_network else None
-    return _NOT_TAKEN
+        return why_callbacks_are_idle(training.callbacks, job.model, is_logged)
+    return None if job.model.networks else _NOT_TAKEN
 
 
-def _why_replaced(name: str, config: JobConfig, job: Job) -> str | None:
+def _why_replaced(key: str, config: JobConfig, job: Job) -> str | None:
     """For a network's setting that an encoder or a callback takes the place of."""
-    encoder = job.model.networks[0].encoder
-    if encoder and name in OF_PERCEPTRON and name not in config.values["encoder"]:
+    name, encoder = key.removeprefix("model."), job.model.networks[0].encoder
+    if encoder and name in OF_PERCEPTRON and key not in config.values["encoder"]:
         return f"it is the default encoder's. Give {encoder.name} its own, as encoder.<name>"
     if name == "patience" and job.model.stops_early and job.training.callbacks:
         from survlab.training.callbacks.stopping import replaces_patience

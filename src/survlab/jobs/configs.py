@@ -47,7 +47,11 @@ class JobConfig:
     @property
     def given_keys(self) -> list[str]:
         """Those that the user has set."""
-        return [*(text.lstrip("+").partition("=")[0] for text in self.overrides), *self.objects]
+        return [*(_key(text) for text in self.overrides), *self.objects]
+
+
+def _key(override: str) -> str:
+    return override.lstrip("+").partition("=")[0]
 
 
 def with_force_add(overrides: Sequence[str], *, sweeping: bool = False) -> list[str]:
@@ -170,7 +174,7 @@ def _refuse_unused_additions(config: DictConfig, overrides: Sequence[str]) -> No
 
     Within a section, what the section builds refuses a setting that it does not take.
     """
-    for key in (text.lstrip("+").partition("=")[0] for text in overrides if text.startswith("+")):
+    for key in (_key(text) for text in overrides if text.startswith("+")):
         top = re.split("[./@]", key)[0]
         if top not in _top_level_keys() and not re.search(
             rf"\$\{{(oc\.select:)?\.*{re.escape(top)}\b", str(OmegaConf.to_container(config))

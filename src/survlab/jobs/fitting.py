@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 def build_fit_job(config: JobConfig) -> Job:
     """`build_job`, refusing what has no meaning for one model of all the rows."""
     job = build_job(config)
+    if not config.is_overridden("logger"):
+        config = replace(config, choices=config.choices | {"logger": "none"})
     check_all_are_used([(config, job)])
     if job.censored_share is not None:
         raise SurvlabError("censored_share is for studies. A predictor is fitted to all rows.")
@@ -43,7 +45,7 @@ def build_fit_job(config: JobConfig) -> Job:
 def fit_to_all_rows(config: JobConfig, job: Job, cohort: Cohort) -> Predictor:
     """Its losses are logged only if a `logger` is named."""
     settings, out = job_settings(config, job, cohort), Path(str(config.values["out"])).expanduser()
-    job = replace(job, splitter=AllRows(job.training.needs_validation(job.model)), seeds=1)
+    job = replace(job, splitter=AllRows(job.needs_validation), seeds=1)
     check_against_data(job, cohort)
     tracker = build("logger", config.values) if config.is_overridden("logger") else Tracker()
     name = f"{settings['dataset']} {settings['model']}"

@@ -15,6 +15,7 @@ from survlab.errors import SurvlabError, reporting_bad_settings
 from survlab.jobs.configs import SHARED_SETTINGS, JobConfig, compose_job, model_keys
 from survlab.jobs.overrides import as_override
 from survlab.models.meta.estimators import as_model
+from survlab.savable import is_plain
 from survlab.tables.read import Rows
 
 OF_DATA = {field.name for field in fields(Selection)} | {"name"}
@@ -48,7 +49,7 @@ def config_from(
     }
     overrides = []
     for key, value in _flattened(settings):
-        if key.partition(".")[0] in _MAY_BE_OBJECTS and not _is_plain(value):
+        if key.partition(".")[0] in _MAY_BE_OBJECTS and not _can_be_written(value):
             objects[key] = value
         elif key in _DEFAULT_CHOICES:
             overrides.append(as_override(key, str(value or _DEFAULT_CHOICES[key])))
@@ -79,8 +80,6 @@ def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[
             yield prefix + name, value
 
 
-def _is_plain(value: Any) -> bool:
-    """Whether it can be written as an override."""
-    if isinstance(value, list | tuple | np.ndarray):
-        return all(map(_is_plain, value))
-    return value is None or isinstance(value, str | int | float | np.generic | os.PathLike)
+def _can_be_written(value: Any) -> bool:
+    """Whether it can be an override."""
+    return is_plain(value) or isinstance(value, np.generic | np.ndarray | os.PathLike)

@@ -1,7 +1,8 @@
 """From a job's config to its model: with its encoder, and bagged and tuned if that is asked for."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -9,7 +10,7 @@ from typing import Annotated, Any, Literal
 import pydantic
 
 from survlab.errors import reporting_bad_settings
-from survlab.jobs.configs import JobConfig
+from survlab.jobs.configs import SHARED_SETTINGS, JobConfig
 from survlab.jobs.identity import state_hash
 from survlab.jobs.targets import factory
 from survlab.models.base import SurvivalModel
@@ -20,6 +21,7 @@ from survlab.models.neural import NeuralModel
 from survlab.models.neural.recipe import Recipe
 from survlab.models.ranges import Count, Seed
 from survlab.paths import CONF
+from survlab.savable import plain_attributes
 
 OF_PERCEPTRON = ("hidden", "dropout", "activation")  # another encoder has no use for these
 
@@ -44,7 +46,7 @@ class _Maker:
     """Makes the model, with any settings changed that tuning tries."""
 
     make: Callable[..., Any]
-    of_networks: Mapping[str, Any]
+    network_settings: Mapping[str, Any]
     bag: int | None
 
     def __call__(self, **changes: Any) -> SurvivalModel:
@@ -53,7 +55,7 @@ class _Maker:
             for name in [*changes]
             if name.startswith("encoder.")
         }
-        settings = dict(self.of_networks)
+        settings = dict(self.network_settings)
         if of_encoder:
             settings["encoder"] = settings["encoder"].changed(**of_encoder)
         model = as_model(self.make(**changes)).with_network_settings(**settings)
@@ -70,13 +72,15 @@ def build_model(config: JobConfig) -> tuple[SurvivalModel, dict[str, Any]]:
     with reporting_bad_settings("tune."):
         tune = _Tune(**values["tune"])
     recipes = {name: _recipe(config, name) for name in ("encoder", "scheduler")}
-    of_networks = {k: v for k, v in {**recipes, "weight_seed": options.weight_seed}.items() if v}
+    network_settings = {
+        k: v for k, v in {**recipes, "weight_seed": options.weight_seed}.items() if v
+    }
 
     with reporting_bad_settings("model.", unprefixed=values):
         section = _without_search_spaces(values["model"])
-        make = factory(section) if given is None else partial(_same, given)
-        maker = _Maker(make, of_networks, options.bag)
-        plain = _Maker(make, of_networks, None)()
+        make = factory(section) if given is None else partial(copy, given)
+        maker = _Maker(make, network_settings, options.bag)
+        plain = _Maker(make, network_settings, None)()
         model, settings = maker(), _describe(config, plain, section)
         if plain.networks:
             settings |= _describe_networks(config, plain.networks[0])
@@ -88,10 +92,6 @@ def build_model(config: JobConfig) -> tuple[SurvivalModel, dict[str, Any]]:
             model = Tuned(maker, checked, tune.trials, tune.folds, tune.metric)
             settings["tune"] = values["tune"] | {"space": json.dumps(space)}
     return model, settings
-
-
-def _same(model: Any) -> Any:
-    return model
 
 
 def _recipe(config: JobConfig, name: str) -> Recipe | None:
@@ -109,10 +109,13 @@ def _describe(config: JobConfig, model: SurvivalModel, section: dict[str, Any]) 
     if described := model.describe():
         name, section = described
     elif given is not None:
-        name, section = type(given).__name__, _plain(vars(given)) | {"state": state_hash(given)}
+        plain = {k: v for k, v in plain_attributes(vars(given)).items() if v is not None}
+        name, section = type(given).__name__, plain | {"state": state_hash(given)}
     elif config.is_overridden("model._target_") or not (CONF / "model" / f"{name}.yaml").is_file():
         name = section["_target_"].rpartition(".")[2] if name == "estimator" else name
         target = {"model._target_": section["_target_"]}
+        if not section["_target_"].startswith("survlab."):
+            section = _exactly(section, but=SHARED_SETTINGS)
     if isinstance(model, NeuralModel) and model.encoder:
         section = {k: v for k, v in section.items() if k not in OF_PERCEPTRON}
     return {"name": name, "model": section, **target}
@@ -126,21 +129,27 @@ def _describe_networks(config: JobConfig, network: NeuralModel) -> dict[str, Any
         is_chosen = config.choices[kind] not in ("mlp", "none")
         is_chosen &= not config.is_overridden(f"{kind}._target_")
         settings[kind] = config.choices[kind] if is_chosen else recipe.name
-        plain = _plain(recipe.settings)
-        settings |= {f"{kind}.{name}": value for name, value in plain.items()}
+        plain = plain_attributes(recipe.settings)
+        values = plain if is_chosen else _exactly(plain)
+        settings |= {f"{kind}.{name}": value for name, value in values.items()}
         if not recipe.has_own_name or plain.keys() != recipe.settings.keys():
             settings[f"{kind}.state"] = state_hash(recipe)
     return settings
 
 
-def _plain(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    """The public ones that are text, numbers, or lists of them."""
+def _exactly(settings: Mapping[str, Any], but: Collection[str] = ()) -> dict[str, Any]:
+    """Results spell 1.0 as 1 and [8] as 8, and leave out null. Another's class may tell them apart.
 
-    def is_plain(value: Any) -> bool:
-        items = value if isinstance(value, list) else [value]
-        return all(isinstance(item, str | int | float) for item in items)
+    So such values become their JSON text, `but` for the settings named.
+    """
 
-    return {k: v for k, v in attributes.items() if is_plain(v) and not k.startswith("_")}
+    def exact(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return _exactly(value)
+        is_whole = isinstance(value, float) and value.is_integer()
+        return json.dumps(value) if is_whole or isinstance(value, list | tuple | None) else value
+
+    return {name: value if name in but else exact(value) for name, value in settings.items()}
 
 
 def _search_space(config: JobConfig, model: SurvivalModel) -> dict[str, Any]:

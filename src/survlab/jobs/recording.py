@@ -8,13 +8,14 @@ from hydra.utils import get_object
 
 from survlab.curves.interpolators import BUILT_IN
 from survlab.data.cohort import Cohort
-from survlab.jobs.build import chosen_metric_items
+from survlab.jobs.build import chosen_metric_items, network_code
 from survlab.jobs.configs import JobConfig
 from survlab.jobs.identity import code_hash, state_hash
 from survlab.jobs.targets import targets
 from survlab.models.meta.composite import CompositeModel
 from survlab.models.neural.model import MOST_AUTO_BATCHES, SMALLEST_AUTO_BATCH
 from survlab.results.store import RESULTS_REVISION, Setting
+from survlab.savable import is_plain
 from survlab.training.job import Job
 
 # Lightning's arguments that say where and how visibly a job runs, not what it computes.
@@ -51,7 +52,9 @@ def job_settings(config: JobConfig, job: Job, cohort: Cohort | None) -> dict[str
             settings[f"model.{name}"] = value
     settings |= _flatten(of_model)
     settings |= _flatten(getattr(job.splitter, "settings", values["split"]), "split.")
-    settings |= _flatten({**values.get("screen", {}), "method": None}, "screen.")
+    settings |= _flatten(values.get("screen", {}), "screen.")
+    if settings.get("screen.method") == settings["screen"]:
+        del settings["screen.method"]
     settings |= _flatten({**getattr(job.source, "recorded", values["data"]), "name": None}, "data.")
     settings["model.revision"] = job.model.revision
     settings |= _users_code(config, job)
@@ -80,7 +83,7 @@ def _named(value: Any) -> Any:
         return [*map(_named, value)]
     if isinstance(value, partial):
         return {"_target_": _named(value.func)} | {k: _named(v) for k, v in value.keywords.items()}
-    if value is None or isinstance(value, str | int | float):
+    if is_plain(value):
         return value
     definition = value if hasattr(value, "__qualname__") else type(value)
     return f"{definition.__module__}.{definition.__qualname__}"
@@ -108,8 +111,7 @@ def _users_code(config: JobConfig, job: Job) -> dict[str, str | None]:
     if "model" in config.objects:
         used.append(type(config.objects["model"]))
     used += map(type, job.training.callbacks)
-    for network in job.model.networks:
-        used += [recipe.target for recipe in (network.encoder, network.scheduler) if recipe]
+    used += network_code(job.model)
     used += [getattr(item, "func", item) for item in chosen_metric_items(config) if callable(item)]
     settings = {"code": code_hash(used)}
     for name, section in config.values["interp"].items():
@@ -130,7 +132,7 @@ def _flatten(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
 
 def _canonical(value: Any) -> Setting:
     """One spelling per value: 1.0 is 1, [32] is 32, and a longer list is text."""
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         items = [_canonical(item) for item in value]
         return items[0] if len(items) == 1 else f"[{','.join(map(str, items))}]"
     return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -1,14 +1,15 @@
 """Building what a config section's `_target_` names."""
 
 import json
+import pkgutil
 from collections.abc import Iterator, Mapping
-from functools import cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 
-from survlab.errors import SurvlabError, reporting_bad_settings
+from survlab.errors import SurvlabError, one_line, reporting_bad_settings
 
 
 def build(section: str, values: Mapping[str, Any]) -> Any:
@@ -24,12 +25,22 @@ def factory(section: Mapping[str, Any]) -> Any:
     return instantiated(json.dumps({**section, "_partial_": True}))
 
 
-@cache
 def instantiated(section: str) -> Any:
-    """`section` is JSON, so that it can be a key.
+    """`section` is JSON, so that it can be a key. It is built anew if a class was reloaded."""
+    return _instantiated(section, tuple(map(_located, targets(json.loads(section)))))
 
-    A config is its user's own program, so Hydra may run exactly the targets that it names.
-    """
+
+def _located(target: str) -> Any:
+    try:
+        return pkgutil.resolve_name(target)
+    except Exception as error:  # importing runs the user's own code
+        hint = " Is it on PYTHONPATH?" if isinstance(error, ModuleNotFoundError) else ""
+        raise SurvlabError(f"Cannot load {target}: {one_line(error)}.{hint}") from error
+
+
+@lru_cache(maxsize=256)
+def _instantiated(section: str, loaded: tuple[Any, ...]) -> Any:
+    """A config is its user's own program, so Hydra may run exactly the targets that it names."""
     # The config is resolved already, so a ${ that is left is the user's own text.
     config = json.loads(section.replace("${", r"\\${"))
     try:

@@ -1,6 +1,7 @@
 """Running a batch of jobs in one process: train, store, log, and go on past a failure."""
 
 import gc
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from survlab.data.description import describe
-from survlab.errors import SurvlabError
+from survlab.errors import SurvlabError, one_line
 from survlab.jobs.keeping import Keeper
 from survlab.jobs.progress import SweepProgress
 from survlab.metrics import METRICS
@@ -21,10 +22,12 @@ from survlab.results.store import Record, Store
 from survlab.results.tracking.tracker import Tracker
 from survlab.training.callbacks.example import ExampleCurves
 from survlab.training.callbacks.explanation import Explanation
-from survlab.training.checkpoints import kept_folders
+from survlab.training.checkpoints import kept_folders, resumed_file
 from survlab.training.job import Job, load_cohort
 from survlab.training.running import job_summary, run_job
 from survlab.versions import git_commit, versions
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,12 @@ class Worker:
             if cohort.fingerprint != record.settings["data_hash"]:
                 raise SurvlabError(f"The data of {job.source.name} changed during the sweep.")
             job = job.with_training(logger_of=run.logger, on_status=progress and progress.show)
+            if job.training.ckpt_path and not any(
+                resumed_file(job.training, r) for r in range(record.seeds)
+            ):
+                log.warning(
+                    "%s has no checkpoint with these settings, and starts afresh.", planned.name
+                )
             example, keeper = ExampleCurves(job.interpolators), Keeper(self.out, job, record)
             explanation = Explanation(job.interpolators, record.seeds, job.calibration_times)
             scores = run_job(job, [example, keeper, *([explanation] if job.explain else [])])
@@ -155,8 +164,7 @@ class Worker:
         }
 
     def _note_failure(self, planned: PlannedJob, error: Exception) -> Failure:
-        kind = "" if isinstance(error, SurvlabError) else f"{type(error).__name__}: "
-        cause = kind + str(error).partition("\n")[0]
+        cause = one_line(error)
         write_failure(self.sweep_folder, planned.record, planned.name, cause, error)
         return Failure(planned.name, cause)
 

@@ -5,10 +5,11 @@ Neither holds rows or imports Lightning. `training/` has the loops.
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from itertools import batched
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 import torch
 
@@ -81,6 +82,10 @@ class SurvivalModel(Savable, ABC):
         """Its name in the results and its settings there, if its config does not tell them."""
         return None
 
+    def needs_validation(self, is_monitored: bool) -> bool:
+        """Whether it sets rows aside, under a split that leaves that to the model."""
+        return self.stops_early
+
     def check(self, cohort: Cohort, draw: DrawSplits, screen: Screen | None) -> None:
         """Raise, before any fitting, if it could not run on the splits that `draw` gives."""
 
@@ -126,27 +131,34 @@ class FittedCopy(Fitted):
         return self.model.curves_of(subjects)
 
 
+class Group(NamedTuple):
+    """Replicas that can train as one stack."""
+
+    positions: list[int]  # among those that were given
+    splits: tuple[Split, ...]
+    preprocessors: tuple[Preprocessor, ...]
+
+
 def plan_stacks(
     model: SurvivalModel,
     cohort: Cohort,
     splits: Sequence[Split],
     preprocessors: Sequence[Preprocessor],
+    training: Training,
     *,
-    one_each: bool,
-) -> list[list[int]]:
-    """The positions of the `splits` that train together: equal keys, and about `STACK_BYTES`."""
-    if one_each:
-        return [[k] for k in range(len(splits))]
+    one_each: bool = False,
+) -> Iterator[Group]:
+    """A stack's replicas have equal keys, and take about `STACK_BYTES` at most."""
+    one_each |= training.needs_stacks_of_one and bool(model.networks)
     by_key = defaultdict(list)
     for k, (split, preprocessor) in enumerate(zip(splits, preprocessors, strict=True)):
-        by_key[model.stack_key(cohort, split, preprocessor)].append(k)
-    stacks = []
-    for group in by_key.values():
-        widest = max(group, key=lambda k: preprocessors[k].width)
+        by_key[k if one_each else model.stack_key(cohort, split, preprocessor)].append(k)
+    for alike in by_key.values():
+        widest = max(alike, key=lambda k: preprocessors[k].width)
         split, preprocessor = splits[widest], preprocessors[widest]
-        data_bytes = 4 * len(split.rows) * (preprocessor.width + 1)
-        most = max(
-            1, STACK_BYTES // (data_bytes + model.working_bytes(cohort, split, preprocessor))
-        )
-        stacks += [group[start : start + most] for start in range(0, len(group), most)]
-    return stacks
+        size = 4 * len(split.rows) * (preprocessor.width + 1)
+        size += model.working_bytes(cohort, split, preprocessor)
+        for some in batched(alike, max(1, STACK_BYTES // size), strict=False):
+            yield Group(
+                [*some], tuple(splits[k] for k in some), tuple(preprocessors[k] for k in some)
+            )

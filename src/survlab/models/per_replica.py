@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from survlab.arrays import Floats, pad, without_rounding_noise
+from survlab.arrays import Floats, without_rounding_noise
 from survlab.curves import Curves, Steps, TabulatedCurves
 from survlab.curves.baseline import Baseline
 from survlab.data.stack import Stack
@@ -131,13 +131,12 @@ class CurveFits(Fitted):
 
     def predict(self, subjects: Subjects) -> Curves:
         anchors = [np.arange(2.0) if fit is None else fit.anchors for fit in self.fits]
-        padded = pad(anchors, repeat_last=True)
-        table = np.full((*padded.shape, subjects.features.shape[1]), np.nan)
-        for r, fit in enumerate(self.fits):
-            if fit is not None:
-                survival = fit.survival(_features_of(subjects, r, self.widths[r]))
-                table[r] = survival.take(np.arange(padded.shape[1]), axis=0, mode="clip")
-        return TabulatedCurves(padded, self.population, table)
+        unfitted = np.full((2, subjects.features.shape[1]), np.nan)
+        tables = (
+            unfitted if fit is None else fit.survival(_features_of(subjects, r, self.widths[r]))
+            for r, fit in enumerate(self.fits)
+        )
+        return TabulatedCurves.of_replicas(anchors, tables, self.population)
 
 
 def _features_of(subjects: Subjects, r: int, width: int) -> Floats:

@@ -49,9 +49,7 @@ def as_predictor(job: Job, stack: Stack, fitted: Fitted, settings: Mapping[str, 
     return Predictor(
         settings["model"],
         fitted,
-        Schema.of(
-            cohort.design, preprocessor, split.train, cohort.arrays if reads_arrays else None
-        ),
+        Schema.of(cohort.design, preprocessor, split, cohort.arrays if reads_arrays else None),
         _named_interp(job, settings) or fitted.interp,
         scoring_grid(cohort.outcomes([split.known]))[0],
         float(curves.anchors[0, -1]),

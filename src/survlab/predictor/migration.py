@@ -64,7 +64,7 @@ def _by_layer(network: SimpleNamespace, weights: torch.Tensor) -> TrainedNetwork
     shapes = [*pairwise(network.units)]
     sizes = [size for fan_in, units in shapes for size in (fan_in * units, units)]
     parts = weights.split(sizes, dim=1)
-    names = [*(f"encoder.layers.{k}" for k in range(len(hidden))), "head"]
+    names = [*(f"encoder.layers.{k}" for k in range(len(hidden))), "output"]
     state: dict[str, torch.Tensor] = {}
     for name, shape, matrix, bias in zip(names, shapes, parts[::2], parts[1::2], strict=True):
         state |= {f"{name}.weight": matrix.unflatten(1, shape).mT, f"{name}.bias": bias[:, :, None]}

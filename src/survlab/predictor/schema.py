@@ -13,6 +13,7 @@ from survlab.data.encoding import GAP, Design, Preprocessor
 from survlab.data.outliers import usual_range
 from survlab.data.rare_levels import POOL
 from survlab.data.row_arrays import ArrayKind, RowArrays
+from survlab.data.splits import Split
 from survlab.data.subjects import Subjects
 from survlab.errors import SurvlabError, nearest_name
 from survlab.savable import Savable
@@ -110,9 +111,10 @@ class Schema(Savable):
 
     @classmethod
     def of(
-        cls, design: Design, preprocessor: Preprocessor, train: Ints, arrays: RowArrays | None
+        cls, design: Design, preprocessor: Preprocessor, split: Split, arrays: RowArrays | None
     ) -> Self:
-        """`preprocessor` was fitted to the rows `train`."""
+        """`preprocessor` was fitted to the split's training rows."""
+        train = split.train
         used, category = np.unique(design.category[preprocessor.indicators], return_inverse=True)
         counts = design.level_counts(train)
         for_gap, for_unknown = design.stand_ins(counts)
@@ -142,7 +144,7 @@ class Schema(Savable):
         )
         names, spread = (
             design.columns[preprocessor.numbers],
-            Spread.of(design.numbers[preprocessor.numbers]),
+            Spread.of(design.numbers[np.ix_(preprocessor.numbers, split.known)]),
         )
         return cls(
             names.tolist(), categories, category, level, renumbered, spread, arrays and arrays.kind

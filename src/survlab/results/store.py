@@ -1,7 +1,8 @@
 """The results store: one Parquet file per job under `<out>/results/`.
 
 A file is named `<settings hash>-<selection hash>.parquet`, and is written whole before it takes
-that name. Files are never changed, so any number of sweeps can share a folder.
+that name, so any number of sweeps can share a folder. It is replaced only when its job runs again
+for an output that it lacked.
 """
 
 import hashlib
@@ -31,6 +32,7 @@ RESULTS_REVISION = 2
 JOB_COLUMNS = ["dataset", "model", "anchors", "censored_share"]
 ROW_COLUMNS = ["replica", "subset", "interp"]
 DETAIL_COLUMNS = ["note", "train_rows", "scored_rows", "chosen"]
+KEPT = ("predictions", "splits", "models")  # folders, whose entries are named by job
 _ASKED = ".asked"
 # What jobs had before these settings existed. It is not hashed, so that those stay the same jobs.
 _IMPLIED = [("encoder", "mlp")]
@@ -134,12 +136,15 @@ class Store:
         }
 
     def set_aside(self, records: Iterable[Record], folder: Path) -> None:
-        """Move every file of these jobs into `folder`, so that they run again."""
-        by_job = _by_job(self.files())
+        """Move every file of these jobs into `folder`, kept ones too, so that they run again."""
+        by_job, out = _by_job(self.files()), self.folder.parent
         for job in {record.job for record in records}:
-            for path in by_job[job]:
-                folder.mkdir(parents=True, exist_ok=True)
-                path.move(folder / path.name)
+            moves = {path: folder / path.name for path in by_job[job]}
+            for kind in KEPT:
+                moves |= {path: folder / kind / path.name for path in out.glob(f"{kind}/{job}*")}
+            for path, target in moves.items():
+                target.parent.mkdir(parents=True, exist_ok=True)
+                path.move(target)
 
     def read_extras(self, job: str) -> dict[str, Any]:
         """What was stored beside a job's scores.

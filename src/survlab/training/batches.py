@@ -86,7 +86,7 @@ class ShuffledBatches:
         return Batch(features.view(*index.shape, -1), arrays, index, replicas, seed)
 
 
-class Whole:
+class SingleBatch:
     """A loader whose one batch is all of a subset's rows. With no rows it has no batch."""
 
     def __init__(self, data: StackDataModule, subset: str) -> None:

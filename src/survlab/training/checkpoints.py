@@ -14,11 +14,14 @@ from survlab.training.settings import TrainerSettings
 LAST = "last"
 
 
+def _are_asked_for(settings: TrainerSettings) -> bool:
+    return bool(settings.arguments.get("enable_checkpointing")) or settings.ckpt_path == LAST
+
+
 def savers(settings: TrainerSettings, callbacks: Sequence[Callback]) -> list[ModelCheckpoint]:
     """Those among `callbacks`; or Lightning's default, if checkpoints are asked for."""
     given = [callback for callback in callbacks if isinstance(callback, ModelCheckpoint)]
-    is_asked = settings.arguments.get("enable_checkpointing") or settings.ckpt_path == LAST
-    return given or ([ModelCheckpoint()] if is_asked else [])
+    return given or ([ModelCheckpoint()] if _are_asked_for(settings) else [])
 
 
 def folder_of(saver: ModelCheckpoint, settings: TrainerSettings, replica: int) -> Path | None:
@@ -30,6 +33,13 @@ def folder_of(saver: ModelCheckpoint, settings: TrainerSettings, replica: int) -
     if settings.job:
         return folder / settings.job / str(replica)
     return folder if saver.dirpath else folder / "fit"
+
+
+def needs_out(settings: TrainerSettings) -> bool:
+    """Whether checkpoints are asked for, with no place named, and not only to pick an epoch."""
+    homeless = [saver for saver in savers(settings, settings.callbacks) if not saver.dirpath]
+    is_lost = any(_are_asked_for(settings) or not saver.monitor for saver in homeless)
+    return is_lost and not settings.arguments.get("default_root_dir")
 
 
 def kept_folders(settings: TrainerSettings, replica: int) -> list[Path]:

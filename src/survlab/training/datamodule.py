@@ -8,7 +8,7 @@ from survlab.data.stack import Stack
 from survlab.models.base import SurvivalModel
 from survlab.models.neural import NeuralModel
 from survlab.models.neural.model import SMALLEST_AUTO_BATCH
-from survlab.training.batches import ShuffledBatches, Whole
+from survlab.training.batches import ShuffledBatches, SingleBatch
 
 
 class StackDataModule(LightningDataModule):
@@ -35,20 +35,20 @@ class StackDataModule(LightningDataModule):
     def load_state_dict(self, state_dict: dict[str, int]) -> None:
         self.served = state_dict
 
-    def train_dataloader(self) -> ShuffledBatches | Whole:
+    def train_dataloader(self) -> ShuffledBatches | SingleBatch:
         model, stack = self.model, self.stack
         if model is None:  # someone is only looking
             return ShuffledBatches(self, SMALLEST_AUTO_BATCH)
         if not isinstance(model, NeuralModel):
-            return Whole(self, "train")
+            return SingleBatch(self, "train")
         size = model.rows_per_batch(stack.cohort, stack.train.rows.shape[1])
         return ShuffledBatches(self, size, model.weight_seed, least=2 if model.encoder else 1)
 
-    def val_dataloader(self) -> Whole:
-        return Whole(self, "val")
+    def val_dataloader(self) -> SingleBatch:
+        return SingleBatch(self, "val")
 
-    def test_dataloader(self) -> Whole:
-        return Whole(self, "test")
+    def test_dataloader(self) -> SingleBatch:
+        return SingleBatch(self, "test")
 
-    def predict_dataloader(self) -> Whole:
-        return Whole(self, "test")
+    def predict_dataloader(self) -> SingleBatch:
+        return SingleBatch(self, "test")

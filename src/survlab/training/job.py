@@ -14,7 +14,7 @@ from survlab.data.splits import Split, Splitter, draw_splits
 from survlab.data.stack import Stack
 from survlab.metrics.scoring import Metric
 from survlab.models.base import SurvivalModel, plan_stacks
-from survlab.training.settings import TrainerSettings
+from survlab.training.settings import TrainerSettings, monitored_keys
 
 
 @dataclass(frozen=True)
@@ -40,12 +40,16 @@ class Job:
     def metrics(self) -> Mapping[str, Metric]:
         return self.training.metrics
 
+    @property
+    def needs_validation(self) -> bool:
+        return self.model.needs_validation(bool(monitored_keys(self.training.callbacks)))
+
     def with_training(self, **changes: Any) -> Job:
         return replace(self, training=replace(self.training, **changes))
 
     def splits(self, cohort: Cohort) -> tuple[Split, ...]:
         splits = _latest_splits(cohort, self.splitter, self.seeds, self.censored_share)
-        if self.training.needs_validation(self.model):
+        if self.needs_validation:
             return splits
         return tuple(split.without_early_stopping for split in splits)
 
@@ -53,11 +57,11 @@ class Job:
         """Its splits, in the groups that train together."""
         splits = self.splits(cohort)
         preprocessors = _latest_preprocessors(cohort, splits, self.screen)
-        one_each = self.training.needs_stacks_of_one and bool(self.model.networks)
-        one_each |= "models" in self.keep  # a saved model is one replica
-        for group in plan_stacks(self.model, cohort, splits, preprocessors, one_each=one_each):
-            chosen = tuple(splits[k] for k in group), tuple(preprocessors[k] for k in group)
-            yield _latest_stack(cohort, chosen[0], self.screen, chosen[1])
+        one_each = "models" in self.keep  # a saved model is one replica
+        for group in plan_stacks(
+            self.model, cohort, splits, preprocessors, self.training, one_each=one_each
+        ):
+            yield _latest_stack(cohort, group.splits, self.screen, group.preprocessors)
 
 
 # Neighbours in a sweep mostly differ in the model alone, so the latest of each of these is kept.

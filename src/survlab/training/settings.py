@@ -10,15 +10,19 @@ from survlab.curves.interpolators import BUILT_IN
 from survlab.data.stack import Stack
 from survlab.errors import SurvlabError, unknown_name
 from survlab.metrics.scoring import METRICS, Metric
-from survlab.models.base import Fitted, SurvivalModel
+from survlab.models.base import Fitted
 from survlab.models.neural import NeuralModel
-from survlab.models.neural.optimisation import follows_a_metric
 
 if TYPE_CHECKING:
     from pytorch_lightning.loggers import Logger
 
 # With these, what a Trainer does to one replica depends on the others in its stack.
 _COUPLING = ("callbacks", "enable_checkpointing", "max_time")
+_SHAPING = (
+    *("accumulate_grad_batches", "gradient_clip_val", "gradient_clip_algorithm", "precision"),
+    *("limit_train_batches", "limit_val_batches", "overfit_batches"),
+    *("check_val_every_n_epoch", "val_check_interval"),
+)
 _TOO_COARSE = ("16-true", "bf16-true", "transformer-engine")  # they would round the labels too
 
 
@@ -31,6 +35,7 @@ class TrainerSettings:
     metrics: Mapping[str, Metric] = field(default_factory=METRICS.copy)
     score_val_every: int | None = None
     ckpt_path: str | None = None
+    code: str | None = None  # a hash of the user's own code in the networks
     out: Path | None = None  # for checkpoints; with none they last only as long as the fit
     job: str | None = None  # its hash, if this is a sweep's
     logger_of: Callable[[Sequence[int]], Logger | None] | None = None  # a stack's, by its replicas
@@ -46,11 +51,16 @@ class TrainerSettings:
         is_scaled = str(self.arguments.get("precision")) in ("16", "16-mixed")
         return bool(is_scaled or self.ckpt_path or any(map(self.arguments.get, _COUPLING)))
 
-    def needs_validation(self, model: SurvivalModel) -> bool:
-        """Whether the model is to set rows aside, under a split that leaves that to it."""
-        is_watched = bool(monitored_keys(self.callbacks))
-        watched = (is_watched or follows_a_metric(network.scheduler) for network in model.networks)
-        return model.stops_early or any(watched)
+    @property
+    def history(self) -> dict[str, str]:
+        """What shapes the weights beside the model's settings, and so must hold on resuming.
+
+        Otherwise a job would store scores that a fresh run of it does not give.
+        """
+        if self.out is None:  # the Trainer is the user's own
+            return {}
+        history = {f"trainer.{name}": str(self.arguments.get(name)) for name in _SHAPING}
+        return history | {"code": str(self.code)}
 
     def fit_network(self, model: NeuralModel, stack: Stack) -> Fitted:
         from survlab.training.trainer import fitted_module

@@ -44,7 +44,7 @@ _LEAN = {
     "num_sanity_val_steps": 0,
 }
 # These act on a network's weights or epochs. A model that holds networks passes them on.
-NETWORK_CALLBACKS = (
+_NETWORK_CALLBACKS = (
     EarlyStopping,
     LearningRateMonitor,
     ModelCheckpoint,
@@ -73,7 +73,7 @@ def fitted_module(
         if isinstance(model, NeuralModel):
             _fit_network(module, data, settings, logger)
         else:
-            callbacks = [c for c in settings.callbacks if not isinstance(c, NETWORK_CALLBACKS)]
+            callbacks = [c for c in settings.callbacks if not isinstance(c, _NETWORK_CALLBACKS)]
             _make_trainer({"max_epochs": 1}, deepcopy(callbacks), logger).fit(module, data)
         yield module
 
@@ -96,7 +96,7 @@ def _fit_network(
     replica, callbacks = data.stack.replicas[0], deepcopy([*settings.callbacks])
     savers = checkpoints.savers(settings, callbacks)
     callbacks += [saver for saver in savers if saver not in callbacks]
-    if logger is None:
+    if logger is None:  # as for the networks inside another model
         callbacks = [c for c in callbacks if not isinstance(c, LearningRateMonitor)]
     while_fitting = _callbacks_while_fitting(settings)
     arguments = {**settings.arguments, "enable_checkpointing": bool(savers)}
@@ -140,6 +140,17 @@ def _make_trainer(
         # Or Lightning would take a Slurm allocation for a distributed run.
         plugins=[LightningEnvironment()],
     )
+
+
+def why_callbacks_are_idle(
+    callbacks: Sequence[Callback], model: SurvivalModel, is_logged: bool
+) -> str | None:
+    """None if they would all run."""
+    if not model.networks and any(isinstance(c, _NETWORK_CALLBACKS) for c in callbacks):
+        return "those callbacks are for networks"
+    if not is_logged and any(isinstance(c, LearningRateMonitor) for c in callbacks):
+        return "LearningRateMonitor needs a logger"
+    return None
 
 
 def check_arguments(arguments: Mapping[str, Any]) -> None:

@@ -65,10 +65,8 @@ def inner_stacks(
     training: Training,
 ) -> Iterator[tuple[list[int], Stack]]:
     """The stacks in which `model` fits these splits, each with the splits' positions."""
-    one_each = training.needs_stacks_of_one and bool(model.networks)
-    for group in plan_stacks(model, outer.cohort, splits, preprocessors, one_each=one_each):
-        chosen = [splits[k] for k in group], outer.screen, [preprocessors[k] for k in group]
-        yield group, Stack(outer.cohort, *chosen)
+    for group in plan_stacks(model, outer.cohort, splits, preprocessors, training):
+        yield group.positions, Stack(outer.cohort, group.splits, outer.screen, group.preprocessors)
 
 
 def held_out_observed(outer: Stack, inner: Stack, owner: Ints) -> Observed:

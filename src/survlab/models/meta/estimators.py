@@ -9,7 +9,7 @@ from survlab.arrays import Floats
 from survlab.curves import Outcomes
 from survlab.curves.placement import event_time_anchors
 from survlab.data.training_rows import TrainingRows
-from survlab.errors import CannotFitError, SurvlabError
+from survlab.errors import CannotFitError, SurvlabError, first_line
 from survlab.metrics.concordance import Pairs, harrell_c
 from survlab.models.base import SurvivalModel
 from survlab.models.per_replica import CurveFit, CurveModel, ScoreModel
@@ -60,7 +60,7 @@ class Estimator(SurvivalModel):
         try:
             estimator.fit(train.x[:, train.contrasts], Surv.from_arrays(train.event, train.time))
         except (np.linalg.LinAlgError, ArithmeticError) as error:  # of these rows, not the settings
-            raise CannotFitError(str(error).partition("\n")[0]) from error
+            raise CannotFitError(first_line(error)) from error
         return estimator
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import ConfigDict, validate_call
 
-from survlab.arrays import SAME_TIME, Floats, Ints, pad
+from survlab.arrays import SAME_TIME, Ints
 from survlab.curves import Curves, Steps, TabulatedCurves
 from survlab.data.cohort import Cohort
 from survlab.data.prediction_file import read_predictions
@@ -108,10 +108,10 @@ class _Listed(Fitted):
 
     def predict(self, subjects: Subjects) -> Curves:
         assert subjects.rows is not None
-        anchors = pad([curves.columns.to_numpy(float) for curves in self.curves], repeat_last=True)
-        table: Floats = np.empty((*anchors.shape, subjects.rows.shape[1]))
-        for r, curves in enumerate(self.curves):
-            # Padding is not listed. It gets the last row's curve, and counts for nothing.
-            listed = curves.to_numpy()[curves.index.get_indexer(self.row_ids[subjects.rows[r]])]
-            table[r] = listed.T.take(np.arange(anchors.shape[1]), axis=0, mode="clip")
-        return TabulatedCurves(anchors, self.population, table)
+        # Padding is not listed. It gets the last row's curve, and counts for nothing.
+        tables = (
+            curves.to_numpy()[curves.index.get_indexer(self.row_ids[rows])].T
+            for curves, rows in zip(self.curves, subjects.rows, strict=True)
+        )
+        anchors = [curves.columns.to_numpy(float) for curves in self.curves]
+        return TabulatedCurves.of_replicas(anchors, tables, self.population)

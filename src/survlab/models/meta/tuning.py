@@ -98,6 +98,9 @@ class Tuned(CompositeModel):
     def networks(self) -> list[NeuralModel]:
         return self._usual.networks
 
+    def needs_validation(self, is_monitored: bool) -> bool:
+        return self._usual.needs_validation(is_monitored)
+
     def check(self, cohort: Cohort, draw: DrawSplits, screen: Screen | None) -> None:
         self._usual.check(cohort, draw, screen)
 

@@ -169,6 +169,9 @@ class NeuralModel(SurvivalModel):
             size *= 2
         return size
 
+    def needs_validation(self, is_monitored: bool) -> bool:
+        return self.stops_early or is_monitored or follows_a_metric(self.scheduler)
+
     def stack_key(self, cohort: Cohort, split: Split, preprocessor: Preprocessor) -> Hashable:
         if follows_a_metric(self.scheduler):
             return split

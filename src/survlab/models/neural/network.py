@@ -1,4 +1,4 @@
-"""An encoder and a linear head, once for each replica of a stack."""
+"""An encoder and a linear output layer, once for each replica of a stack."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -43,14 +43,14 @@ class Network(nn.Module):
         else:
             width = inputs.array_size + inputs.width
             self.encoder = StackedMlp(replicas, width, layout.hidden, layout.activation)
-        self.head = StackedLinear(replicas, self.encoder.width, layout.outputs)
+        self.output = StackedLinear(replicas, self.encoder.width, layout.outputs)
 
     def initialise(self, replicas: Sequence[int], widths: Sequence[int], seed: int) -> None:
         """A replica's weights depend on its number, its own count of features and `seed` alone."""
         for r, (replica, width) in enumerate(zip(replicas, widths, strict=True)):
             random = np.random.default_rng([replica, 3, seed])
             fan_in = self.encoder.initialise(r, self.layout.inputs.array_size + width, random)
-            self.head.initialise(r, fan_in, random)
+            self.output.initialise(r, fan_in, random)
 
     def forward(
         self,
@@ -63,14 +63,14 @@ class Network(nn.Module):
 
         `seed` gives the dropout.
         """
-        return self.head(self.encoder(features, arrays, replicas, seed), replicas)
+        return self.output(self.encoder(features, arrays, replicas, seed), replicas)
 
     @torch.no_grad()
     def run_in_parts(
         self, features: torch.Tensor, arrays: RowArrays | None, replicas: Ints
     ) -> torch.Tensor:
         """`forward` of the ascending `replicas`, for any number of rows of all R."""
-        like, subjects = self.head.weight, features.shape[1]
+        like, subjects = self.output.weight, features.shape[1]
         widest = max(self.encoder.cells_per_row, self.layout.outputs)
         rows_at_once = max(_FEWEST_ROWS_AT_ONCE, _CELLS_AT_ONCE // widest)
         replicas_at_once = max(1, rows_at_once // max(1, subjects))
@@ -92,5 +92,5 @@ class Network(nn.Module):
 
     def placed(self, values: torch.Tensor) -> torch.Tensor:
         """On the weights' device; and in their precision, unless they are whole numbers."""
-        like = self.head.weight
+        like = self.output.weight
         return values.to(like) if values.is_floating_point() else values.to(like.device)

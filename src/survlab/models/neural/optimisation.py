@@ -8,7 +8,7 @@ from typing import Literal
 import torch
 from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
 
-from survlab.errors import SurvlabError
+from survlab.errors import SurvlabError, first_line
 from survlab.models.neural.recipe import Recipe
 
 # Only optimisers that treat each weight on its own: any other would couple the replicas.
@@ -29,7 +29,7 @@ def make_optimizer(
             return torch.optim.SGD(parameters, lr, momentum=0.9, weight_decay=decay)
 
 
-def lengths_to_tell(recipe: Recipe) -> set[str]:
+def unset_length_arguments(recipe: Recipe) -> set[str]:
     """Its arguments for the length of the fit, `total_steps` or `T_max`, that were left open."""
     if "epochs" in recipe.settings:  # OneCycleLR's other way to be told
         return set()
@@ -41,7 +41,7 @@ def make_scheduler(
     recipe: Recipe, optimizer: torch.optim.Optimizer, epochs: int, steps: int
 ) -> LRScheduler:
     lengths = {"total_steps": steps, "T_max": epochs}
-    return recipe(optimizer, **{name: lengths[name] for name in lengths_to_tell(recipe)})
+    return recipe(optimizer, **{name: lengths[name] for name in unset_length_arguments(recipe)})
 
 
 def check_scheduler(recipe: Recipe) -> LRScheduler:
@@ -49,7 +49,7 @@ def check_scheduler(recipe: Recipe) -> LRScheduler:
     try:
         scheduler = make_scheduler(recipe, torch.optim.Adam([torch.zeros(1)]), 10, 100)
     except Exception as error:  # the user's own code can raise anything
-        raise SurvlabError(f"scheduler: {str(error).partition('\n')[0]}") from error
+        raise SurvlabError(f"scheduler: {first_line(error)}") from error
     if not isinstance(scheduler, LRScheduler):
         raise SurvlabError("scheduler must make a torch LRScheduler from an optimiser.")
     if isinstance(scheduler, ReduceLROnPlateau) and scheduler.mode != "min":

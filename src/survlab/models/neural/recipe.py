@@ -11,7 +11,7 @@ from torch import nn
 from torch.optim.lr_scheduler import LRScheduler
 
 from survlab.errors import SurvlabError
-from survlab.savable import Savable
+from survlab.savable import Savable, plain_attributes
 from survlab.saving.tags import find_tagged, tag_of
 
 
@@ -78,8 +78,7 @@ class Recipe(Savable):
         return self  # it never changes, and may hold a large pretrained module
 
     def __repr__(self) -> str:
-        plain = {k: v for k, v in self.settings.items() if isinstance(v, str | int | float | list)}
-        return f"{self.name}({plain})"
+        return f"{self.name}({plain_attributes(self.settings) or ''})"
 
 
 def _copy_of(module: nn.Module, _: object) -> nn.Module:

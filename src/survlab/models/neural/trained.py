@@ -42,7 +42,7 @@ class TrainedNetwork(Savable):
     def _network(self) -> Network:
         # In double precision, identical subjects can be given identical curves. Another encoder
         # may count on the precision that it was trained in.
-        dtype = self.state["head.weight"].dtype if self.layout.encoder else torch.float64
+        dtype = self.state["output.weight"].dtype if self.layout.encoder else torch.float64
         network = Network(self.layout).to(dtype).eval()
         if self.saved_outputs is None:
             network.load_state_dict(self.state)

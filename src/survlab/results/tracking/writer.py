@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from survlab.errors import first_line
 from survlab.results.tracking.session import is_logged_in, start_wandb
 
 
@@ -86,11 +87,7 @@ class RunWriter:
 
     def _go_offline(self, error: Exception) -> None:
         self.mode = "offline"
-        self.warnings.append(f"W&B failed, and its runs go on offline: {_first_line(error)}")
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0]
+        self.warnings.append(f"W&B failed, and its runs go on offline: {first_line(error)}")
 
 
 def main() -> None:
@@ -106,7 +103,7 @@ def main() -> None:
             try:
                 getattr(writer, method)(**arguments)
             except Exception as error:
-                writer.warnings.append(f"W&B failed, and the job goes on: {_first_line(error)}")
+                writer.warnings.append(f"W&B failed, and the job goes on: {first_line(error)}")
             print(json.dumps(writer.warnings), file=answers)
             writer.warnings.clear()
     finally:

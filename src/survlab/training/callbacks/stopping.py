@@ -69,7 +69,7 @@ class ReplicaEarlyStopping(Callback):
     def on_train_end(self, trainer: Trainer, pl_module: Any) -> None:
         if self.best:
             self._restore(pl_module, np.arange(len(self.waited)))
-            pl_module.network.head.bias.detach()[np.isinf(self.best_losses)] = torch.nan
+            pl_module.network.output.bias.detach()[np.isinf(self.best_losses)] = torch.nan
 
     def state_dict(self) -> dict[str, Any]:
         counts = {name: getattr(self, name).tolist() for name in _COUNTS}

@@ -8,6 +8,7 @@ from survlab.training.modules.base import SurvivalModule
 from survlab.training.modules.classical import ClassicalModule
 from survlab.training.modules.families import CoxModule, DiscreteTimeModule, ParametricModule
 from survlab.training.modules.network import NetworkModule
+from survlab.training.settings import TrainerSettings
 
 __all__ = [
     "ClassicalModule",
@@ -20,7 +21,7 @@ __all__ = [
 ]
 
 
-def module_for(model: SurvivalModel, training: Training) -> SurvivalModule:
+def module_for(model: SurvivalModel, training: TrainerSettings) -> SurvivalModule:
     """`training` shows the progress, and fits any networks inside the model."""
     match model:
         case IntervalModel():

@@ -12,8 +12,9 @@ from pytorch_lightning import LightningModule
 from survlab.curves.interpolators import BUILT_IN
 from survlab.data.stack import Stack, Subset
 from survlab.errors import SurvlabError
-from survlab.models.base import Fitted, SurvivalModel, Training
+from survlab.models.base import Fitted, SurvivalModel
 from survlab.models.neural.recipe import Recipe
+from survlab.savable import plain_attributes
 from survlab.saving.codec import flatten, rebuild
 from survlab.training.datamodule import StackDataModule
 from survlab.training.predictions import kept_times, survival_of_test_rows
@@ -28,7 +29,7 @@ class SurvivalModule(LightningModule, ABC):
     model: SurvivalModel
 
     def __init__(
-        self, model: SurvivalModel | None = None, training: Training | None = None
+        self, model: SurvivalModel | None = None, training: TrainerSettings | None = None
     ) -> None:
         """`model` is left out only by `load_from_checkpoint`."""
         super().__init__()
@@ -140,6 +141,7 @@ class SurvivalModule(LightningModule, ABC):
 
     def _settings(self) -> dict[str, str]:
         """What a checkpoint must agree with, as text."""
-        plain = str | int | float | list | Recipe | None
-        settings = {k: repr(v) for k, v in vars(self.model).items() if isinstance(v, plain)}
-        return {"model": type(self.model).__name__, **settings}
+        attributes = vars(self.model)
+        recipes = {name: value for name, value in attributes.items() if isinstance(value, Recipe)}
+        settings = {"model": type(self.model).__name__, **plain_attributes(attributes), **recipes}
+        return {name: str(value) for name, value in settings.items()}

@@ -4,15 +4,16 @@ from typing import Any
 
 from survlab.data.stack import Subset
 from survlab.errors import SurvlabError
-from survlab.models.base import Fitted, SurvivalModel, Training
+from survlab.models.base import Fitted, SurvivalModel
 from survlab.training.modules.base import SurvivalModule
+from survlab.training.settings import TrainerSettings
 
 
 class ClassicalModule(SurvivalModule):
     """One step fits the model, and ends the training."""
 
     def __init__(
-        self, model: SurvivalModel | None = None, training: Training | None = None
+        self, model: SurvivalModel | None = None, training: TrainerSettings | None = None
     ) -> None:
         super().__init__(model, training)
         self.automatic_optimization = False

@@ -8,21 +8,28 @@ from typing import Any
 import numpy as np
 import torch
 from pytorch_lightning import Callback
+from pytorch_lightning.callbacks import StochasticWeightAveraging, WeightAveraging
 from torch.optim.lr_scheduler import CyclicLR, OneCycleLR, ReduceLROnPlateau
 
 from survlab.arrays import Floats, Ints
 from survlab.data.stack import Subset
 from survlab.errors import SurvlabError
-from survlab.models.base import Fitted, FittedCopy, Training
+from survlab.models.base import Fitted, FittedCopy
 from survlab.models.neural import NeuralModel
 from survlab.models.neural.network import Network
-from survlab.models.neural.optimisation import lengths_to_tell, make_optimizer, make_scheduler
+from survlab.models.neural.optimisation import (
+    make_optimizer,
+    make_scheduler,
+    unset_length_arguments,
+)
 from survlab.models.neural.trained import TrainedNetwork
 from survlab.training.batches import Batch
 from survlab.training.callbacks.stopping import ReplicaEarlyStopping
 from survlab.training.modules.base import SurvivalModule
 from survlab.training.replica_steps import CandidateRates, clip_each_replica
-from survlab.training.settings import check_precision, monitored_keys
+from survlab.training.settings import TrainerSettings, check_precision, monitored_keys
+
+AVERAGING = StochasticWeightAveraging, WeightAveraging
 
 
 class NetworkModule(SurvivalModule):
@@ -36,7 +43,9 @@ class NetworkModule(SurvivalModule):
     head: NeuralModel  # a copy of the model, prepared for the stack
     network: Network
 
-    def __init__(self, model: NeuralModel | None = None, training: Training | None = None) -> None:
+    def __init__(
+        self, model: NeuralModel | None = None, training: TrainerSettings | None = None
+    ) -> None:
         super().__init__(model, training)
         self._fitted: FittedCopy | None = None
         self._candidates: CandidateRates | None = None
@@ -66,7 +75,7 @@ class NetworkModule(SurvivalModule):
         self._latest_losses = defaultdict(partial(np.full, len(self.stack.splits), np.nan))
 
     def configure_callbacks(self) -> list[Callback]:
-        is_added = any(isinstance(c, ReplicaEarlyStopping) for c in self.trainer.callbacks)  # type: ignore[attr-defined]
+        is_added = any(isinstance(c, ReplicaEarlyStopping) for c in self._callbacks)
         return [] if is_added else [ReplicaEarlyStopping()]
 
     def configure_optimizers(self) -> Any:
@@ -156,10 +165,12 @@ class NetworkModule(SurvivalModule):
 
     def _settings(self) -> dict[str, str]:
         settings, scheduler = super()._settings(), self.model.scheduler
-        is_fitting = hasattr(self, "head") and self.trainer.state.fn == "fit"
-        if scheduler and is_fitting and lengths_to_tell(scheduler):  # the schedule depends on it
+        if not (hasattr(self, "head") and self.trainer.state.fn == "fit"):
+            return settings
+        if scheduler and unset_length_arguments(scheduler):  # the schedule depends on it
             settings["trainer.max_epochs"] = str(self.trainer.max_epochs)
-        return settings
+        settings["averaging"] = str(any(isinstance(c, AVERAGING) for c in self._callbacks))
+        return settings | self._training.history
 
     def _for_checkpoint(self) -> Any:
         return self.network.layout
@@ -172,10 +183,14 @@ class NetworkModule(SurvivalModule):
     def _val_labels(self) -> torch.Tensor:
         return self._labels(self.stack.val)
 
+    @property
+    def _callbacks(self) -> list[Callback]:
+        return self.trainer.callbacks  # type: ignore[attr-defined]
+
     def _labels(self, rows: Subset) -> torch.Tensor:
         """(R, n, C)."""
         labels = np.stack(self.head.labels(rows.outcomes), axis=2, dtype=np.float32)
-        return torch.from_numpy(labels).to(self.network.head.weight)
+        return torch.from_numpy(labels).to(self.network.output.weight)
 
     def _losses(self, outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         """(R,). Under mixed precision the outputs are first brought to the labels' precision."""
@@ -195,8 +210,7 @@ class NetworkModule(SurvivalModule):
 
     def _check_trainer(self) -> None:
         check_precision(self.trainer.precision)
-        callbacks = self.trainer.callbacks  # type: ignore[attr-defined]
-        if len(self.stack.splits) > 1 and monitored_keys(callbacks):
+        if len(self.stack.splits) > 1 and monitored_keys(self._callbacks):
             raise SurvlabError(
                 "A callback that monitors a mean over several splits would let one split's test "
                 "rows choose its weights. Use one split at a time: seeds=1, or replica=k. "

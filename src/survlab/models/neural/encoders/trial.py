@@ -5,7 +5,7 @@ from functools import lru_cache
 import torch
 from torch import nn
 
-from survlab.errors import SurvlabError, reporting_bad_settings
+from survlab.errors import SurvlabError, one_line, reporting_bad_settings
 from survlab.models.neural.encoders.copies import new_encoder, seeded, state_of
 from survlab.models.neural.inputs import Inputs
 from survlab.models.neural.recipe import Recipe
@@ -22,7 +22,7 @@ def check_encoder(recipe: Recipe, inputs: Inputs, batch: Tensors) -> None:
     except Exception as error:  # the user's own code can raise anything
         shapes = " and ".join(f"{tuple(part.shape)} of {part.dtype}" for part in batch)
         call = f"forward({'features, arrays' if inputs.arrays else 'features'})"
-        cause = f"{type(error).__name__}: {str(error).partition('\n')[0]}"
+        cause = one_line(error).rstrip(".")
         fault = f"fails with {cause}. It is made from `inputs`, and {call} is given {shapes}"
     if fault:
         raise SurvlabError(f"The encoder {recipe.name} {fault}.")

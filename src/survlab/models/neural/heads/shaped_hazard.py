@@ -36,7 +36,7 @@ class ShapedHazard(CoxNetwork):
 
     def new_network(self, stack: Stack) -> Network:
         network = super().new_network(stack)
-        for parameter in network.head.parameters():
+        for parameter in network.output.parameters():
             parameter.detach().zero_()
         return network
 
