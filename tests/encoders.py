@@ -61,3 +61,18 @@ class Unregistered(nn.Linear):
 
     def forward(self, features):
         return super().forward(features) + self.shift
+
+
+class Halving(nn.Linear):
+    """For arrays (4, 2)."""
+
+    def __init__(self, inputs, in_place):
+        super().__init__(8, 3)
+        self.halve = torch.Tensor.div_ if in_place else torch.div
+
+    def forward(self, features, arrays):
+        return super().forward(self.halve(arrays, 2).flatten(1))
+
+
+def with_frozen_norm(inputs):
+    return nn.Sequential(nn.BatchNorm1d(inputs.width).eval(), nn.Linear(inputs.width, 4))

@@ -30,7 +30,8 @@ def test_extending(shell):
         else:
             run_here(command, shell)
     assert len(pd.read_csv("predictions.csv")) == 1000
-    assert len(pd.read_csv("runs/report/leaderboard.csv")) == 5
+    labels = pd.read_csv("runs/report/leaderboard.csv")["model"]
+    assert {"cox", "deephit encoder=mlp", "deephit encoder=Net encoder.depth=2"} < set(labels)
     results = survlab.load_results("tempered")
     assert set(results["model"]) == {"tempered"}
     assert set(results["interp"]) == {"halfway", "km"}

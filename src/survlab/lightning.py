@@ -115,11 +115,12 @@ class SurvivalDataModule(StackDataModule):
 
     def predictor(self, module: SurvivalModule) -> Predictor:
         """What `module` has learned on this one split, ready to predict and to be saved."""
-        if len(self.splits) > 1 or module.data is not self:
-            raise SurvlabError("A predictor is of one split, which the module was last run on.")
+        if len(self.splits) > 1 or not module.is_bound:
+            raise SurvlabError("A predictor is of one split, which the module was trained on.")
+        module.bind(self)
         job = replace(self._job, model=module.model)
         settings = {"model": type(module.model).__name__}
-        return as_predictor(job, self.stack, module.fitted, settings)
+        return as_predictor(job, self.stack, module.fitted_to(self.stack), settings)
 
     def _with_batch_size(self, model: SurvivalModel) -> SurvivalModel:
         if not (isinstance(model, NeuralModel) and model.batch_size in ("auto", self.batch_size)):

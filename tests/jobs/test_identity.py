@@ -10,7 +10,6 @@ from helpers import clinic
 import survlab
 from survlab import SurvlabError
 from survlab.jobs.identity import code_hash, state_hash
-from survlab.jobs.targets import instantiated
 from survlab.models.neural.heads.deephit import DeepHit
 from survlab.models.trees.gbm import BoostedTrees
 
@@ -63,7 +62,6 @@ def test_an_edited_model_runs_again_and_the_report_shows_the_newest(shell, tmp_p
     def run(source, *more):
         (tmp_path / "edited.py").write_text(source)
         monkeypatch.delitem(sys.modules, "edited", raising=False)
-        instantiated.cache_clear()  # as in a new process
         return shell(*command, *more)
 
     run(SOURCE, "seeds=2")

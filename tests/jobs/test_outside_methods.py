@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sksurv.ensemble import ExtraSurvivalTrees
-from sksurv.linear_model import CoxPHSurvivalAnalysis
+from sksurv.linear_model import CoxnetSurvivalAnalysis, CoxPHSurvivalAnalysis
 from sksurv.metrics import concordance_index_censored
 from sksurv.svm import FastSurvivalSVM
 
@@ -48,8 +48,13 @@ def test_scikit_survivals_cox_scores_as_survlabs():
 
 @pytest.mark.parametrize(
     "estimator",
-    [ExtraSurvivalTrees(10), FastSurvivalSVM(), FastSurvivalSVM(rank_ratio=0, fit_intercept=True)],
-    ids=["curves", "a risk", "a time"],
+    [
+        ExtraSurvivalTrees(10),
+        CoxnetSurvivalAnalysis(),
+        FastSurvivalSVM(),
+        FastSurvivalSVM(rank_ratio=0, fit_intercept=True),
+    ],
+    ids=["curves", "curves that it refuses", "a risk", "a time"],
 )
 def test_any_estimator_is_scored_the_right_way_round_and_repeatably(estimator):
     first, again = (survlab.train(FRAME, **COMMON, model=estimator, explain=False) for _ in "12")
@@ -179,6 +184,14 @@ def test_a_users_metric_by_config_ranks_the_report(shell):
     assert_allclose(results["mean_survival(scale=2)"], 2 * results["mean_survival"])
     shell("report", "metric=mean_survival")
     assert pd.read_csv("runs/report/leaderboard.csv")["mean"].is_monotonic_increasing
+
+
+def test_a_metric_that_gives_no_number_is_named():
+    def by_row(survival, grid, time, event):
+        return survival[:, 0]
+
+    with pytest.raises(survlab.SurvlabError, match="by_row gives no number"):
+        survlab.train(FRAME, **COMMON, model="cox", metrics=by_row)
 
 
 def rising(brackets):

@@ -11,6 +11,7 @@ import torch
 from helpers import MODELS, fit, job, predicted, refused, scores, simulate, trainer
 from numpy.testing import assert_allclose
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 import survlab
 from survlab.data.cohort import Cohort
@@ -51,7 +52,7 @@ def test_every_head_takes_every_encoder(model):
 
 @pytest.mark.parametrize("encoder", ENCODERS)
 def test_no_statistic_or_random_draw_crosses_between_replicas(encoder):
-    frame, settings = simulate(), (encoder, "optimizer=sgd", "patience=1", "trainer.max_epochs=8")
+    frame, settings = simulate(), (encoder, "patience=1", "trainer.max_epochs=8")
     splits = draw_splits(Cohort.from_frame(frame), Holdout(), 3)
     stacked = predicted(fit(frame, *settings, splits=splits))
     for r in (0, 2):
@@ -145,6 +146,7 @@ def test_the_encoder_is_a_setting_network_settings_alone(tmp_path):
         (encoders.faulty(lambda layer, x: layer(x - x.mean(0))), "the rest of its batch"),
         (encoders.faulty(lambda layer, x: nn.functional.dropout(layer(x))), "random in eval"),
         (encoders.faulty(lambda layer, x: layer(x[:, :2])), "fails with RuntimeError"),
+        (encoders.faulty(lambda layer, x: checkpoint(layer, x, use_reentrant=False)), "lent to it"),
         (encoders.Unregistered, "register_buffer"),
         (lambda inputs: nn.Identity(), "no parameters"),
         (lambda inputs: 3, "must give a torch.nn.Module"),
@@ -183,6 +185,18 @@ def test_whole_numbers_stay_whole_and_frozen_and_shared_layers_stay_so():
     assert end.first.weight is end.again.weight
 
 
+def test_an_encoder_may_change_its_batch_in_place(caplog):
+    frame, sequences = with_sequences(100)
+    before, settings = sequences.copy(), {"arrays": torch.from_numpy(sequences), **QUICK, **SHORT}
+    in_place, plain = (
+        survlab.train(frame[["time", "event"]], **OUTCOME, encoder=encoder, **settings)["ibs"]
+        for encoder in (partial(encoders.Halving, in_place=flag) for flag in (True, False))
+    )
+    assert in_place.equals(plain)
+    assert (sequences == before).all()
+    assert "the same curve" not in caplog.text
+
+
 def test_a_file_of_arrays_is_mapped_and_shared_by_the_splits(tmp_path):
     frame, sequences = with_sequences()
     np.save(tmp_path / "a.npy", sequences)
@@ -219,6 +233,7 @@ def test_arrays_from_fit_to_predict_and_evaluate(shell):
         (lambda arrays: arrays[:, 0, 0], "one array for each row"),
         (lambda arrays: arrays.astype(str), "real numbers"),
         (lambda arrays: np.where(arrays == arrays[4, 1, 1], np.nan, arrays), "in row 5"),
+        (lambda arrays: [arrays[0], arrays[1, 1:]], "arrays of one shape"),
         (lambda _: "absent.npy", "Cannot read"),
         (lambda _: __file__, "not a whole .npy file"),
     ],

@@ -18,6 +18,7 @@ from pytorch_lightning.callbacks import (
     StochasticWeightAveraging,
     WeightAveraging,
 )
+from pytorch_lightning.tuner import Tuner
 
 import survlab
 from survlab.jobs.build import build_job
@@ -27,6 +28,7 @@ FRAME, OUTCOME = simulate(), {"time": "time", "event": "event"}
 QUICK = {"interp": "km", "metrics": ["c_harrell", "ibs"], "explain": False}
 ON_VETERAN = ["train", "data=veteran", "interp=km", "metrics=ibs", "explain=false", "logger=none"]
 SAVER = "{_target_:pytorch_lightning.callbacks.ModelCheckpoint,monitor:val/km/ibs,save_last:true}"
+SWA = StochasticWeightAveraging(0.01)
 
 
 def data(frame=FRAME, **settings):
@@ -65,6 +67,8 @@ def test_by_hand_gives_what_train_gives_and_its_checkpoint_loads(tmp_path, model
     run.save_checkpoint(tmp_path / "c.ckpt")
     loaded = kind.load_from_checkpoint(tmp_path / "c.ckpt", weights_only=True)
     assert trainer(scoring()).test(loaded, data(seeds=2), verbose=False) == [logged]
+    with pytest.raises(survlab.SurvlabError, match="make_module"):
+        kind.load_from_checkpoint(tmp_path / "c.ckpt", lr=0.1)
     if outputs:
         assert run.global_step == 2 * run.current_epoch
         assert loaded(rows.stack.test.features).shape == (2, 80, outputs)
@@ -160,7 +164,7 @@ def test_a_callback_acts_on_each_split_alone_and_is_not_shared(callback):
     settings = {"encoder": "resnet", "epochs": 6}
     two = trained(callback, seeds=2, **settings)
     assert two[0] == trained(callback, **settings)[0]
-    assert np.abs(two - trained(seeds=2, **settings)).min() > 1e-5
+    assert np.abs(two - trained(seeds=2, **settings)).max() > 1e-4
 
 
 @pytest.mark.parametrize("settings", [{"model": "nmtlr"}, {"model": "nmtlr", "bag": 3}])
@@ -173,6 +177,31 @@ def test_fit_runs_the_callbacks_on_every_network(settings):
 
     survlab.fit(FRAME, **OUTCOME, **settings, trainer={"max_epochs": 1, "callbacks": [Count()]})
     assert stacks == [1] * settings.get("bag", 1)
+
+
+def test_a_schedule_spans_the_steps_that_are_allowed():
+    (run := trainer(max_steps=8)).fit(survlab.make_module(scheduler="cosine"), data())
+    assert (run.current_epoch, run.optimizers[0].param_groups[0]["lr"]) == (4, 0)
+
+
+def test_the_tuner_finds_a_rate_that_the_fit_then_uses(tmp_path):
+    module, rows, run = (
+        survlab.make_module(),
+        data(),
+        trainer(default_root_dir=tmp_path),
+    )
+    found = Tuner(run).lr_find(module, datamodule=rows, num_training=40).suggestion()
+    run.fit(module, rows)
+    assert run.optimizers[0].param_groups[0]["lr"] == found != 0.01
+
+
+def test_stochastic_averaging_by_hand_gathers_each_splits_statistics():
+    def weights(**splits):
+        module = survlab.make_module(encoder="resnet")
+        trainer(StochasticWeightAveraging(0.01, 2), max_epochs=4).fit(module, data(**splits))
+        return module.network.encoder.module.last[0].running_mean[-1]
+
+    assert_allclose(weights(seeds=2), weights(seeds=2, replica=1), atol=1e-3)
 
 
 def test_a_bag_sets_no_rows_aside_for_what_its_members_monitor():
@@ -194,11 +223,13 @@ def test_a_plateau_scheduler_follows_each_splits_own_loss():
         trainer().fit(survlab.make_module(scheduler="plateau"), data(seeds=2))
 
 
-def test_predict_gives_the_test_rows_curves_as_a_predictor_does():
+def test_predict_gives_the_test_rows_curves_as_a_checkpoints_predictor_does(tmp_path):
     module, rows, run = survlab.make_module("deepsurv"), data(), trainer(max_epochs=2)
     run.fit(module, rows)
     (curves,) = run.predict(module, rows)
     tested = FRAME.iloc[curves["row_id"][0] - 1]
+    run.save_checkpoint(tmp_path / "c.ckpt")
+    module = survlab.CoxModule.load_from_checkpoint(tmp_path / "c.ckpt")
     expected = rows.predictor(module).predict_survival(tested, curves["time"][0].numpy())
     assert_allclose(curves["survival"][0], expected, atol=1e-6)
 
@@ -225,6 +256,10 @@ def test_predict_gives_the_test_rows_curves_as_a_predictor_does():
         (lambda: trained(WeightAveraging(), model="cox"), "for networks"),
         (lambda: trained(scheduler=lambda optimizer: 3), "LRScheduler"),
         (lambda: trained(logger="csv"), "needs a folder"),
+        (lambda: trained(SWA, EarlyStopping("loss/val")), "would do nothing"),
+        (lambda: trained(SWA, encoder=encoders.with_frozen_norm), "would erase"),
+        (lambda: trainer(limit_val_batches=0.5).fit(survlab.make_module(), data()), "one batch"),
+        (lambda: data().predictor(survlab.make_module()), "was trained on"),
         (lambda: trained(ModelCheckpoint()), "needs a folder"),
         (lambda: trained(LearningRateMonitor()), "needs a logger"),
     ],

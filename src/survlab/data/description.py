@@ -59,7 +59,7 @@ def cautions(cohort: Cohort) -> list[str]:
     terms = preprocessor.width - np.count_nonzero(
         np.bincount(design.category[preprocessor.indicators]) > 1
     )
-    if not terms:
+    if not (terms or cohort.arrays):
         found.append("No column is a feature, so every patient gets the same curve.")
     return found + few_events(cohort, int(terms))
 

@@ -222,6 +222,8 @@ def explain(error: Exception, overrides: Sequence[str]) -> SurvlabError:
     text = str(error).strip() or str(error.__cause__)
     if isinstance(error, MissingConfigException) and "/" in str(error.missing_cfg_file):
         group, _, name = str(error.missing_cfg_file).rpartition("/")
+        if "." in name and group in ("encoder", "scheduler"):
+            return SurvlabError(f"For a class of your own, write {group}._target_={name}.")
         # Hydra gives no options for an item of a list.
         return unknown_name(
             group, name, error.options or (p.stem for p in (CONF / group).glob("*"))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from survlab.arrays import Floats
-from survlab.errors import SurvlabError, unknown_name
+from survlab.errors import SurvlabError, one_line, unknown_name
 from survlab.metrics.scoring import METRICS, InterpolatedCurves, Metric
 
 # Results have columns of these names.
@@ -47,7 +47,7 @@ def _as_metric(function: Callable[..., float], name: str) -> Metric:
     bare = function.func if isinstance(function, partial) else function
     _check_signature(function, name)
     return Metric(
-        partial(_for_each_replica, function),
+        partial(_for_each_replica, function, name),
         "it gave NaN",
         name,
         lower_is_better=getattr(bare, "lower_is_better", False),
@@ -56,15 +56,22 @@ def _as_metric(function: Callable[..., float], name: str) -> Metric:
     )
 
 
-def _for_each_replica(function: Callable[..., float], curves: InterpolatedCurves) -> Floats:
+def _for_each_replica(
+    function: Callable[..., float], name: str, curves: InterpolatedCurves
+) -> Floats:
     observed, values = curves.observed, []
     for r, is_real in enumerate(observed.time > 0):
         survival = curves.survival[r].T[is_real]
         time, event = observed.time[r, is_real], observed.event[r, is_real]
-        has_diverged = np.isnan(survival).any()
-        values.append(
-            np.nan if has_diverged else function(survival, observed.grid[r].copy(), time, event)
-        )
+        if np.isnan(survival).any():  # training diverged
+            values.append(np.nan)
+            continue
+        try:
+            values.append(
+                np.asarray(function(survival, observed.grid[r].copy(), time, event), float).item()
+            )
+        except Exception as error:  # the user's own code can raise anything
+            raise SurvlabError(f"The metric {name} gives no number: {one_line(error)}") from error
     return np.array(values, float)
 
 

@@ -36,6 +36,8 @@ KEPT = ("predictions", "splits", "models")  # folders, whose entries are named b
 _ASKED = ".asked"
 # What jobs had before these settings existed. It is not hashed, so that those stay the same jobs.
 _IMPLIED = [("encoder", "mlp")]
+# To tell jobs apart, these settings say the most to a reader, and hashes the least.
+_NAMING, _HASHES = ("encoder", "scheduler"), ("state", "hash", "code")
 _PROVENANCE = ["commit", "config", "command", "versions"]
 _ROW_ORDER = [("replica", "ascending"), ("subset", "descending")]
 Setting = str | float | bool | None
@@ -276,9 +278,8 @@ def job_table(results: pd.DataFrame) -> pd.DataFrame:
 
 def telling_columns(jobs: pd.DataFrame, known: Sequence[str]) -> list[str]:
     """The columns that, beside those `known`, are needed to tell the rows of `jobs` apart."""
-    codes = (
-        {name: pd.factorize(column)[0] for name, column in jobs.items()} if len(jobs) > 1 else {}
-    )
+    names = sorted(jobs, key=lambda name: (name not in _NAMING) + name.endswith(_HASHES))
+    codes = {name: pd.factorize(jobs[name])[0] for name in names} if len(jobs) > 1 else {}
 
     def distinct(names: Iterable[str]) -> int:
         return len(set(zip(*(codes[name] for name in names), strict=True))) or 1
@@ -287,7 +288,7 @@ def telling_columns(jobs: pd.DataFrame, known: Sequence[str]) -> list[str]:
     for name in codes:
         if distinct([*known, *telling, name]) > distinct([*known, *telling]):
             telling.append(name)
-    for name in list(telling):  # a later one may have made it needless
+    for name in [name for name in telling if name not in _NAMING]:  # later ones may suffice
         others = [other for other in telling if other != name]
         if distinct([*known, *others]) == distinct([*known, *telling]):
             telling = others

@@ -23,7 +23,6 @@ _SHAPING = (
     *("limit_train_batches", "limit_val_batches", "overfit_batches"),
     *("check_val_every_n_epoch", "val_check_interval"),
 )
-_TOO_COARSE = ("16-true", "bf16-true", "transformer-engine")  # they would round the labels too
 
 
 @dataclass(frozen=True)
@@ -106,11 +105,3 @@ def check_monitors(
                 f"monitor={key} needs mode={mode}, or it would keep the worst epoch."
             )
     return [scores[key] for key in monitored_keys(callbacks) if key in scores]
-
-
-def check_precision(precision: object) -> None:
-    if str(precision).startswith(_TOO_COARSE):
-        raise SurvlabError(
-            f"trainer.precision={precision} would round the times, and merge risk sets. Use "
-            "32-true, 64-true or bf16-mixed."
-        )

@@ -32,7 +32,8 @@ from survlab.training import checkpoints
 from survlab.training.callbacks.interpolation import InterpolationCallback
 from survlab.training.datamodule import StackDataModule
 from survlab.training.modules import SurvivalModule, module_for
-from survlab.training.settings import TrainerSettings, check_monitors, check_precision
+from survlab.training.settings import TrainerSettings, check_monitors
+from survlab.training.trainer_checks import check_trainer
 
 # What Lightning would do unasked: each costs more than these small networks' own steps.
 _LEAN = {
@@ -108,8 +109,11 @@ def _fit_network(
         trainer: Any = _make_trainer(arguments, [*while_fitting, *callbacks], logger)
         resumed = checkpoints.resumed_file(settings, replica)
         trainer.fit(module, data, ckpt_path=resumed, weights_only=True)
-        if best := [s.best_model_path for s in savers if s.monitor and s.best_model_path]:
-            module.load_state_dict(torch.load(best[0], "cpu", weights_only=True)["state_dict"])
+        if judge := next((saver for saver in savers if saver.monitor and saver.save_top_k), None):
+            if not judge.best_model_path:
+                raise SurvlabError(f"Training ended before {judge.monitor} chose any checkpoint.")
+            best = torch.load(judge.best_model_path, "cpu", weights_only=True)
+            module.load_state_dict(best["state_dict"])
     trainer.optimizers = []
     trainer.callbacks = [c for c in trainer.callbacks if c not in while_fitting]
 
@@ -158,7 +162,6 @@ def check_arguments(arguments: Mapping[str, Any]) -> None:
     valid = inspect.signature(Trainer).parameters.keys() - {"logger", "plugins"}
     if unknown := arguments.keys() - valid:
         raise unknown_name("setting", f"trainer.{min(unknown)}", (f"trainer.{v}" for v in valid))
-    check_precision(arguments.get("precision"))
     callbacks = arguments.get("callbacks", [])
     if not all(isinstance(callback, Callback) for callback in callbacks):
         raise SurvlabError("trainer.callbacks must be Lightning callbacks, each with a _target_.")
@@ -170,8 +173,7 @@ def check_arguments(arguments: Mapping[str, Any]) -> None:
             )
     except Exception as error:  # Lightning raises many kinds for a bad argument
         raise SurvlabError(f"trainer: {' '.join(str(error).split())}") from error
-    if trainer.world_size > 1:
-        raise SurvlabError("A job runs on one device: set trainer.devices=1, or a list of one.")
+    check_trainer(trainer)
 
 
 @contextmanager

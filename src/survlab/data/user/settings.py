@@ -48,6 +48,17 @@ def _frozen(value: Any) -> Any:
     )
 
 
+def _as_arrays(value: Any) -> Path | np.ndarray | None:
+    """A tensor or a list will do. Pydantic's own complaint would quote the values."""
+    if value is None or isinstance(value, str | Path):
+        return Path(value) if value else None
+    try:
+        return np.asanyarray(value.numpy(force=True) if hasattr(value, "detach") else value)
+    except ValueError, TypeError:
+        raise SurvlabError("data.arrays must be a .npy file, or arrays of one shape.") from None
+
+
+Arrays = Annotated[Path | np.ndarray | None, pydantic.PlainValidator(_as_arrays)]
 Names = Annotated[tuple[str, ...], pydantic.BeforeValidator(_as_names)]
 OneOrMore = Annotated[str | tuple[str, ...] | None, pydantic.BeforeValidator(_as_one_or_more)]
 type Pairs[Value] = Annotated[tuple[tuple[str, Value], ...], pydantic.BeforeValidator(_as_pairs)]
@@ -63,7 +74,7 @@ class TableSettings(Reader):
     recode: Pairs[str | tuple[tuple[str, str], ...]] = ()
     where: Pairs[Names] = ()
     join: Path | pydantic.InstanceOf[pd.DataFrame] | None = None
-    arrays: Path | pydantic.InstanceOf[np.ndarray] | None = None
+    arrays: Arrays = None
 
     @property
     def changes(self) -> dict[str, str | dict[str, str]]:

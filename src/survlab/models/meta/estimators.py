@@ -8,10 +8,11 @@ import numpy as np
 from survlab.arrays import Floats
 from survlab.curves import Outcomes
 from survlab.curves.placement import event_time_anchors
+from survlab.data.stack import Stack
 from survlab.data.training_rows import TrainingRows
 from survlab.errors import CannotFitError, SurvlabError, first_line
 from survlab.metrics.concordance import Pairs, harrell_c
-from survlab.models.base import SurvivalModel
+from survlab.models.base import Fitted, SurvivalModel, Training
 from survlab.models.per_replica import CurveFit, CurveModel, ScoreModel
 from survlab.models.scorers import Scorer
 
@@ -31,6 +32,10 @@ def as_model(given: Any) -> SurvivalModel:
         )
     has_curves = hasattr(given, "predict_survival_function")
     return CurveEstimator(given) if has_curves else ScoreEstimator(given)
+
+
+class _NoCurvesError(Exception):
+    """The estimator has `predict_survival_function`, but not under these settings."""
 
 
 class Estimator(SurvivalModel):
@@ -69,10 +74,20 @@ class CurveEstimator(Estimator, CurveModel):
 
     interp = "step"
 
+    def learn(self, stack: Stack, training: Training) -> Fitted:
+        try:
+            return super().learn(stack, training)
+        except _NoCurvesError:
+            return ScoreEstimator(self.estimator).learn(stack, training)
+
     def fit_replica(self, train: TrainingRows) -> CurveFit:
         if not train.preprocessor.width:
             raise CannotFitError("no column is left")
         estimator, columns = self.fit_clone(train), train.contrasts
+        try:
+            estimator.predict_survival_function(train.x[:1, columns])
+        except (ValueError, NotImplementedError) as error:  # as Coxnet's with no baseline
+            raise _NoCurvesError from error
         anchors = event_time_anchors(Outcomes(train.time[None], train.event[None]), _MOST_ANCHORS)[
             0
         ]

@@ -20,6 +20,7 @@ from survlab.data.screening import Screen, fit_preprocessor
 from survlab.data.splits import DrawSplits, Split
 from survlab.data.stack import Stack, Subset
 from survlab.data.subjects import Subjects
+from survlab.errors import SurvlabError
 from survlab.models.base import Fitted, SurvivalModel, Training
 from survlab.models.neural.encoders.copies import StackedCopies
 from survlab.models.neural.encoders.mlp import Activation
@@ -195,6 +196,8 @@ class NeuralModel(SurvivalModel):
     def check(self, cohort: Cohort, draw: DrawSplits, screen: Screen | None) -> None:
         if self.scheduler:
             check_scheduler(self.scheduler)
+        if self.encoder and self.batch_size == 1:
+            raise SurvlabError("With an encoder, batch_size must be 2 or more, as BatchNorm needs.")
         if self.encoder:
             train = draw()[0].train
             preprocessor = fit_preprocessor(cohort, train, screen)

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import torch
 from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
@@ -11,20 +11,26 @@ from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
 from survlab.errors import SurvlabError, first_line
 from survlab.models.neural.recipe import Recipe
 
+if TYPE_CHECKING:
+    from survlab.models.neural.model import NeuralModel
+
 # Only optimisers that treat each weight on its own: any other would couple the replicas.
 Optimizer = Literal["adam", "adamw", "rmsprop", "sgd"]
 
 
 def make_optimizer(
-    name: Optimizer, parameters: Iterable[torch.Tensor], lr: float, decay: float, fused: bool
+    model: NeuralModel, parameters: Iterable[torch.Tensor], decay: float, fused: bool
 ) -> torch.optim.Optimizer:
-    match name:
+    # Some weights, such as a bias before BatchNorm, have a gradient of rounding error alone. Under
+    # torch's eps they would take whole steps, and a replica's result would depend on its stack.
+    eps, lr = 1e-5 if model.encoder else 1e-8, model.lr
+    match model.optimizer:
         case "adam":
-            return torch.optim.Adam(parameters, lr, weight_decay=decay, fused=fused)
+            return torch.optim.Adam(parameters, lr, eps=eps, weight_decay=decay, fused=fused)
         case "adamw":
-            return torch.optim.AdamW(parameters, lr, weight_decay=decay, fused=fused)
+            return torch.optim.AdamW(parameters, lr, eps=eps, weight_decay=decay, fused=fused)
         case "rmsprop":
-            return torch.optim.RMSprop(parameters, lr, weight_decay=decay)
+            return torch.optim.RMSprop(parameters, lr, eps=eps, weight_decay=decay)
         case "sgd":
             return torch.optim.SGD(parameters, lr, momentum=0.9, weight_decay=decay)
 

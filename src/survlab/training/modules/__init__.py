@@ -1,6 +1,6 @@
 """The LightningModules: one for each family of networks, and one for all other models."""
 
-from survlab.models.base import SurvivalModel, Training
+from survlab.models.base import SurvivalModel
 from survlab.models.intervals import IntervalModel
 from survlab.models.neural import NeuralModel
 from survlab.models.neural.heads.cox import CoxNetwork

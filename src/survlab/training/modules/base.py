@@ -29,19 +29,36 @@ class SurvivalModule(LightningModule, ABC):
     model: SurvivalModel
 
     def __init__(
-        self, model: SurvivalModel | None = None, training: TrainerSettings | None = None
+        self,
+        model: SurvivalModel | None = None,
+        training: TrainerSettings | None = None,
+        **others: Any,
     ) -> None:
         """`model` is left out only by `load_from_checkpoint`."""
         super().__init__()
+        if others:
+            raise SurvlabError(f"{min(others)} cannot be set here. Give it to make_module.")
         if model is not None:
             self.model = model
         self._training = training or TrainerSettings()
         self._stack_fingerprint: str | None = None
 
-    @property
     @abstractmethod
+    def fitted_to(self, stack: Stack) -> Fitted:
+        """What has been learned so far, from the stack that it is bound to."""
+
+    @property
     def fitted(self) -> Fitted:
-        """What has been learned so far."""
+        return self.fitted_to(self.stack)
+
+    @property
+    def is_bound(self) -> bool:
+        return self._stack_fingerprint is not None
+
+    def bind(self, data: StackDataModule) -> None:
+        """Get both ready for each other. A network has its parameters from then on."""
+        data.serve(self.model)
+        self._tie_to(data.stack.fingerprint)
 
     @property
     def data(self) -> StackDataModule:
@@ -56,11 +73,8 @@ class SurvivalModule(LightningModule, ABC):
 
     def prepare_data(self) -> None:
         # The only hook that comes before the callbacks' `setup`, in which weight averaging copies
-        # the module. It runs once on each machine, which suffices on one device.
-        if self.trainer.world_size > 1:
-            raise SurvlabError("A module trains on one device: set devices=1.")
-        self.data.serve(self.model)
-        self._tie_to(self.stack.fingerprint)
+        # the module. It runs once on each machine, which suffices: a network has one device.
+        self.bind(self.data)
 
     def validation_step(self, rows: Subset, *_: object) -> torch.Tensor | None:
         """Nothing: `InterpolationCallback` does the scoring."""

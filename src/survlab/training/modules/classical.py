@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from survlab.data.stack import Subset
+from survlab.data.stack import Stack, Subset
 from survlab.errors import SurvlabError
 from survlab.models.base import Fitted, SurvivalModel
 from survlab.training.modules.base import SurvivalModule
@@ -13,14 +13,16 @@ class ClassicalModule(SurvivalModule):
     """One step fits the model, and ends the training."""
 
     def __init__(
-        self, model: SurvivalModel | None = None, training: TrainerSettings | None = None
+        self,
+        model: SurvivalModel | None = None,
+        training: TrainerSettings | None = None,
+        **others: Any,
     ) -> None:
-        super().__init__(model, training)
+        super().__init__(model, training, **others)
         self.automatic_optimization = False
         self._fitted: Fitted | None = None
 
-    @property
-    def fitted(self) -> Fitted:
+    def fitted_to(self, stack: Stack) -> Fitted:
         if self._fitted is None:
             raise SurvlabError("This module has not been fitted: call trainer.fit first.")
         return self._fitted

@@ -1,5 +1,6 @@
 """The LightningModule that trains a network: a step for each batch, by autograd."""
 
+import math
 from collections import defaultdict
 from copy import deepcopy
 from functools import cached_property, partial
@@ -12,7 +13,7 @@ from pytorch_lightning.callbacks import StochasticWeightAveraging, WeightAveragi
 from torch.optim.lr_scheduler import CyclicLR, OneCycleLR, ReduceLROnPlateau
 
 from survlab.arrays import Floats, Ints
-from survlab.data.stack import Subset
+from survlab.data.stack import Stack, Subset
 from survlab.errors import SurvlabError
 from survlab.models.base import Fitted, FittedCopy
 from survlab.models.neural import NeuralModel
@@ -25,9 +26,11 @@ from survlab.models.neural.optimisation import (
 from survlab.models.neural.trained import TrainedNetwork
 from survlab.training.batches import Batch
 from survlab.training.callbacks.stopping import ReplicaEarlyStopping
+from survlab.training.datamodule import StackDataModule
 from survlab.training.modules.base import SurvivalModule
 from survlab.training.replica_steps import CandidateRates, clip_each_replica
-from survlab.training.settings import TrainerSettings, check_precision, monitored_keys
+from survlab.training.settings import TrainerSettings
+from survlab.training.trainer_checks import check_trainer
 
 AVERAGING = StochasticWeightAveraging, WeightAveraging
 
@@ -44,35 +47,52 @@ class NetworkModule(SurvivalModule):
     network: Network
 
     def __init__(
-        self, model: NeuralModel | None = None, training: TrainerSettings | None = None
+        self,
+        model: NeuralModel | None = None,
+        training: TrainerSettings | None = None,
+        **others: Any,
     ) -> None:
-        super().__init__(model, training)
+        super().__init__(model, training, **others)
         self._fitted: FittedCopy | None = None
         self._candidates: CandidateRates | None = None
         self._epoch_losses: list[tuple[Ints, torch.Tensor]] = []
+        self._is_in_trainer = False
         self._trained: TrainedNetwork
         self._latest_losses: dict[str, Floats]
 
     @property
-    def fitted(self) -> Fitted:
+    def lr(self) -> float:
+        """Lightning's `Tuner` reads and sets this."""
+        return self.model.lr
+
+    @lr.setter
+    def lr(self, value: float) -> None:
+        self.model = self.model.with_network_settings(lr=value)
+
+    def fitted_to(self, stack: Stack) -> Fitted:
         # Callbacks and checkpoints change the weights without a word, so they are compared.
         if not (self._fitted and self._trained.has_weights_of(self.network)):
             head = deepcopy(self.head)
             head.network = self._trained = TrainedNetwork.of(self.network)
-            head.finish(self.stack.train)
+            head.finish(stack.train)
             self._fitted = FittedCopy(head, interp=head.interp)
         return self._fitted
 
-    def prepare_data(self) -> None:
-        super().prepare_data()
-        self._check_trainer()
+    def bind(self, data: StackDataModule) -> None:
+        super().bind(data)
+        stack = data.stack
         if not hasattr(self, "head"):
             self.head = deepcopy(self.model)
-            self.head.population = self.stack.train.outcomes.kaplan_meier
-            self.head.prepare(self.stack.train.outcomes)
+            self.head.population = stack.train.outcomes.kaplan_meier
+            self.head.prepare(stack.train.outcomes)
         if not hasattr(self, "network"):
-            self.network = self.head.new_network(self.stack)
-        self._latest_losses = defaultdict(partial(np.full, len(self.stack.splits), np.nan))
+            self.network = self.head.new_network(stack)
+        self._latest_losses = defaultdict(partial(np.full, len(stack.splits), np.nan))
+
+    def prepare_data(self) -> None:
+        super().prepare_data()
+        self._is_in_trainer = True
+        check_trainer(self.trainer, self.network)
 
     def configure_callbacks(self) -> list[Callback]:
         is_added = any(isinstance(c, ReplicaEarlyStopping) for c in self._callbacks)
@@ -85,11 +105,13 @@ class NetworkModule(SurvivalModule):
             self._candidates, decay = CandidateRates(model, parameters), 0
         # A fused optimiser unscales 16-bit gradients itself, which is too late for clipping.
         is_fused = self.trainer.precision != "16-mixed"
-        optimizer = make_optimizer(model.optimizer, parameters, model.lr, decay, is_fused)
+        optimizer = make_optimizer(model, parameters, decay, is_fused)
         if not model.scheduler:
             return optimizer
-        steps = int(min(self.trainer.estimated_stepping_batches, 2**62))
-        scheduler = make_scheduler(model.scheduler, optimizer, self.trainer.max_epochs or 1, steps)
+        epochs = steps = 0
+        if unset_length_arguments(model.scheduler):
+            epochs, steps = self._planned_epochs(), int(self.trainer.estimated_stepping_batches)
+        scheduler = make_scheduler(model.scheduler, optimizer, epochs, steps)
         settings: dict[str, Any] = {"scheduler": scheduler}
         if isinstance(scheduler, OneCycleLR | CyclicLR):
             settings["interval"] = "step"
@@ -165,10 +187,10 @@ class NetworkModule(SurvivalModule):
 
     def _settings(self) -> dict[str, str]:
         settings, scheduler = super()._settings(), self.model.scheduler
-        if not (hasattr(self, "head") and self.trainer.state.fn == "fit"):
+        if not (self._is_in_trainer and self.trainer.state.fn == "fit"):
             return settings
         if scheduler and unset_length_arguments(scheduler):  # the schedule depends on it
-            settings["trainer.max_epochs"] = str(self.trainer.max_epochs)
+            settings["epochs"] = str(self._planned_epochs())
         settings["averaging"] = str(any(isinstance(c, AVERAGING) for c in self._callbacks))
         return settings | self._training.history
 
@@ -186,6 +208,15 @@ class NetworkModule(SurvivalModule):
     @property
     def _callbacks(self) -> list[Callback]:
         return self.trainer.callbacks  # type: ignore[attr-defined]
+
+    def _planned_epochs(self) -> int:
+        """The least of what `max_epochs` and `max_steps` allow."""
+        trainer = self.trainer
+        steps_each = math.ceil(len(self.data.train_dataloader()) / trainer.accumulate_grad_batches)
+        limits = [trainer.max_epochs or 0, math.ceil(trainer.max_steps / steps_each)]
+        if max(limits) <= 0:
+            raise SurvlabError("This scheduler needs the Trainer's max_epochs or max_steps.")
+        return min(limit for limit in limits if limit > 0)
 
     def _labels(self, rows: Subset) -> torch.Tensor:
         """(R, n, C)."""
@@ -207,12 +238,3 @@ class NetworkModule(SurvivalModule):
             np.divide(sums, counts, out=latest, where=counts > 0)
         sound = latest[np.isfinite(latest)]
         self.log(key, sound.mean() if len(sound) else np.nan, prog_bar=True, batch_size=1)
-
-    def _check_trainer(self) -> None:
-        check_precision(self.trainer.precision)
-        if len(self.stack.splits) > 1 and monitored_keys(self._callbacks):
-            raise SurvlabError(
-                "A callback that monitors a mean over several splits would let one split's test "
-                "rows choose its weights. Use one split at a time: seeds=1, or replica=k. "
-                "survlab.train does that by itself."
-            )

@@ -65,8 +65,9 @@ class StackedCopies(nn.Module):
 
         def run_one(state: State, *rows: torch.Tensor) -> tuple[torch.Tensor, State]:
             state = {place: state[name] for place, name in self.names.items()}
+            copies = tuple(part.clone() for part in rows)  # the module may change them in place
             with seeded(seed, features.device):
-                outputs = functional_call(self.module, state, rows, tie_weights=False)
+                outputs = functional_call(self.module, state, copies, tie_weights=False)
             return outputs, {name: state[name] for name in buffers}
 
         state = parameters | buffers
@@ -97,15 +98,17 @@ class StackedCopies(nn.Module):
         """Train under `vmap` if it gives two replicas what they get alone, on this batch (2, b)."""
         trial, results = StackedCopies(2, self.recipe, self.inputs), []
         try:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("error", "There is a performance drop")
+            with warnings.catch_warnings(record=True, action="always") as caught:
                 for trial.is_vectorised in (False, True):
                     trial.load_state_dict({k: v[:2] for k, v in self.state_dict().items()})
                     results.append(trial(features, arrays, slice(None), 0))
                     results[-1].sum().backward()
         except Exception:  # of any kind: recurrent layers have no batching rule, for one
             return
-        self.is_vectorised = torch.allclose(results[0], results[1], rtol=1e-3, atol=1e-4)
+        is_slow = any("performance drop" in str(warning.message) for warning in caught)
+        self.is_vectorised = not is_slow and torch.allclose(
+            results[0], results[1], rtol=1e-3, atol=1e-4
+        )
 
 
 def state_of(module: nn.Module) -> State:

@@ -22,7 +22,8 @@ class ResNet(nn.Module):
         dropout: Rate = 0.1,
     ) -> None:
         super().__init__()
-        self.first = nn.Linear(inputs.array_size + inputs.width, width)
+        # BatchNorm reads all that is added up here, and would take any bias out again.
+        self.first = nn.Linear(inputs.array_size + inputs.width, width, bias=False)
         self.blocks = nn.ModuleList(_block(width, dropout) for _ in range(blocks))
         self.last = nn.Sequential(nn.BatchNorm1d(width), nn.ReLU())
 
@@ -39,5 +40,5 @@ def _block(width: int, dropout: float) -> nn.Module:
         nn.Linear(width, 2 * width),
         nn.ReLU(),
         nn.Dropout(dropout),
-        nn.Linear(2 * width, width),
+        nn.Linear(2 * width, width, bias=False),
     )
