@@ -19,7 +19,7 @@ from survlab.data.description import cause_warnings, cautions, listed
 from survlab.disk import PathLike, check_writable
 from survlab.errors import SurvlabError
 from survlab.jobs.fitting import build_fit_job, fit_to_all_rows
-from survlab.jobs.keywords import config_from, source_from
+from survlab.jobs.keywords import config_from, configs_from, source_from
 from survlab.jobs.progress import SweepProgress
 from survlab.jobs.targets import build
 from survlab.predictor.predictor import Predictor
@@ -77,7 +77,7 @@ def train(
 
     source = source_from(frame, {"time": time, "event": event, **settings})
     models = model if isinstance(model, list | tuple) else [model]
-    configs = [config_from(m, {"logger": "none", **settings}, config_dir, source) for m in models]
+    configs = configs_from(models, {"logger": "none", **settings}, config_dir, source)
     if not configs:
         raise SurvlabError("model lists no model.")
     with ExitStack() as closing_up:

@@ -103,6 +103,13 @@ def test_kept_curves_splits_and_models_agree_with_the_scores(kept):
     assert_allclose(model.predict_survival(rows, table.columns), table, atol=1e-6)
 
 
+def test_curves_an_estimator_and_a_network_share_a_call_and_each_get_their_settings(kept):
+    models = ["predictions", FastSurvivalSVM(), "nmtlr"]
+    settings = {"path": next(kept[0].glob("predictions/*/step")), "anchors": 3, "patience": 1}
+    results = survlab.train(FRAME, **COMMON, model=models, **settings)
+    assert results.groupby("model")["anchors"].count().tolist() == [0, 4, 0]
+
+
 def test_kept_splits_give_the_same_fits(kept):
     out, results = kept
     split = {"name": "file", "path": next(out.glob("splits/*.csv"))}

@@ -251,3 +251,11 @@ def test_other_arrays_are_another_job():
         for arrays in (sequences, sequences[::-1])
     )
     assert first != second
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("encoder", ["resnet", "transformer", encoders.Recurrent])
+def test_an_encoder_learns_on_a_gpu(encoder):
+    frame, sequences = with_sequences(400)
+    settings = {"arrays": sequences, "encoder": encoder, "trainer": {"accelerator": "gpu"}}
+    assert survlab.train(frame, **OUTCOME, **settings, **QUICK)["c_harrell"].mean() > 0.68

@@ -285,6 +285,17 @@ def test_a_sweep_resumes_from_its_checkpoints_and_keeps_their_best(shell):
     )
 
 
+def test_fit_resumes_from_a_checkpoint_as_the_same_job(tmp_path):
+    def fitted(epochs, *callbacks, **settings):
+        arguments = {"max_epochs": epochs, "callbacks": [*callbacks]}
+        return survlab.fit(FRAME, **OUTCOME, model="deepsurv", trainer=arguments, **settings)
+
+    whole, started = fitted(6), fitted(3, ModelCheckpoint(tmp_path, save_last=True))
+    resumed = fitted(6, ckpt_path=tmp_path / "last.ckpt")
+    assert_allclose(resumed.predict_risk(FRAME), whole.predict_risk(FRAME))
+    assert started.about["settings"] | {"trainer.max_epochs": 6} == whole.about["settings"]
+
+
 def test_csv_and_tensorboard_logs_are_written_although_the_job_was_stored(shell):
     command = [*ON_VETERAN, "seeds=2", "trainer.max_epochs=3"]
     shell(*command)

@@ -1,7 +1,7 @@
 """From the keywords of a Python call, which `api.py` describes, to a job's config."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -58,6 +58,26 @@ def config_from(
     if inner := [key for key in objects if key.startswith(("encoder.", "scheduler."))]:
         raise SurvlabError(f"{inner[0]} is an object. Give functools.partial(...) as a whole.")
     return replace(compose_job([*chosen, *overrides], folder), objects=objects)
+
+
+def configs_from(
+    models: Sequence[Any], keywords: Mapping[str, Any], folder: PathLike | None, source: Source
+) -> list[JobConfig]:
+    """As in a sweep, a model's own setting goes to those of the named models that have it."""
+    taken = [_keywords_of(model, folder) for model in models]
+    configs = []
+    for model, keys in zip(models, taken, strict=True):
+        for_others = set().union(*taken) - keys
+        settings = {name: value for name, value in keywords.items() if name not in for_others}
+        configs.append(config_from(model, settings, folder, source))
+    return configs
+
+
+def _keywords_of(model: Any, folder: PathLike | None) -> set[str]:
+    """A network that is given as an object claims the shared ones, so that they are refused."""
+    if isinstance(model, str):
+        return {*model_keys(as_override("model", model), folder), *SHARED_SETTINGS} - OF_DATA
+    return {*SHARED_SETTINGS} if as_model(model).networks else set()
 
 
 def _check_object(model: Any, keywords: Mapping[str, Any]) -> None:

@@ -98,10 +98,16 @@ def _trainer_settings(config: JobConfig, job: Job) -> dict[str, Any]:
         for name, value in arguments.items()
         if name not in _NOT_AFFECTING_RESULTS
     }
-    if callbacks := job.training.callbacks:
+    settings.pop("callbacks", None)
+    if callbacks := [callback for callback in job.training.callbacks if not _only_saves(callback)]:
         settings["callbacks"] = [type(callback).__name__ for callback in callbacks]
         settings["state"] = [state_hash(callback)[:6] for callback in callbacks]
     return settings
+
+
+def _only_saves(callback: Any) -> bool:
+    """Lightning's own ModelCheckpoint changes no score, unless it monitors one."""
+    return type(callback).__name__ == "ModelCheckpoint" and not callback.monitor
 
 
 def _users_code(config: JobConfig, job: Job) -> dict[str, str | None]:

@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,17 +11,17 @@ import numpy as np
 
 from survlab.data.description import describe
 from survlab.errors import SurvlabError, one_line
+from survlab.jobs import outputs
 from survlab.jobs.keeping import Keeper
 from survlab.jobs.progress import SweepProgress
 from survlab.metrics import METRICS
-from survlab.models.neural import NeuralModel
 from survlab.predictor.fit import effects_on
 from survlab.results.failures import FOLDER, write_failure
 from survlab.results.store import Record, Store
 from survlab.results.tracking.tracker import Tracker
 from survlab.training.callbacks.example import ExampleCurves
 from survlab.training.callbacks.explanation import Explanation
-from survlab.training.checkpoints import kept_folders, resumed_file
+from survlab.training.checkpoints import resumed_file
 from survlab.training.job import Job, load_cohort
 from survlab.training.running import job_summary, run_job
 from survlab.versions import git_commit, versions
@@ -73,7 +72,9 @@ class Worker:
         stored = store.covering(planned.record for planned in jobs)
 
         def is_done(planned: PlannedJob) -> bool:
-            files, wanted = stored[planned.record.name], self._wanted_outputs(planned)
+            tracker = self.tracker if planned.wants_log else None
+            wanted = outputs.wanted_kinds(self._placed(planned), tracker)
+            files = stored[planned.record.name]
             return bool(files) and (not wanted or wanted <= store.outputs(files).keys())
 
         return [planned for planned in jobs if self.tracker.needs_fresh_run or not is_done(planned)]
@@ -96,29 +97,21 @@ class Worker:
 
     def _run_job(self, planned: PlannedJob, progress: SweepProgress | None) -> None:
         job, record = self._placed(planned), planned.record
-        selection = {"seeds": job.seeds, "interp": ",".join(record.interps), "job": record.job}
-        with self.tracker.run(
-            self.out, planned.name, self.group, {**record.settings, **selection}
-        ) as run:
+        config = {**record.settings, "seeds": job.seeds, "job": record.job}
+        config["interp"] = ",".join(record.interps)
+        with self.tracker.run(self.out, planned.name, self.group, config) as run:
             cohort = load_cohort(job.source)
             if cohort.fingerprint != record.settings["data_hash"]:
                 raise SurvlabError(f"The data of {job.source.name} changed during the sweep.")
             job = job.with_training(logger_of=run.logger, on_status=progress and progress.show)
-            if job.training.ckpt_path and not any(
-                resumed_file(job.training, r) for r in range(record.seeds)
-            ):
-                log.warning(
-                    "%s has no checkpoint with these settings, and starts afresh.", planned.name
-                )
+            _warn_if_not_resumed(job, planned.name)
             example, keeper = ExampleCurves(job.interpolators), Keeper(self.out, job, record)
             explanation = Explanation(job.interpolators, record.seeds, job.calibration_times)
             scores = run_job(job, [example, keeper, *([explanation] if job.explain else [])])
             keeper.finish()
             run.log_scores(job_summary(job, cohort, scores), scores)
 
-            written = keeper.files | dict.fromkeys(self._log_kinds(job), run.files)
-            if folders := _checkpoint_folders(job):
-                written["checkpoints"] = [f for folder in folders for f in folder.glob("*.ckpt")]
+            written = keeper.files | outputs.logs_and_checkpoints(job, self.tracker, run.files)
             has_effects = job.explain and job.censored_share is None
             extras = {
                 "dataset": describe(cohort),
@@ -130,7 +123,7 @@ class Worker:
                     for name, metric in job.metrics.items()
                     if name not in METRICS
                 },
-                "outputs": self._all_outputs(record, written),
+                "outputs": outputs.to_record(self.out, record, written),
                 "config": planned.config,
                 "commit": self.commit,
                 "command": self.command,
@@ -142,35 +135,13 @@ class Worker:
         """The job, knowing where its checkpoints go."""
         return planned.job.with_training(out=self.out, job=planned.record.job)
 
-    def _log_kinds(self, job: Job) -> list[str]:
-        kind, every = self.tracker.kind, job.training.score_val_every
-        if not kind:
-            return []
-        return [kind, f"{kind} with score_val_every={every}"] if every else [kind]
-
-    def _wanted_outputs(self, planned: PlannedJob) -> set[str]:
-        wanted = {*planned.job.keep, *(self._log_kinds(planned.job) if planned.wants_log else ())}
-        return wanted | {"checkpoints"} if _checkpoint_folders(self._placed(planned)) else wanted
-
-    def _all_outputs(
-        self, record: Record, written: Mapping[str, Sequence[Path]]
-    ) -> dict[str, list[str]]:
-        """Those of earlier runs, whose file this one may replace, and then this run's."""
-        store = Store(self.out)
-        earlier = store.outputs([store.path(record)]) if store.path(record).exists() else {}
-        return earlier | {
-            kind: [os.path.relpath(path, self.out) for path in paths]
-            for kind, paths in written.items()
-        }
-
     def _note_failure(self, planned: PlannedJob, error: Exception) -> Failure:
         cause = one_line(error)
         write_failure(self.sweep_folder, planned.record, planned.name, cause, error)
         return Failure(planned.name, cause)
 
 
-def _checkpoint_folders(job: Job) -> list[Path]:
-    if not isinstance(job.model, NeuralModel):
-        return []
-    replicas = job.splitter.replicas(job.seeds)
-    return [folder for replica in replicas for folder in kept_folders(job.training, replica)]
+def _warn_if_not_resumed(job: Job, name: str) -> None:
+    files = (resumed_file(job.training, replica) for replica in job.splitter.replicas(job.seeds))
+    if job.training.ckpt_path and not any(files):
+        log.warning("%s has no checkpoint with these settings, and starts afresh.", name)

@@ -1,10 +1,7 @@
 """Fitting a stack under a quiet Lightning Trainer, on one device."""
 
 import inspect
-import logging
-import os
 import tempfile
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from copy import deepcopy
@@ -22,7 +19,6 @@ from pytorch_lightning.callbacks import (
 )
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins.environments import LightningEnvironment
-from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
 from survlab.data.stack import Stack
 from survlab.errors import SurvlabError, unknown_name
@@ -33,6 +29,7 @@ from survlab.training.callbacks.interpolation import InterpolationCallback
 from survlab.training.datamodule import StackDataModule
 from survlab.training.modules import SurvivalModule, module_for
 from survlab.training.settings import TrainerSettings, check_monitors
+from survlab.training.surroundings import quick_gpu_check, quiet_lightning
 from survlab.training.trainer_checks import check_trainer
 
 # What Lightning would do unasked: each costs more than these small networks' own steps.
@@ -52,12 +49,6 @@ _NETWORK_CALLBACKS = (
     StochasticWeightAveraging,
     WeightAveraging,
 )
-_EXPECTED_WARNINGS = (
-    ".*LeafSpec",
-    ".*this fit will run with no optimizer",
-    "Total length of .* across ranks is zero",
-    "Checkpoint directory .* exists and is not empty",
-)
 
 
 @contextmanager
@@ -67,7 +58,7 @@ def fitted_module(
     """The module once it is fitted, with its Trainer. Afterwards it lets go of the rows."""
     module, data = module_for(model, settings), StackDataModule(stack)
     logger = settings.logger_of(stack.replicas) if settings.logger_of else None
-    with _quiet_lightning(), _quick_gpu_check(), ExitStack() as closing:
+    with quiet_lightning(), quick_gpu_check(), ExitStack() as closing:
         # A Trainer is a reference cycle, and would keep all this until the next collection.
         closing.callback(vars(data).clear)
         closing.callback(vars(module).clear)
@@ -167,48 +158,10 @@ def check_arguments(arguments: Mapping[str, Any]) -> None:
         raise SurvlabError("trainer.callbacks must be Lightning callbacks, each with a _target_.")
     saves = any(isinstance(callback, ModelCheckpoint) for callback in callbacks)
     try:
-        with _quiet_lightning():
+        with quiet_lightning():
             trainer = _make_trainer(
                 {"enable_checkpointing": saves, **arguments}, deepcopy(callbacks)
             )
     except Exception as error:  # Lightning raises many kinds for a bad argument
         raise SurvlabError(f"trainer: {' '.join(str(error).split())}") from error
     check_trainer(trainer)
-
-
-@contextmanager
-def _quiet_lightning() -> Iterator[None]:
-    """Hold back Lightning's tips, its warnings about choices made here on purpose, and its exit."""
-    loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
-    levels = [logger.level for logger in loggers]
-    is_deterministic = torch.are_deterministic_algorithms_enabled()  # a Trainer can set this
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", category=PossibleUserWarning)
-        for message in _EXPECTED_WARNINGS:
-            warnings.filterwarnings("ignore", message)
-        try:
-            for logger in loggers:
-                logger.setLevel(logging.WARNING)
-            yield
-        except SystemExit as exit:  # how Lightning ends on Ctrl-C or SIGTERM
-            raise KeyboardInterrupt from exit
-        finally:
-            for logger, level in zip(loggers, levels, strict=True):
-                logger.setLevel(level)
-            if torch.are_deterministic_algorithms_enabled() != is_deterministic:
-                torch.use_deterministic_algorithms(is_deterministic)
-
-
-@contextmanager
-def _quick_gpu_check() -> Iterator[None]:
-    """Every step of an optimiser asks torch whether there is a GPU.
-
-    Lightning has it ask NVML, which takes as long as a small step; torch's usual way is cached.
-    """
-    name = "PYTORCH_NVML_BASED_CUDA_CHECK"
-    before = os.environ.pop(name, None)
-    try:
-        yield
-    finally:
-        if before is not None:
-            os.environ[name] = before
