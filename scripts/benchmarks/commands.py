@@ -64,7 +64,9 @@ INPUTS = {
     "tied": Synthetic(2000, resolution=120),
     "censored": Synthetic(4000, censored=0.95),
 }
-MODELS = sorted(path.stem for path in (CONF / "model").glob("*.yaml"))
+MODELS = sorted(
+    {path.stem for path in (CONF / "model").glob("*.yaml")} - {"estimator", "predictions"}
+)
 OUTCOME = {"time": "time", "event": "event"}
 FILE = ["data=file", "data.path=rows.csv", "data.time=time", "data.event=event", "explain=false"]
 

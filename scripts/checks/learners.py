@@ -59,7 +59,9 @@ if __name__ == "__main__":
     parser.add_argument("check", choices=checks)
     parser.add_argument("models", nargs="*")
     arguments = parser.parse_args()
-    every = sorted(path.stem for path in (CONF / "model").glob("*.yaml"))
+    every = sorted(
+        {path.stem for path in (CONF / "model").glob("*.yaml")} - {"estimator", "predictions"}
+    )
     models = arguments.models or (["rsf"] if arguments.check == "long" else every)
     with multiprocessing.Pool(
         1, maxtasksperchild=None if arguments.check == "noise" else 1
