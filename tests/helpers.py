@@ -16,12 +16,14 @@ from pytorch_lightning import Trainer
 from pytorch_lightning.callbacks import ModelCheckpoint
 from wandb.proto.wandb_internal_pb2 import Record
 
-from survlab.curves import Outcomes, TabulatedCurves
+from survlab.curves import Outcomes, Steps, TabulatedCurves
+from survlab.curves.baseline import Baseline
 from survlab.data.cohort import Cohort
 from survlab.data.splits import Holdout, draw_splits
 from survlab.data.stack import Stack
 from survlab.jobs.build import build_job
 from survlab.jobs.configs import compose_job
+from survlab.metrics.scoring import ALL_METRICS, metrics_for
 from survlab.models.base import Fitted
 from survlab.paths import CONF
 from survlab.training.running import run_job
@@ -38,6 +40,7 @@ def job(*overrides):
     return build_job(compose_job(overrides))
 
 
+METRICS = metrics_for(ALL_METRICS, ())  # of a single event
 INTERPOLATORS = job().interpolators
 MODELS = [name for name in choices("model") if name not in ("estimator", "predictions")]
 
@@ -45,6 +48,12 @@ MODELS = [name for name in choices("model") if name not in ("estimator", "predic
 def outcomes(time, event):
     """One replica."""
     return Outcomes(np.array([time], float), np.array([event], bool))
+
+
+def baseline(train, relative_hazard, ties):
+    """The cumulative hazard at a relative hazard of one, as a step function."""
+    fitted = Baseline.fit(train, np.log(relative_hazard), ties)
+    return Steps(fitted.anchors, np.insert(fitted.hazard / np.exp(fitted.centre), 0, 0, axis=1))
 
 
 def curves(anchors, survival, train=None):

@@ -8,7 +8,10 @@ censor_value: []
 time: null # a duration; or else the two dates
 start: null
 end: null
-entry: null # not yet supported
+causes: [] # the values of `event` that are competing events
+entry: null # when a row comes under observation, on the scale of `time`
+weights: null
+strata: null
 id: null
 repeated: null # first or separate, if a patient has several rows
 where: null

@@ -15,7 +15,7 @@ from survlab.data.splits import draw_splits
 from survlab.data.stack import Stack
 from survlab.jobs.build import build_job
 from survlab.jobs.configs import compose_job
-from survlab.metrics.concordance import Pairs, curve_risk, harrell_c
+from survlab.metrics.concordance import curve_risk, harrell_c
 
 
 def concordances(job, cohort):
@@ -28,7 +28,7 @@ def concordances(job, cohort):
     # Every curve falls, so the earlier a subject's time, the higher its survival there.
     at_own_time = curves.at(truth.time, linear).diagonal(axis1=1, axis2=2).copy()
     risks = {"proper risk": curve_risk(curves.at(truth.grid, linear)), "at own time": at_own_time}
-    return {name: harrell_c(Pairs.count(risk, truth)).mean() for name, risk in risks.items()}
+    return {name: harrell_c(risk, truth).mean() for name, risk in risks.items()}
 
 
 def compare(repeats=20):

@@ -1,7 +1,7 @@
 """Arrays whose first axis is the replica.
 
 Shapes in docstrings use R for replicas, n for subjects, d for features, T for times asked,
-A for anchors with time zero and B for anchors without it.
+A for anchors with time zero, B for anchors without it and K for causes.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -20,6 +20,7 @@ Bools = NDArray[np.bool_]
 # Times this close, relatively, are one time. Otherwise a change of unit could round a computed
 # anchor to the other side of an observed time that it equals.
 SAME_TIME = 1e-12
+_TIED = 1.5e-8  # relatively; R's tolerance for recorded times that differ only by rounding
 _CACHED_CELLS = 2**18
 
 
@@ -39,10 +40,15 @@ def summing_kernel[Function: Callable[..., object]](function: Function) -> Funct
 
 @dataclass(frozen=True, eq=False)
 class Stacked:
-    """A record whose fields all have a leading replica axis, so that it can be sliced along it."""
+    """A record whose arrays all have a leading replica axis, so that it can be sliced along it."""
 
     def __getitem__(self, replicas: slice | Ints) -> Self:
-        return replace(self, **{f.name: getattr(self, f.name)[replicas] for f in fields(self)})
+        def sliced(value: Any) -> Any:
+            if isinstance(value, tuple):
+                return tuple(map(sliced, value))
+            return value if isinstance(value, int | str | None) else value[replicas]
+
+        return replace(self, **{f.name: sliced(getattr(self, f.name)) for f in fields(self)})
 
 
 def chunks(replicas: int, cells_each: int) -> Iterator[slice]:
@@ -73,6 +79,13 @@ def without_rounding_noise(doubles: Floats) -> Floats:
     break ties between identical subjects, and scores would depend on the order of the rows.
     """
     return doubles.astype(np.float32).astype(float)
+
+
+def with_near_ties_tied(time: Floats) -> Floats:
+    """Each run of times that rounding alone parts, as in 70.1 - 70 and 60.1 - 60, is its first."""
+    distinct, position = np.unique(time, return_inverse=True)
+    starts_run = np.diff(distinct, prepend=-np.inf) > _TIED * distinct
+    return distinct[starts_run][starts_run.cumsum() - 1][position]
 
 
 def count_up_to(ascending: Floats, times: Floats) -> Ints:

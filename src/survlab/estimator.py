@@ -21,7 +21,7 @@ from survlab.api import Model, fit
 from survlab.arrays import Floats
 from survlab.curves import Outcomes
 from survlab.limits import PREDICTION_TIMES
-from survlab.metrics.concordance import Pairs, harrell_c
+from survlab.metrics.concordance import harrell_c
 
 _TIME, _EVENT = "(time)", "(event)"
 
@@ -70,7 +70,7 @@ class SurvivalEstimator(BaseEstimator):
         risk = self.predict(X)
         check_consistent_length(risk, time)
         outcomes = Outcomes(np.maximum(time.astype(float), 1e-300)[None], np.array(event)[None])
-        return float(harrell_c(Pairs.count(risk[None], outcomes))[0])
+        return float(harrell_c(risk[None], outcomes)[0])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

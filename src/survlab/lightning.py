@@ -103,6 +103,7 @@ class SurvivalDataModule(StackDataModule):
         if stack.cohort.arrays and not model.networks:
             raise SurvlabError("arrays would have no effect: only networks read arrays.")
         if model is not self.model:
+            model.check_honours(stack.cohort, type(model).__name__)
             model.check(stack.cohort, lambda: stack.splits, stack.screen)
         pairs = zip(stack.splits, stack.preprocessors, strict=True)
         if len({model.stack_key(stack.cohort, *pair) for pair in pairs}) > 1:

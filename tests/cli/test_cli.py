@@ -12,11 +12,10 @@ from contextlib import redirect_stderr
 
 import pandas as pd
 import pytest
-from helpers import INTERPOLATORS, ROOT, offline_runs, run_train
+from helpers import INTERPOLATORS, METRICS, ROOT, offline_runs, run_train
 
 import survlab
 from survlab.cli.main import main
-from survlab.metrics import METRICS
 
 QUICK = ["data=veteran", "seeds=2", "trainer.max_epochs=3"]
 RANDOM_ID = r'\b(mailbox_slot|run_id|stream_id|writer_id|request_id|uuid): "[a-z0-9]{8,}"'

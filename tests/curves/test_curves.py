@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import INTERPOLATORS, curves, outcomes, read, simulate
+from helpers import INTERPOLATORS, baseline, curves, outcomes, read, simulate
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -105,11 +105,8 @@ def test_estimates_equal_scikit_survival_with_ties_and_padding():
         for ours, (times, expected) in [
             (stack.kaplan_meier, kaplan_meier_estimator(event, time)),
             (stack.censoring, kaplan_meier_estimator(event, time, reverse=True)),
-            (
-                stack.cumulative_hazard(np.ones_like(hazard), "breslow"),
-                nelson_aalen_estimator(event, time),
-            ),
-            (stack.cumulative_hazard(hazard, "breslow"), (breslow.x, breslow.y)),
+            (baseline(stack, np.ones_like(hazard), "breslow"), nelson_aalen_estimator(event, time)),
+            (baseline(stack, hazard, "breslow"), (breslow.x, breslow.y)),
         ]:
             assert_allclose(ours[one].at(times[None])[0], expected, atol=1e-12)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import refused, simulate
+from helpers import METRICS, refused, simulate
 from numpy.testing import assert_allclose
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -19,7 +19,6 @@ from sksurv.metrics import concordance_index_censored
 from sksurv.svm import FastSurvivalSVM
 
 import survlab
-from survlab.metrics import METRICS
 
 OUTCOME = {"time": "time", "event": "event"}
 FRAME = simulate(200).assign(time=lambda f: (f.time + f.index / 1000).where(f.index != 3))

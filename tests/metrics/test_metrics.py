@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import INTERPOLATORS, curves, job, outcomes, read
+from helpers import INTERPOLATORS, METRICS, curves, job, outcomes, read
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -18,10 +18,10 @@ from torchsurv.stats.ipcw import get_ipcw
 
 from survlab.arrays import pad
 from survlab.curves import Outcomes, TabulatedCurves
-from survlab.metrics import METRICS, Observed, score, scoring_grid
+from survlab.metrics import Observed, score, scoring_grid
 from survlab.metrics.auc import mean_auc
 from survlab.metrics.brier import brier
-from survlab.metrics.concordance import Pairs, harrell_c, uno_c
+from survlab.metrics.concordance import harrell_c, uno_c
 
 ANCHORS = np.array([0.3, 0.8, 1.5, 30])
 
@@ -35,7 +35,7 @@ def truth_of(time, event, grid=None, cohort=None):
 
 def all_scores(curve, observed, interp="linear"):
     result = score(curve, observed, {interp: INTERPOLATORS[interp]}, list(METRICS))
-    return dict(zip(METRICS, result.values[0, 0], strict=True))
+    return dict(zip(METRICS, result.values[0, 0, 0], strict=True))
 
 
 def sample(seed, rows=150, tied=False):
@@ -105,9 +105,9 @@ def test_concordance_on_tied_data_equals_r():
     """survival 3.8's `concordance` for minus the Karnofsky score on the veteran data."""
     cohort = job("data=veteran").source.load()
     observed = truth_of(cohort.time, cohort.event, grid=[1, 365.5])
-    pairs = Pairs.count(-cohort.features["karno"].to_numpy(float)[None], observed)
-    assert harrell_c(pairs) == pytest.approx(0.7092798727850977, abs=1e-10)
-    assert uno_c(pairs, observed) == pytest.approx(0.7004888336454822, abs=1e-10)
+    risks = -cohort.features["karno"].to_numpy(float)[None]
+    assert harrell_c(risks, observed) == pytest.approx(0.7092798727850977, abs=1e-10)
+    assert uno_c(risks, observed) == pytest.approx(0.7004888336454822, abs=1e-10)
 
 
 @pytest.mark.parametrize("name", ["veteran", "lung"])
@@ -123,15 +123,15 @@ def test_every_concordance_from_r(reference, name):
         expected = values["concordance"][key]
         for horizon, uno in [(1e6, "uno"), (expected["tau"], "uno_tau")]:
             observed = truth_of(frame.time, frame.event, grid=[1, horizon])
-            pairs = Pairs.count(np.array([risk], float), observed)
-            assert harrell_c(pairs) == pytest.approx(expected["harrell"], abs=1e-10)
-            assert uno_c(pairs, observed) == pytest.approx(expected[uno], abs=1e-10)
+            risks = np.array([risk], float)
+            assert harrell_c(risks, observed) == pytest.approx(expected["harrell"], abs=1e-10)
+            assert uno_c(risks, observed) == pytest.approx(expected[uno], abs=1e-10)
 
 
 def test_weights_are_taken_just_before_an_event():
     observed = truth_of([1, 1, 2, 3, 4], [1, 0, 1, 1, 0], grid=[1, 4])
-    pairs = Pairs.count(np.array([[3.0, 4, 1, 2, 0]]), observed)
-    assert uno_c(pairs, observed) == pytest.approx(0.7024, abs=1e-4)
+    risks = np.array([[3.0, 4, 1, 2, 0]])
+    assert uno_c(risks, observed) == pytest.approx(0.7024, abs=1e-4)
     # At t = 1 the event weighs 1/G(1-) = 1, and three survivors weigh 1/G(1) = 4/3 each.
     expected = (0.8**2 + 3 * 0.2**2 * 4 / 3) / 5
     assert brier(np.full((1, 2, 5), 0.8), observed)[0, 0] == pytest.approx(expected)
@@ -170,8 +170,8 @@ def test_curves_that_end_high_or_at_zero_have_finite_risks():
 def test_an_undefined_metric_is_missing_with_its_reason():
     observed = truth_of([1, 2, 3], [0, 0, 1], grid=[1, 2])
     result = score(curves([4], [[0.5]] * 3), observed, INTERPOLATORS, ["c_harrell", "ibs", "auc"])
-    assert np.isnan(result.values[0, :, [0, 2]]).all()
-    assert np.isfinite(result.values[0, :, 1]).all()
+    assert np.isnan(result.values[0, 0, :, [0, 2]]).all()
+    assert np.isfinite(result.values[0, 0, :, 1]).all()
     assert result.notes == [
         "c_harrell: no comparable pair; auc: no grid time has both cases and controls"
     ]
@@ -212,6 +212,6 @@ def test_a_padded_replica_scores_as_it_does_alone_and_a_diverged_one_touches_no_
         alone = all_scores(
             curves(ANCHORS, survival, outcomes(time, event)), truth_of(time, event), "km"
         )
-        assert_allclose(result.values[r, 0], list(alone.values()))
+        assert_allclose(result.values[r, 0, 0], list(alone.values()))
     assert np.isnan(result.values[2]).all()
     assert result.notes == [None, None, "training diverged"]

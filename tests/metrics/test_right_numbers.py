@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import clinic, job, outcomes
+from helpers import baseline, clinic, job, outcomes
 from lifelines import CoxPHFitter, KaplanMeierFitter
 from numpy.testing import assert_allclose
 
@@ -97,9 +97,7 @@ def test_without_features_a_model_is_kaplan_meier_however_many_times_tie(model):
 def test_efrons_baseline_by_hand():
     """Two of three tie at time 1, with relative hazards 1 and 2 beside a survivor's 3."""
     tied, relative = outcomes([1, 1, 2], [1, 1, 0]), np.array([[1.0, 2, 3]])
-    at_one = {
-        t: tied.cumulative_hazard(relative, t).at(np.ones((1, 1))) for t in ("efron", "breslow")
-    }
+    at_one = {t: baseline(tied, relative, t).at(np.ones((1, 1))) for t in ("efron", "breslow")}
     assert_allclose([*at_one.values()], [[[1 / 6 + 1 / 4.5]], [[2 / 6]]])
 
 

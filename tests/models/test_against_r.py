@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -27,7 +28,12 @@ def r(request, reference):
     values = json.loads((reference / "reference/r/values.json").read_text())[request.param]
     frame = pd.read_csv(reference / "reference/r" / values["file"])
     arrays = {"x": frame[values["features"]].to_numpy(float), "time": frame.time.to_numpy(float)}
-    return SimpleNamespace(**values, **arrays, frame=frame, event=frame.event.to_numpy(bool))
+    event = frame.event.to_numpy(bool)
+    as_training_rows = {
+        "risk_sets": partial(RiskSets, arrays["time"], event),
+        "cohort": SimpleNamespace(traits=()),
+    }
+    return SimpleNamespace(**values, **arrays, **as_training_rows, frame=frame, event=event)
 
 
 @pytest.mark.parametrize("ties", ["efron", "breslow"])

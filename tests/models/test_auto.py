@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import MODELS, Fit, fit, job, predicted, scores, simulate
+from helpers import MODELS, Fit, baseline, fit, job, predicted, scores, simulate
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import kstest
 
@@ -64,7 +64,7 @@ def test_the_shaped_hazards_loss_is_the_full_likelihood_under_breslows_baseline(
     model.finish(stack.train)
     outcomes, every = stack.train.outcomes, np.arange(model.anchor_times.shape[1])[None]
     alike = np.ones(outcomes.time.shape)
-    nelson_aalen = outcomes.cumulative_hazard(alike, "efron").at(model.anchor_times)
+    nelson_aalen = baseline(outcomes, alike, "efron").at(model.anchor_times)
     assert_allclose(
         model.curves_of(stack.train).at_anchors(every)[0, :, 0], np.exp(-nelson_aalen[0])
     )
@@ -86,7 +86,7 @@ def test_the_shaped_hazards_loss_is_the_full_likelihood_under_breslows_baseline(
     labels = torch.from_numpy(np.stack(model.labels(outcomes), axis=1, dtype=float))
     loss = model.loss(model.predict_outputs(stack.train.features), model.for_batches(labels))
     assert loss.item() == pytest.approx(full / event.sum() - 1, abs=1e-5)
-    assert np.ptp(labels[0, 1:].sum(dim=1).numpy()) <= 1
+    assert np.ptp(labels[0, 3:].sum(dim=1).numpy()) <= 1
 
 
 def test_smooth_terms_find_a_curve_and_vanish_without_one():

@@ -76,7 +76,9 @@ def test_cox_with_more_columns_than_rows_says_that_it_cannot_run():
 def test_ridge_in_the_rows_span_equals_scikit_survivals_on_all_columns():
     x, time, event = table(30, 80)
     expected = CoxPHSurvivalAnalysis(alpha=30 * 0.5).fit(x, Surv.from_arrays(event, time)).coef_
-    assert_allclose(paths.ridge_path(x, time, event, np.array([0.5]))[0], expected, atol=1e-6)
+    assert_allclose(
+        paths.ridge_path(x, RiskSets(time, event), np.array([0.5]))[0], expected, atol=1e-6
+    )
 
 
 def test_oscar_minimises_its_pairwise_penalty_and_groups_correlated_columns():
@@ -88,7 +90,9 @@ def test_oscar_minimises_its_pairwise_penalty_and_groups_correlated_columns():
         pairs = np.triu(np.maximum.outer(abs(b), abs(b)), 1).sum()
         return -risk_sets.at(x @ b).value / 150 + l1 * abs(b).sum() + l2 * pairs
 
-    (ours,) = oscar_path(x, time, event, np.ones(1), l1 + l2 * np.arange(3.0, -1, -1), 1e-8)
+    (ours,) = oscar_path(
+        x, RiskSets(time, event), np.ones(1), l1 + l2 * np.arange(3.0, -1, -1), 1e-8
+    )
     assert (
         objective(ours)
         <= minimize(objective, np.full(4, 0.1), method="Nelder-Mead", tol=1e-10).fun + 1e-9
@@ -100,7 +104,9 @@ def test_oscar_without_grouping_is_the_lasso():
     x, time, event = table(60, 200)
     penalties = np.array([0.3, 0.2, 0.12])
     lasso = paths.elastic_net_path(x, time, event, penalties, 1, 1e-14)
-    assert_allclose(oscar_path(x, time, event, penalties, np.ones(200), 1e-7), lasso, atol=1e-4)
+    assert_allclose(
+        oscar_path(x, RiskSets(time, event), penalties, np.ones(200), 1e-7), lasso, atol=1e-4
+    )
 
 
 def test_a_penalty_search_goes_on_without_a_candidate_that_fails(monkeypatch):
@@ -203,7 +209,7 @@ def test_the_score_test_of_a_binary_column_is_the_logrank_test():
     x, time, event = table(100, 3)
     time, groups = time + np.arange(100) / 1000, x > 0  # they agree where there are no ties
     expected = [compare_survival(Surv.from_arrays(event, time), group)[0] for group in groups.T]
-    assert_allclose(score_statistics(groups * 1.0, time, event), expected)
+    assert_allclose(score_statistics(groups * 1.0, outcomes(time, event)), expected)
     assert_allclose([logrank_test(time, event, group).statistic for group in groups.T], expected)
 
 

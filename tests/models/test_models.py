@@ -4,14 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import INTERPOLATORS, MODELS, fit, job, predicted, read, scores, simulate
+from helpers import INTERPOLATORS, METRICS, MODELS, fit, job, predicted, read, scores, simulate
 from numpy.testing import assert_allclose, assert_array_equal
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.nonparametric import kaplan_meier_estimator
 from sksurv.util import Surv
 
 from survlab.data.splits import Split
-from survlab.metrics import METRICS
 from survlab.training.running import run_job
 
 every_model = pytest.mark.parametrize("model", [f"model={name}" for name in MODELS])

@@ -5,12 +5,11 @@ import re
 
 import pandas as pd
 import pytest
-from helpers import simulate
+from helpers import METRICS, simulate
 
 from survlab.data.cohort import Cohort
 from survlab.data.description import describe
 from survlab.errors import SurvlabError
-from survlab.metrics import METRICS
 from survlab.report.leaderboard import leaderboards
 from survlab.report.pages.sweep import answer, cause_in_dataset_name
 from survlab.report.paper_table import paper_table

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import INTERPOLATORS, FrameSource, curves, job, outcomes, simulate
+from helpers import INTERPOLATORS, METRICS, FrameSource, curves, job, outcomes, simulate
 from lifelines import CoxPHFitter
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -21,7 +21,7 @@ from SurvivalEVAL.evaluations.calibration.single_time.integrated_calibration_ind
 
 import survlab
 from survlab.data.synthetic import Synthetic
-from survlab.metrics import METRICS, Observed, blocks, score, scoring_grid
+from survlab.metrics import Observed, blocks, score, scoring_grid
 from survlab.predictor.evaluation import Evaluation
 from survlab.regression.likelihood import RiskSets
 from survlab.regression.newton import fit_cox
@@ -97,7 +97,7 @@ def test_calibration_agrees_with_survivaleval(interp):
     event = observed.event[0]
     horizon = observed.grid[0, -1]
     interpolator = INTERPOLATORS[interp]
-    ours = score(curve, observed, {interp: interpolator}, ["d_calibration", "ici"]).values[0, 0]
+    ours = score(curve, observed, {interp: interpolator}, ["d_calibration", "ici"]).values[0, 0, 0]
     at_own_time = curve.at(observed.time, interpolator)[0].diagonal()
     at_horizon = curve.at(observed.grid, interpolator)[0, -1]
     theirs = integrated_calibration_index(
@@ -121,7 +121,7 @@ def test_true_curves_pass_the_calibration_tests_and_distorted_ones_fail(hazards)
         curve, observed = true_curves(Synthetic(3000, hazards=hazards, seed=seed), distort)
         return score(
             curve, observed, {"": INTERPOLATORS["linear"]}, ["d_calibration", "ici"]
-        ).values[0, 0]
+        ).values[0, 0, 0]
 
     p, ici = np.transpose([calibration(lambda s: s, seed) for seed in range(10)])
     assert (p < 0.05).sum() <= 1

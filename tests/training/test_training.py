@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import FrameSource, fit, flat_weights, job, predicted, scores, simulate
+from helpers import METRICS, FrameSource, fit, flat_weights, job, predicted, scores, simulate
 from pytorch_lightning import Callback
 from pytorch_lightning.loggers import Logger
 from torch.nn.functional import linear
@@ -16,7 +16,6 @@ from survlab.data.cohort import Cohort
 from survlab.data.splits import Holdout, Split, draw_splits
 from survlab.data.stack import Stack
 from survlab.jobs.identity import state_hash
-from survlab.metrics import METRICS
 from survlab.models import base
 from survlab.models.neural import Inputs
 from survlab.models.neural.encoders.mlp import StackedMlp

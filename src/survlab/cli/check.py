@@ -26,7 +26,7 @@ def check_and_report(
     """A cohort too small for it gets no page, which is no failure: the model is saved."""
     splitter = KFold() if len(cohort) <= _MOST_ROWS_CROSS_VALIDATED else Holdout(val=0.05)
     interpolators = {predictor.interp: predictor.interpolator}
-    job = replace(job, splitter=splitter, seeds=1).with_training(ckpt_path=None)
+    job = replace(job.suited_to(cohort), splitter=splitter, seeds=1).with_training(ckpt_path=None)
     if not job.training.callbacks:  # one may monitor another interpolator's score
         job = job.with_training(interpolators=interpolators)
     settings = {k: v for k, v in predictor.about["settings"].items() if not k.startswith("split")}

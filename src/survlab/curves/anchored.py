@@ -1,18 +1,18 @@
 """What every model predicts: each subject's survival at a set of anchor times."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
-from survlab.arrays import Floats, Ints, Stacked, count_up_to, pad, pick
+from survlab.arrays import Bools, Floats, Ints, Stacked, count_up_to, pad, pick
 from survlab.curves.brackets import AROUND, Brackets, Interpolator, read_by
 from survlab.curves.outcomes import Steps
 
-# A time past the last anchor τ_B is scored against one more point, (10·τ_B, 0).
+# A time past the last anchor τ_B is scored against one more point, at 10·τ_B.
 _TAIL_REACH = 10
 
 
@@ -26,6 +26,7 @@ class Curves(Stacked, ABC):
 
     anchors: Floats  # (R, A); a replica with fewer repeats its last
     population: Steps  # Kaplan-Meier of the training rows, which `km` follows between anchors
+    falls_to_zero: ClassVar[bool] = True  # at the tail's point; otherwise the tail is flat
 
     @abstractmethod
     def at_anchors(self, index: Ints) -> Floats:
@@ -34,6 +35,21 @@ class Curves(Stacked, ABC):
     def at(self, times: Floats, interpolator: Interpolator) -> Floats:
         """Survival (R, T, n) at `times` (R, T)."""
         return interpolator(self.bracket(times, read_by([interpolator])))
+
+    @property
+    def by_cause(self) -> Sequence[Curves]:
+        """For each cause, one minus its incidence. With one cause, that is the survival."""
+        return [self]
+
+    def has_diverged(self) -> Bools:
+        """Whether a replica has NaN in its curves, (R,)."""
+        last_anchor = np.full((len(self.anchors), 1), self.anchors.shape[1] - 1)
+        return np.isnan(self.at_anchors(last_anchor).sum(axis=(1, 2)))
+
+    def own_reader(self, times: Floats, interpolator: Interpolator) -> Callable[[Floats], Floats]:
+        """Gives each subject's survival (R, n) at any times in the intervals of `times` (R, n)."""
+        brackets = self.own_bracket(times)
+        return lambda moved: interpolator(brackets.moved(moved))[:, :, 0]
 
     def at_own_anchors(self, index: Ints) -> Floats:
         """Each subject's survival (R, K, n) at its own anchors `index` (R, K, n)."""
@@ -60,27 +76,32 @@ class Curves(Stacked, ABC):
         kept = np.concatenate([kept, last], axis=1)  # room for the tail's point
         knots, table = pick(self.anchors, kept), self.at_anchors(kept)
         knots[replica, last_row + 1] = _TAIL_REACH * self.anchors[:, -1]
-        table[replica, last_row + 1] = 0
+        if self.falls_to_zero:
+            table[replica, last_row + 1] = 0
         row = pick(row_of_anchor, interval)
         ends = np.broadcast_arrays(0, last_row[:, None], row)
         return Brackets(times, knots, table, row, ends[0], ends[1], self.population)
 
     def own_bracket(self, times: Floats) -> Brackets:
-        """The anchors around each subject's own time, for `times` (R, n).
+        """The anchors around each subject's own time, for `times` (R, n) or (R, T, n).
 
-        An interpolator then gives (R, n, 1): the subjects take the place of the times.
+        An interpolator then gives (R, T·n, 1): the subjects take the place of the times.
         """
-        last = self.anchors.argmax(axis=1)[:, None]
+        replicas, subjects = len(times), times.shape[-1]
+        times, last = times.reshape(replicas, -1), self.anchors.argmax(axis=1)[:, None]
         interval = np.minimum(count_up_to(self.anchors, times) - 1, last)
-        index = np.clip(interval[:, None] + np.array(AROUND)[:, None], 0, last[:, None])
-        table = self.at_own_anchors(index).transpose(0, 2, 1).reshape(len(times), -1, 1)
-        knots = pick(self.anchors, index.transpose(0, 2, 1).reshape(len(times), -1))
+        around = interval.reshape(replicas, -1, 1, subjects) + np.array(AROUND)[:, None]
+        index = np.clip(around, 0, last[:, :, None, None])
+        table = self.at_own_anchors(index.reshape(replicas, -1, subjects)).reshape(index.shape)
+        table = np.ascontiguousarray(table.mT).reshape(replicas, -1, 1)
+        knots = pick(self.anchors, index.mT.reshape(replicas, -1))
         row = len(AROUND) * np.indices(times.shape)[1] + 1
         replica, subject = np.nonzero(interval == last)
         knots[replica, row[replica, subject] + 1] = _TAIL_REACH * self.anchors[replica, -1]
-        table[replica, row[replica, subject] + 1] = 0
+        if self.falls_to_zero:
+            table[replica, row[replica, subject] + 1] = 0
         ends = row - interval, row + last - interval
-        return Brackets(times, knots, np.ascontiguousarray(table), row, *ends, self.population)
+        return Brackets(times, knots, table, row, *ends, self.population)
 
 
 @dataclass(frozen=True, eq=False)

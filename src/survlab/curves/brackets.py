@@ -25,6 +25,8 @@ class Brackets:
     first_row: Ints  # (R, T), the knot that is time zero, or any before τ_i
     last_row: Ints  # (R, T), the model's last anchor, or any past τ_{i+1}; the tail's point is next
     population: Steps
+    # If `table` is one minus a cause's incidence, this gives event-free survival in its place.
+    event_free: Callable[[], Floats] | None = None
 
     @cached_property
     def start(self) -> Floats:

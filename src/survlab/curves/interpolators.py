@@ -7,9 +7,11 @@ Source: Archetti, Stranieri and Matteucci (2024), doi:10.1007/s13748-024-00343-y
 corrections listed in docs/methods.md.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
-from survlab.arrays import SAME_TIME, Floats, Ints, kernel
+from survlab.arrays import SAME_TIME, Floats, Ints, kernel, pick
 from survlab.curves.brackets import SMALLEST_SURVIVAL, Brackets, Interpolator, reads
 from survlab.curves.outcomes import Steps
 
@@ -28,7 +30,17 @@ def linear(brackets: Brackets) -> Floats:
 
 @reads(0, 1)
 def pwe(brackets: Brackets) -> Floats:
-    """Piecewise exponential, a constant hazard in each interval: S(t) = s_i^(1-u) · s_{i+1}^u."""
+    """Piecewise exponential, a constant hazard in each interval: S(t) = s_i^(1-u) · s_{i+1}^u.
+
+    With several causes each has a constant hazard, so all move in step with event-free survival.
+    """
+    if brackets.event_free:
+        of_any = replace(brackets, table=brackets.event_free(), event_free=None)
+        start = step(of_any)
+        drop = start - pick(of_any.table, of_any.row + 1)
+        progress = np.divide(start - pwe(of_any), drop, out=np.zeros(drop.shape), where=drop > 0)
+        upper = step(brackets)
+        return brackets.confine(upper + progress * (pick(brackets.table, brackets.row + 1) - upper))
     floored = np.maximum(brackets.table, SMALLEST_SURVIVAL)
     log_survival = brackets.blend(brackets.elapsed, np.log(floored, out=floored))
     return brackets.confine(np.exp(log_survival, out=log_survival))

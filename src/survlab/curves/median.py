@@ -10,15 +10,18 @@ _HALF = 0.5 + 1e-12  # a Kaplan-Meier curve that is one half but for rounding ha
 _HALVINGS = 22
 
 
-def median_survival(curves: Curves, interpolator: Interpolator, subjects: int) -> Floats:
-    """The first time t with S(t) <= 1/2, (R, n); NaN where the last anchor is above that.
+def median_survival(
+    curves: Curves, interpolator: Interpolator, subjects: int, given: Floats | None = None
+) -> Floats:
+    """The first time t with S(t) <= S(given) / 2, (R, n); NaN where the last anchor is above that.
 
-    Bisection finds the interval, and then the time within it to a millionth of its width. A jump
-    at an anchor or at a training event time is found exactly.
+    `given` is (R, n), and zero by default. Bisection finds the interval, and then the time within
+    it to a millionth of its width. A jump at an anchor or a training event time is found exactly.
     """
+    half = _HALF if given is None else _HALF * curves.own_reader(given, interpolator)(given)
 
     def is_above(anchor: np.ndarray) -> np.ndarray:
-        return curves.at_own_anchors(anchor[:, None])[:, 0] > _HALF
+        return curves.at_own_anchors(anchor[:, None])[:, 0] > half
 
     above = np.zeros((len(curves.anchors), subjects), np.intp)
     below = above + curves.anchors.argmax(axis=1)[:, None]
@@ -29,14 +32,14 @@ def median_survival(curves: Curves, interpolator: Interpolator, subjects: int) -
         above, below = np.where(later, middle, above), np.where(later, below, middle)
 
     early, late = pick(curves.anchors, above), pick(curves.anchors, below)
-    brackets = curves.own_bracket(early).moved(late - (late - early) / 2**_HALVINGS)
-    is_a_step = interpolator(brackets) > _HALF
+    survival = curves.own_reader(early, interpolator)
+    is_a_step = survival(late - (late - early) / 2**_HALVINGS) > half
     if not is_a_step.all():
         for _ in range(_HALVINGS):
             time = (early + late) / 2
-            later = interpolator(brackets.moved(time))[:, :, 0] > _HALF
+            later = survival(time) > half
             early, late = np.where(later, time, early), np.where(later, late, time)
     jumps = curves.population.times
     jump = pick(jumps, np.minimum(count_up_to(jumps, early), jumps.shape[1] - 1))
-    is_a_jump = (early < jump) & (jump < late) & ~is_a_step[:, :, 0]
+    is_a_jump = (early < jump) & (jump < late) & ~is_a_step
     return np.where(is_reached, np.where(is_a_jump, jump, late), np.nan)

@@ -1,5 +1,6 @@
 """Where anchors go. Each function gives (R, A): zero first, the largest training time last."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -14,8 +15,10 @@ MOST_QUANTILE_ANCHORS = 200  # for models whose curves are smooth or averaged
 
 def place_anchors(train: Outcomes, count: int, placement: Placement) -> Floats:
     """`count` anchors above zero: evenly spaced, or at equal drops of the Kaplan-Meier curve."""
-    if placement == "equal":
-        return train.time.max(axis=1, keepdims=True) * (np.arange(count + 1) / count)
+    if placement == "equal":  # from the first entry, before which nobody was observed
+        start = train.entry.min(axis=1, keepdims=True, where=train.time > 0, initial=np.inf)
+        span = train.time.max(axis=1, keepdims=True) - start
+        return np.insert(start + span * (np.arange(1, count + 1) / count), 0, 0, axis=1)
     candidates = [
         _candidates(time, event_times, count)
         for time, event_times in zip(train.time, train.event_times, strict=True)
@@ -26,7 +29,10 @@ def place_anchors(train: Outcomes, count: int, placement: Placement) -> Floats:
             f"anchors={count} needs more distinct times than the training rows have: they allow "
             f"at most anchors={allowed}. placement=equal takes any number."
         )
-    survival = train.kaplan_meier.at(pad(candidates, repeat_last=True))
+    # Under delayed entry the first few at risk can take most of the curve's drop, and would get
+    # most of the anchors. So entry is ignored here.
+    from_zero = replace(train, entry=0 * train.entry) if train.entry.any() else train
+    survival = from_zero.kaplan_meier.at(pad(candidates, repeat_last=True))
     return np.array(
         [_equal_drops(t, s[: len(t)], count) for t, s in zip(candidates, survival, strict=True)]
     )

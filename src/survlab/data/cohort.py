@@ -2,15 +2,16 @@
 
 import hashlib
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
 import pandas as pd
 
-from survlab.arrays import Bools, Floats, Ints, pad
+from survlab.arrays import Bools, Floats, Ints, pad, with_near_ties_tied
 from survlab.curves import Outcomes
+from survlab.curves.traits import Trait
 from survlab.data.encoding import Design
 from survlab.data.outcome import OutcomeColumns
 from survlab.data.rare_levels import pooled
@@ -18,12 +19,12 @@ from survlab.data.row_arrays import RowArrays
 from survlab.data.user.leaks import refuse_leaks
 from survlab.data.user.patients import numbered
 from survlab.errors import SurvlabError, in_rows, unknown_name
+from survlab.regression.likelihood import RiskSets, Ties
 from survlab.savable import Savable
 from survlab.tables.cells import Labels
 from survlab.tables.spelling import plain
 
 Columns = Sequence[tuple[str, Floats | Labels]]
-_TIED = 1.5e-8  # relatively; R's tolerance for times that differ only by rounding
 
 
 @dataclass(frozen=True)
@@ -38,32 +39,40 @@ class Origin(Savable):
     notes: tuple[str, ...] = ()  # on the rows that were left out, and the like
     event_is: tuple[str, ...] = ("1",)  # the event column's values that were taken for the event
     censoring_is: tuple[str, ...] | None = None  # and its other common values, `plain`
+    causes: tuple[str, ...] = ()  # the names of causes 1, 2, ..., if several compete
+    strata: tuple[str, ...] = ()  # the names of strata 0, 1, ..., if there are any
 
 
 @dataclass(frozen=True, eq=False)
 class Cohort:
-    """N subjects with one right-censored event each. Build it with `from_frame` or `of`."""
+    """N rows, each followed to an event or a censoring. Build it with `from_frame` or `of`."""
 
     design: Design
     time: Floats  # (N,), above zero
-    event: Bools  # (N,)
+    cause: Ints | Bools  # (N,): 0 if censored, or else the event's cause, from 1
     patient: Ints  # (N,), numbered from 0; rows that share one stay on one side of a split
     origin: Origin
     rare_levels: Mapping[str, list[str]]  # by column; for the terminal alone
     is_kept: Bools | None = None  # for each row of the table, if only some are in the cohort
     arrays: RowArrays | None = None  # at positions (N,)
+    entry: Floats | None = None  # (N,), from zero and below `time`
+    weight: Floats | None = None  # (N,), above zero
+    stratum: Ints | None = None  # (N,), positions in `origin.strata`
 
     @classmethod
     def of(
         cls,
         columns: Columns,
         time: Floats,
-        event: Bools,
+        cause: Ints | Bools,
         patient: Ints,
         origin: Origin,
         trusted: Collection[str] = (),
         *,
         is_public: bool = False,
+        entry: Floats | None = None,
+        weight: Floats | None = None,
+        stratum: Ints | None = None,
     ) -> Self:
         """Rare levels are pooled and outliers capped, unless the cohort `is_public`.
 
@@ -72,7 +81,7 @@ class Cohort:
         """
         if not time.any():
             raise SurvlabError(f"Column '{origin.outcome.ends[0]}' has no time above zero.")
-        if not event.any():
+        if not cause.any():
             raise SurvlabError(f"Column '{origin.outcome.event}' has no event.")
         features, rare_levels = [], {}
         for name, values in columns:
@@ -85,11 +94,20 @@ class Cohort:
             trusted = {
                 name for name, values in columns if name in trusted and not _is_category(values)
             }
-        time = _with_near_ties_tied(time)
-        time = np.where(time > 0, time, time[time > 0].min() / 2)
-        design = Design.of(features, patient, trusted)
+        if entry is None:
+            time = with_near_ties_tied(time)
+        else:
+            entry, time = np.split(with_near_ties_tied(np.append(entry, time)), 2)
         return cls(
-            design, time, event, patient, origin, {k: v for k, v in rare_levels.items() if v}
+            Design.of(features, patient, trusted),
+            np.where(time > 0, time, time[time > 0].min() / 2),
+            cause,
+            patient,
+            origin,
+            {name: levels for name, levels in rare_levels.items() if levels},
+            entry=entry,
+            weight=weight,
+            stratum=stratum,
         )
 
     @classmethod
@@ -134,6 +152,32 @@ class Cohort:
     def __len__(self) -> int:
         return len(self.time)
 
+    @cached_property
+    def event(self) -> Bools:
+        """Of any cause, (N,)."""
+        return self.cause > 0
+
+    @property
+    def causes(self) -> int:
+        return max(1, len(self.origin.causes))
+
+    @cached_property
+    def traits(self) -> tuple[Trait, ...]:
+        """What a model or a metric must honour, beyond one right-censored event."""
+        has: dict[Trait, bool] = {
+            "causes": self.causes > 1,
+            "entry": self.entry is not None and bool(self.entry.any()),
+            "weights": self.weight is not None,
+            "strata": len(self.origin.strata) > 1,
+        }
+        return tuple(trait for trait in has if has[trait])
+
+    @cached_property
+    def by_cause(self) -> list[Cohort]:
+        """For each cause, the cohort in which the other causes are censorings."""
+        origin = replace(self.origin, causes=())
+        return [replace(self, cause=self.cause == k + 1, origin=origin) for k in range(self.causes)]
+
     @property
     def features(self) -> pd.DataFrame:
         """The numbers, and then the categories."""
@@ -154,9 +198,14 @@ class Cohort:
         names = [*map(plain, design.names)]  # hazard ratios are stored under them
         digest.update(repr(names).encode())
         categories = design.codes, design.is_reference
-        for part in (self.time, self.event, self.patient, numbers, *categories):
+        for part in (self.time, self.cause, self.patient, numbers, *categories):
             digest.update(repr(part.shape).encode())
             digest.update(np.ascontiguousarray(part).data)
+        for name in ("entry", "weight", "stratum"):
+            if (part := getattr(self, name)) is not None:
+                digest.update(name.encode() + np.ascontiguousarray(part, float).tobytes())
+        if self.origin.causes:  # results are stored under their names
+            digest.update(repr(self.origin.causes).encode())
         if self.arrays:
             digest.update(self.arrays.fingerprint.encode())
         return digest.hexdigest()[:12]
@@ -172,8 +221,25 @@ class Cohort:
         return [len(time), int(self.event[rows].sum()), float(f"{time.sum():.6g}")]
 
     def outcomes(self, rows: Sequence[Ints]) -> Outcomes:
-        """The outcomes of each replica's `rows`, padded to one length."""
-        return Outcomes(pad([self.time[r] for r in rows]), pad([self.event[r] for r in rows]))
+        """The outcomes of each replica's `rows`, padded to one length.
+
+        A replica's weights have mean one, so that their unit changes no penalty.
+        """
+
+        def padded(values: Any) -> Any:
+            return None if values is None else pad([values[r] for r in rows])
+
+        time, cause, entry, weight, stratum = map(
+            padded, (self.time, self.cause, self.entry, self.weight, self.stratum)
+        )
+        if weight is not None and weight.size:
+            weight = weight / weight.mean(axis=1, keepdims=True, where=time > 0)
+        strata = max(1, len(self.origin.strata))
+        return Outcomes(time, cause, entry, weight, stratum, self.causes, strata)
+
+    def risk_sets(self, rows: Ints, ties: Ties = "breslow") -> RiskSets:
+        """Of these rows, for an event of any cause."""
+        return self.outcomes([rows]).risk_sets(ties)[0]
 
 
 class Source(Hashable, Protocol):
@@ -201,13 +267,6 @@ def typed_columns(features: pd.DataFrame) -> Columns:
 
 def _is_category(values: Floats | Labels) -> bool:
     return isinstance(values, Labels)
-
-
-def _with_near_ties_tied(time: Floats) -> Floats:
-    """Each run of times that rounding alone parts, as in 70.1 - 70 and 60.1 - 60, is its first."""
-    distinct, position = np.unique(time, return_inverse=True)
-    starts_run = np.diff(distinct, prepend=-np.inf) > _TIED * distinct
-    return distinct[starts_run][starts_run.cumsum() - 1][position]
 
 
 def _check_finite(numbers: pd.DataFrame) -> None:

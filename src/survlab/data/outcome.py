@@ -25,6 +25,10 @@ class OutcomeColumns(Savable):
     end: str | tuple[str, ...] | None = None
     event_value: tuple[str, ...] = ()  # the values that mean the event, where that is not plain
     censor_value: tuple[str, ...] = ()  # those that mean no event of any kind
+    causes: tuple[str, ...] = ()  # the event column's values that are competing events
+    entry: str | None = None
+    weights: str | None = None
+    strata: str | None = None
 
     def __post_init__(self) -> None:
         is_duration = self.time and not self.start and not self.end
@@ -45,7 +49,8 @@ class OutcomeColumns(Savable):
 
     @property
     def names(self) -> list[str]:
-        return [*filter(None, [self.start]), *self.ends, self.event]
+        others = self.entry, self.weights, self.strata
+        return [*filter(None, [self.start]), *self.ends, self.event, *filter(None, others)]
 
     @property
     def unit(self) -> str:

@@ -6,10 +6,10 @@ import numpy as np
 import pydantic
 from scipy.special import chdtrc
 
-from survlab.arrays import Bools, Floats, Ints
+from survlab.arrays import Floats, Ints
+from survlab.curves import Outcomes
 from survlab.data.cohort import Cohort
 from survlab.data.encoding import Preprocessor
-from survlab.regression.likelihood import RiskSets
 
 
 @pydantic.dataclasses.dataclass(frozen=True, config=pydantic.ConfigDict(extra="forbid"))
@@ -20,24 +20,29 @@ class Screen:
     k: Annotated[int, pydantic.Field(ge=1, strict=True)] = 100
     level: Annotated[float, pydantic.Field(gt=0, le=1)] = 0.05
 
-    def select(self, statistics: Floats) -> Ints:
+    def select(self, statistics: Floats, freedom: int = 1) -> Ints:
         """The columns to keep, ascending, from their chi-squared `statistics` (p,)."""
         best_first = np.argsort(-statistics, kind="stable")
         count = self.k
         if self.method != "top":
-            adjusted = chdtrc(1, statistics[best_first]) * len(statistics)
+            adjusted = chdtrc(freedom, statistics[best_first]) * len(statistics)
             if self.method == "bh":  # Benjamini and Hochberg
                 adjusted /= np.arange(1, len(statistics) + 1)
             count = int(np.flatnonzero(adjusted <= self.level).max(initial=-1)) + 1
         return np.sort(best_first[:count])
 
 
-def score_statistics(x: Floats, time: Floats, event: Bools) -> Floats:
-    """Each column's Cox score test at coefficient zero, U²/I under Efron's ties, (p,)."""
-    null = RiskSets(time, event, "efron").at(np.zeros(len(x)))
-    information = null.information_diagonal(x)
-    score = null.residual @ x
-    return np.divide(score**2, information, out=np.zeros(len(score)), where=information > 1e-9)
+def score_statistics(x: Floats, outcomes: Outcomes) -> Floats:
+    """Each column's Cox score test at coefficient zero, U²/I under Efron's ties, (p,).
+
+    `outcomes` are one replica's. With several causes it is the sum of their tests.
+    """
+    statistics = np.zeros(x.shape[1])
+    for of_cause in outcomes.by_cause:
+        null = of_cause.risk_sets("efron")[0].at(np.zeros(len(x)))
+        information, score = null.information_diagonal(x), null.residual @ x
+        statistics += score**2 / np.where(information > 1e-9, information, np.inf)
+    return statistics
 
 
 def fit_preprocessor(cohort: Cohort, train: Ints, screen: Screen | None) -> Preprocessor:
@@ -46,6 +51,5 @@ def fit_preprocessor(cohort: Cohort, train: Ints, screen: Screen | None) -> Prep
     if screen is None:
         return preprocessor
     x = preprocessor.transform(cohort.design, train).astype(float)
-    return preprocessor.only(
-        screen.select(score_statistics(x, cohort.time[train], cohort.event[train]))
-    )
+    statistics = score_statistics(x, cohort.outcomes([train]))
+    return preprocessor.only(screen.select(statistics, cohort.causes))

@@ -63,7 +63,7 @@ class Splitter(Hashable, Protocol):
 
 @pydantic.dataclasses.dataclass(frozen=True, config=pydantic.ConfigDict(extra="forbid"))
 class Holdout:
-    """One random split per seed, stratified by event. Both shares are of all the rows."""
+    """One random split per seed, stratified by cause. Both shares are of all the rows."""
 
     val: Share = 0.16
     test: Share = 0.2
@@ -83,7 +83,7 @@ class Holdout:
 
 @pydantic.dataclasses.dataclass(frozen=True, config=pydantic.ConfigDict(extra="forbid"))
 class KFold:
-    """Cross-validation stratified by event; each seed is one repeat."""
+    """Cross-validation stratified by cause; each seed is one repeat."""
 
     folds: Annotated[int, pydantic.Field(ge=2, le=100, strict=True)] = 5
     val: Share = 0.2  # of the training rows, for a model that stops early
@@ -138,8 +138,8 @@ def assign_folds(cohort: Cohort, rows: Ints, folds: int, random: np.random.Gener
 
 
 def inner_folds(cohort: Cohort, rows: Ints, most: int, seed: int) -> list[Bools]:
-    """Masks over training `rows`, one per fold: `most`, or as many as can each have an event."""
-    count = min(most, len(np.unique(cohort.patient[rows][cohort.event[rows]])))
+    """Masks over training `rows`, one per fold: `most`, or as many as can each have every cause."""
+    count = min(most, *(int(with_cause.sum()) for with_cause in _strata(cohort, rows, 0)[:-1]))
     if count < 2:
         raise CannotFitError("too few events for inner cross-validation")
     fold = assign_folds(cohort, rows, count, np.random.default_rng([seed, 5]))
@@ -149,10 +149,10 @@ def inner_folds(cohort: Cohort, rows: Ints, most: int, seed: int) -> list[Bools]
 def _partition(
     cohort: Cohort, rows: Ints, shares: Sequence[float], random: np.random.Generator
 ) -> list[Ints]:
-    """What is left of `rows`, then a part for each share; stratified, with an event in each."""
+    """What is left of `rows`, then a part for each share; stratified, with each cause in each."""
     strata = _strata(cohort, rows, len(shares) + 1)
     part = np.empty(len(strata[0]), int)
-    for stratum, least in zip(strata, (1, 0), strict=True):
+    for stratum, least in zip(strata, [*[1] * cohort.causes, 0], strict=True):
         count = int(stratum.sum())
         sizes: list[int] = []
         for share in reversed(shares):
@@ -163,15 +163,19 @@ def _partition(
     return [rows[part[cohort.patient[rows]] == label] for label in range(len(shares) + 1)]
 
 
-def _strata(cohort: Cohort, rows: Ints, parts: int) -> tuple[Bools, Bools]:
-    """Masks over patient numbers: those in `rows` with an event, and those without."""
+def _strata(cohort: Cohort, rows: Ints, parts: int) -> list[Bools]:
+    """Masks over patient numbers: those in `rows` with each cause, and then those with no event."""
     patient = cohort.patient[rows]
-    has_event = np.bincount(patient, cohort.event[rows]) > 0
-    if has_event.sum() < parts:
-        raise TooFewEventsError(
-            f"Too few events to split: {has_event.sum()}, where {parts} parts need one each."
-        )
-    return has_event, (np.bincount(patient) > 0) & ~has_event
+    cause = np.full(patient.max(initial=-1) + 1, -1)
+    np.maximum.at(cause, patient, cohort.cause[rows].astype(int))
+    with_causes = [cause == k + 1 for k in range(cohort.causes)]
+    for name, with_cause in zip(cohort.origin.causes or [""], with_causes, strict=True):
+        if with_cause.sum() < parts:
+            events = f"events of cause '{name}'" if name else "events"
+            raise TooFewEventsError(
+                f"Too few {events} to split: {with_cause.sum()}, where {parts} parts need one each."
+            )
+    return [*with_causes, cause == 0]
 
 
 def draw_splits(

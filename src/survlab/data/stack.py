@@ -1,13 +1,15 @@
 """A stack of replicas: each one's row numbers, and the preprocessing of its training rows."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from copy import copy
 from functools import cached_property
 
 import numpy as np
 import torch
 
 from survlab.arrays import Ints, chunks, pad
+from survlab.curves import Outcomes
 from survlab.data.cohort import Cohort
 from survlab.data.encoding import Preprocessor
 from survlab.data.screening import Screen, fit_preprocessor
@@ -28,6 +30,13 @@ class Subset(Subjects):
         self._design, self._preprocessors = cohort.design, preprocessors
         self.rows, self.outcomes = pad(rows), cohort.outcomes(rows)
         self.arrays = cohort.arrays and cohort.arrays[self.rows]
+        self.stratum = None if cohort.stratum is None else self.outcomes.stratum
+
+    def with_outcomes(self, outcomes: Outcomes) -> Subset:
+        """The same rows, which share any features that have been made."""
+        other = copy(self)
+        other.outcomes = outcomes
+        return other
 
     @property
     def width(self) -> int:
@@ -84,7 +93,8 @@ class Stack:
         """
         outcomes = {name: subset.outcomes for name, subset in self.scored.items()}
         if not self.splits[0].is_random:
-            limit = np.array([[self.cohort.time[split.known].max()] for split in self.splits])
+            known = self.cohort.outcomes([split.known for split in self.splits])
+            limit = known.since_entry.time.max(axis=1, keepdims=True)
             return {name: Observed.on_its_own(scored, limit) for name, scored in outcomes.items()}
         everyone = self.cohort.outcomes([split.rows for split in self.splits])
         grid, censoring = scoring_grid(everyone), everyone.censoring
@@ -105,6 +115,11 @@ class Stack:
                 digest.update(np.append(numbers, -1).astype(np.int64).data)
         return digest.hexdigest()[:16]
 
+    def by_cause(self) -> Iterator[Stack]:
+        """For each cause, the same stack with the other causes as censorings."""
+        for cohort in self.cohort.by_cause:
+            yield Stack(cohort, self.splits, self.screen, self.preprocessors)
+
     def training_rows(self, r: int) -> TrainingRows:
         """Those of the r-th replica here, in the order of `train`."""
         split, rows = self.splits[r], self.train.rows[r, : self.train.outcomes.sizes[r]]
@@ -113,7 +128,9 @@ class Stack:
         )
 
     def _latest_first(self, rows: Ints) -> Ints:
-        return rows[np.argsort(-self.cohort.time[rows], kind="stable")]
+        """Within each stratum, and the last stratum first."""
+        keys = self.cohort.time, self.cohort.stratum
+        return rows[np.lexsort([-key[rows] for key in keys if key is not None])]
 
     def _subset(self, rows: Sequence[Ints]) -> Subset:
         return Subset(self.cohort, rows, self.preprocessors)

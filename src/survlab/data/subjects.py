@@ -14,11 +14,16 @@ class Subjects:
     """
 
     def __init__(
-        self, features: torch.Tensor, arrays: RowArrays | None = None, rows: Ints | None = None
+        self,
+        features: torch.Tensor,
+        arrays: RowArrays | None = None,
+        rows: Ints | None = None,
+        stratum: Ints | None = None,
     ) -> None:
         self.features = features  # (R, n, d), preprocessed
         self.arrays = arrays  # at positions (R, n)
         self.rows = rows  # (R, n) in the cohort; None for new or made-up subjects
+        self.stratum = stratum  # (R, n), if the cohort has strata
 
     def only(self, chosen: Ints) -> Subjects:
         """Each replica's subjects numbered `chosen` (R, m)."""
@@ -26,6 +31,7 @@ class Subjects:
             torch.from_numpy(pick(self.features.numpy(), chosen)),
             self.arrays and self.arrays[np.arange(len(chosen))[:, None], chosen],
             None if self.rows is None else pick(self.rows, chosen),
+            None if self.stratum is None else pick(self.stratum, chosen),
         )
 
     def of_replicas(self, replicas: Ints, width: int) -> Subjects:
@@ -34,8 +40,9 @@ class Subjects:
             self.features[torch.tensor(replicas), :, :width],
             self.arrays and self.arrays[replicas],
             None if self.rows is None else self.rows[replicas],
+            None if self.stratum is None else self.stratum[replicas],
         )
 
     def with_features(self, features: np.ndarray) -> Subjects:
         """The same subjects, had they had these `features` (R, n, d)."""
-        return Subjects(torch.from_numpy(features), self.arrays, self.rows)
+        return Subjects(torch.from_numpy(features), self.arrays, self.rows, self.stratum)

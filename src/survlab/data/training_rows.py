@@ -8,10 +8,12 @@ from typing import Self
 import numpy as np
 
 from survlab.arrays import Bools, Floats, Ints
+from survlab.curves import Outcomes
 from survlab.data.cohort import Cohort
 from survlab.data.encoding import Preprocessor
 from survlab.data.screening import Screen, fit_preprocessor
 from survlab.data.splits import inner_folds
+from survlab.regression.likelihood import RiskSets, Ties
 
 INNER_FOLDS = 5
 
@@ -38,6 +40,15 @@ class TrainingRows:
     @property
     def event(self) -> Bools:
         return self.cohort.event[self.rows]
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        """As a stack of one, with any entry times, weights and strata."""
+        return self.cohort.outcomes([self.rows])
+
+    def risk_sets(self, ties: Ties = "breslow") -> RiskSets:
+        """For a partial likelihood, which then honours entry times, weights and strata."""
+        return self.outcomes.risk_sets(ties)[0]
 
     @cached_property
     def references(self) -> Ints:

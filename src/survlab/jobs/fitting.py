@@ -45,7 +45,7 @@ def build_fit_job(config: JobConfig) -> Job:
 def fit_to_all_rows(config: JobConfig, job: Job, cohort: Cohort) -> Predictor:
     """Its losses are logged only if a `logger` is named."""
     settings, out = job_settings(config, job, cohort), Path(str(config.values["out"])).expanduser()
-    job = replace(job, splitter=AllRows(job.needs_validation), seeds=1)
+    job = replace(job.suited_to(cohort), splitter=AllRows(job.needs_validation), seeds=1)
     check_against_data(job, cohort)
     tracker = build("logger", config.values) if config.is_overridden("logger") else Tracker()
     name = f"{settings['dataset']} {settings['model']}"

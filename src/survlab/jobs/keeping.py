@@ -12,7 +12,6 @@ from pytorch_lightning import Callback, Trainer
 from survlab.data.split_file import split_table
 from survlab.data.stack import Stack
 from survlab.disk import publishing
-from survlab.metrics.scoring import has_diverged
 from survlab.models.base import Fitted
 from survlab.predictor.fit import as_predictor
 from survlab.results.kept import predictions_folder, write_predictions
@@ -33,7 +32,7 @@ class Keeper(Callback):
         stack, fitted = pl_module.stack, pl_module.fitted
         if "predictions" in self.files:
             self._write_predictions(stack, fitted)
-        if "models" in self.files and not has_diverged(fitted.predict(stack.test)).any():
+        if "models" in self.files and not fitted.predict(stack.test).has_diverged().any():
             predictor = as_predictor(self.job, stack, fitted, self.record.settings)
             path = self.out / "models" / self.record.job / f"{stack.replicas[0]}.survlab"
             self._publish("models", path, predictor.save)

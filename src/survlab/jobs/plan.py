@@ -40,7 +40,8 @@ def plan(
             cause = str(error)
         if cohort and show:
             show(source, cohort)
-        for config, job in of_source:
+        for config, asked in of_source:
+            job = asked.suited_to(cohort) if cohort else asked
             record = Record(
                 job_settings(config, job, cohort),
                 max(job.splitter.replicas(job.seeds)) + 1,

@@ -20,9 +20,12 @@ def mean_auc(survival: Floats, observed: Observed) -> Floats:
 
     `survival` is (R, T, n). AUC(t) is the share of case-control pairs in which the case has the
     higher risk, ties counting one half. Cases have an event by t and weigh 1/G(t_i-); controls
-    have a time after t. Times with no control are left out; with none left the result is NaN.
+    have a time after t and weigh 1/G(t), or had another cause by t and weigh 1/G(t_i-). Times
+    with no control are left out; with none left the result is NaN.
     """
-    weight = observed.km_drop * (observed.grid < observed.time.max(axis=1, keepdims=True))
+    first_competing = observed.time.min(1, keepdims=True, where=observed.competing, initial=np.inf)
+    has_survivors = observed.grid < observed.time.max(axis=1, keepdims=True)
+    weight = observed.km_drop * (has_survivors | (observed.grid >= first_competing))
     with np.errstate(invalid="ignore"):
         return (_areas_where(weight, survival, observed) * weight).sum(axis=1) / weight.sum(axis=1)
 
@@ -34,15 +37,10 @@ def auc_by_time(survival: Floats, observed: Observed) -> Floats:
 
 def _areas_where(wanted: Floats, survival: Floats, observed: Observed) -> Floats:
     areas = np.zeros(wanted.shape)
-    _areas(
-        survival,
-        SMALLEST_SURVIVAL,
-        observed.time,
-        observed.event_weight,
-        observed.grid,
-        wanted,
-        areas,
-    )
+    # Side by side, since they are read in the order of the risks.
+    parts = observed.time, observed.event_weight, observed.competing_weight, observed.weight
+    subjects, survivor_weight = np.stack(parts, axis=2), observed.survivor_weight
+    _areas(survival, SMALLEST_SURVIVAL, subjects, observed.grid, survivor_weight, wanted, areas)
     return areas
 
 
@@ -50,9 +48,9 @@ def _areas_where(wanted: Floats, survival: Floats, observed: Observed) -> Floats
 def _areas(
     survival: Floats,
     floor: float,
-    time: Floats,
-    event_weight: Floats,
+    subjects: Floats,
     grid: Floats,
+    survivor_weight: Floats,
     wanted: Floats,
     out: Floats,
 ) -> None:
@@ -72,11 +70,11 @@ def _areas(
             # `order` is the previous time's. If many curves crossed then, many will now.
             swaps = _bubble_pass(values, order) if disorder > n // 8 else 0
             disorder = swaps + _sort_nearly_sorted(values, order)
-            out[r, t] = _area(values, order, time[r], event_weight[r], grid[r, t])
+            out[r, t] = _area(values, order, subjects[r], grid[r, t], survivor_weight[r, t])
 
 
 @kernel
-def _area(values: Floats, order: Order, time: Floats, event_weight: Floats, now: float) -> float:
+def _area(values: Floats, order: Order, subjects: Floats, now: float, survivors: float) -> float:
     """The trapezoid rule over the ROC curve, which has a corner after each run of tied values."""
     cases = controls = corner_cases = corner_controls = twice_area = 0.0
     previous = values[0]
@@ -85,9 +83,9 @@ def _area(values: Floats, order: Order, time: Floats, event_weight: Floats, now:
             twice_area += (controls - corner_controls) * (cases + corner_cases)
             corner_cases, corner_controls, previous = cases, controls, values[position]
         j = order[position]
-        is_control = np.float64(time[j] > now)
-        controls += is_control
-        cases += event_weight[j] * (1 - is_control)
+        is_at_risk = np.float64(subjects[j, 0] > now)
+        cases += subjects[j, 1] * (1 - is_at_risk)
+        controls += subjects[j, 2] * (1 - is_at_risk) + subjects[j, 3] * survivors * is_at_risk
     twice_area += (controls - corner_controls) * (cases + corner_cases)
     return twice_area / (2 * cases * controls)
 

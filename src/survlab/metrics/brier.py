@@ -3,7 +3,8 @@
 import numpy as np
 
 from survlab.arrays import Floats, summing_kernel
-from survlab.curves import Steps
+from survlab.curves import Curves
+from survlab.curves.conditional import populations_from
 from survlab.metrics.observed import Observed
 
 
@@ -13,29 +14,39 @@ def brier(survival: Floats, observed: Observed) -> Floats:
     An event at t_i <= t adds S(t)²/G(t_i-), a subject with t_i > t adds (1 - S(t))²/G(t), and
     one censored by t adds nothing. scikit-survival and torchsurv use G(t_i), which differs only
     where an event ties with a censoring.
+
+    For one of several causes S is 1 - F, and another cause by t adds (1 - S(t))²/G(t_i-).
     """
     errors = np.empty(observed.grid.shape)
     _sum_errors(
         survival,
         observed.time,
         observed.grid,
-        observed.event_weight,
+        observed.weight,
+        observed.event_weight + observed.competing_weight,
+        observed.competing.astype(float),
         observed.survivor_weight,
         errors,
     )
-    return errors / observed.sizes[:, None]
+    return errors / observed.total_weight[:, None]
 
 
 def weighted_errors(survival: Floats, observed: Observed) -> Floats:
     """The signed errors (R, T, n) whose squares `brier` averages."""
     at_risk = observed.time[:, None] > observed.grid[:, :, None]
-    weight = np.where(at_risk, observed.survivor_weight[:, :, None], observed.event_weight[:, None])
-    return (survival - at_risk) * np.sqrt(weight)
+    weight = np.where(at_risk, observed.survivor_weight[:, :, None], observed.uncensoring[:, None])
+    is_free = at_risk | observed.competing[:, None]
+    return (survival - is_free) * np.sqrt(weight * observed.weight[:, None])
 
 
-def null_brier(population: Steps, observed: Observed) -> Floats:
+def null_brier(curves: Curves, observed: Observed) -> Floats:
     """`brier` (R, T) of one curve for all: the training rows', unless `observed` has its own."""
-    curve = population.at(observed.grid)[:, :, None].repeat(observed.time.shape[1], axis=2)
+    populations = getattr(curves, "populations", [curves.population])
+    if observed.entry is None:
+        curve = populations[observed.cause - 1].at(observed.grid)
+        curve = curve[:, :, None].repeat(observed.time.shape[1], axis=2)
+    else:
+        curve = populations_from(populations, observed.entry, observed.grid)[observed.cause - 1]
     return np.where(np.isnan(observed.null_brier), brier(curve, observed), observed.null_brier)
 
 
@@ -55,17 +66,18 @@ def _sum_errors(
     survival: Floats,
     time: Floats,
     grid: Floats,
-    event_weight: Floats,
+    weight: Floats,
+    ended_weight: Floats,
+    ended_truth: Floats,
     survivor_weight: Floats,
     out: Floats,
 ) -> None:
     for r in range(survival.shape[0]):
         for t in range(survival.shape[1]):
-            now, at_risk_weight, total = grid[r, t], survivor_weight[r, t], 0.0
+            now, survivors, total = grid[r, t], survivor_weight[r, t], 0.0
             for j in range(survival.shape[2]):
-                value = survival[r, t, j]
-                past_weight = event_weight[r, j]
+                if_at_risk, if_ended, truth = weight[r, j], ended_weight[r, j], ended_truth[r, j]
                 at_risk = time[r, j] > now
-                error = 1 - value if at_risk else value
-                total += error * error * (at_risk_weight if at_risk else past_weight)
+                error = (1.0 if at_risk else truth) - survival[r, t, j]
+                total += error * error * (survivors * if_at_risk if at_risk else if_ended)
             out[r, t] = total

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import chdtrc
 
-from survlab.arrays import Bools, Floats
+from survlab.arrays import Floats
 from survlab.curves import SMALLEST_SURVIVAL
 from survlab.metrics.observed import Observed
 from survlab.regression.likelihood import RiskSets
@@ -20,16 +20,20 @@ def d_calibration(at_own_time: Floats, before_own_time: Floats, observed: Observ
     [0, 1] is cut into ten bins. An event counts in the bin of S_i(t_i), the upper one on an edge.
     If `earliest_times` gives it an earlier time, it is spread evenly from S_i(t_i) up to its
     survival at that time. A censored subject is spread evenly over all values below S_i(t_i).
-    Pearson's statistic has 9 degrees of freedom.
+    Pearson's statistic has 9 degrees of freedom. Weighted rows count by Kish's effective number.
     """
+    weight = (
+        observed.weight * (observed.total_weight / np.square(observed.weight).sum(axis=1))[:, None]
+    )
+    total = weight.sum(axis=1)
     low = at_own_time * observed.event
     width = np.maximum(before_own_time - low, SMALLEST_SURVIVAL)
     below = [
-        ((observed.time > 0) * np.clip((edge - low) / width, 0, 1)).sum(axis=1)
+        (weight * np.clip((edge - low) / width, 0, 1)).sum(axis=1)
         for edge in np.arange(1, _BINS) / _BINS
     ]
-    cumulative: Floats = np.array([0 * observed.sizes, *below, observed.sizes], float)
-    counts, expected = np.diff(cumulative, axis=0), observed.sizes / _BINS
+    cumulative: Floats = np.array([0 * total, *below, total], float)
+    counts, expected = np.diff(cumulative, axis=0), total / _BINS
     return chdtrc(_BINS - 1, np.square(counts - expected).sum(axis=0) / expected)
 
 
@@ -54,22 +58,20 @@ def integrated_calibration_index(at_horizon: Floats, observed: Observed) -> Floa
     """
     gaps = np.full(len(at_horizon), np.nan)
     for r, real in enumerate(observed.time > 0):
-        predicted, horizon = at_horizon[r, real], observed.grid[r, -1]
-        time = observed.time[r, real]
-        event = observed.event[r, real] & (time <= horizon)
-        if not event.any() or np.isnan(predicted).any():
+        predicted, risk_sets = at_horizon[r, real], observed.risk_sets_to_horizon[r]
+        if not risk_sets.event.any() or np.isnan(predicted).any():
             continue
         seen = 1 - observed.km_drop[r].sum()
         if np.ptp(predicted) > 1e-9:
-            seen = observed_survival(predicted, time, event)
-        gaps[r] = np.abs(predicted - seen).mean()
+            seen = observed_survival(predicted, risk_sets)
+        gaps[r] = np.average(np.abs(predicted - seen), weights=risk_sets.weight)
     return gaps
 
 
-def observed_survival(predicted: Floats, time: Floats, event: Bools) -> Floats:
-    """The survival (n,) seen among subjects with each one's `predicted`, after the last `event`.
+def observed_survival(predicted: Floats, risk_sets: RiskSets) -> Floats:
+    """The survival (n,) seen among subjects with each one's `predicted`, after the last event.
 
-    It is a Cox fit, under Efron's ties, to a natural spline of log(-log predicted) with knots at
+    It is a Cox or Fine-Gray fit to a natural spline of log(-log predicted), with knots at
     the 10th, 50th and 90th percentiles. Later events must have been censored, so that hazards
     need be proportional only up to the horizon.
     """
@@ -77,6 +79,5 @@ def observed_survival(predicted: Floats, time: Floats, event: Bools) -> Floats:
     x = (x - x.mean()) / max(x.std(), 1e-9)
     knots = np.unique(np.quantile(x, [0.1, 0.5, 0.9]).round(9))
     terms = np.column_stack([x, natural_spline(x, knots)])
-    risk_sets = RiskSets(time, event, "efron")
     best = risk_sets.at(terms @ maximise(terms, risk_sets, ridge=1e-6))
-    return np.exp(-(best.expected / best.risk).max() * best.risk)
+    return np.exp(-(risk_sets.share / best.denominators).sum() * best.risk)

@@ -8,21 +8,30 @@ from typing import Any
 import numpy as np
 
 from survlab.arrays import Floats
+from survlab.curves.traits import Trait
 from survlab.errors import SurvlabError, one_line, unknown_name
-from survlab.metrics.scoring import METRICS, InterpolatedCurves, Metric
+from survlab.metrics.interpolated import InterpolatedCurves
+from survlab.metrics.scoring import ALL_METRICS, METRICS, Metric
 
 # Results have columns of these names.
 _TAKEN = {*METRICS, "dataset", "model", "replica", "subset", "interp", "note", "job", "chosen"}
+_TAKEN |= {"cause"}
+# A function that has such an argument is given it, and can score a cohort with that trait.
+_ARGUMENTS: dict[Trait, str] = {"weights": "weight", "causes": "competing"}
 
 
 def chosen_metrics(chosen: str | Iterable[str | Callable[..., float]]) -> dict[str, Metric]:
     """By name: the built-in ones among `chosen`, in their usual order, and then its functions."""
-    items = [*METRICS] if chosen == "all" else [chosen] if isinstance(chosen, str) else [*chosen]
+    items = [chosen] if isinstance(chosen, str) else [*chosen]
     names = [item for item in items if not callable(item)]
     unknown = [name for name in names if name not in [*METRICS, "all"]]
     if unknown or not items:
         raise unknown_name("metric", unknown[0] if items else "", METRICS)
-    metrics = {name: metric for name, metric in METRICS.items() if {name, "all"} & {*names}}
+    metrics = {
+        name: METRICS[name] if name in names else optional
+        for name, optional in ALL_METRICS.items()
+        if {name, "all"} & {*names}
+    }
     for function in (item for item in items if callable(item)):
         name = _name(function)
         if name in _TAKEN or name in metrics:
@@ -45,19 +54,21 @@ def name_with_arguments(name: str, arguments: Mapping[str, Any]) -> str:
 
 def _as_metric(function: Callable[..., float], name: str) -> Metric:
     bare = function.func if isinstance(function, partial) else function
-    _check_signature(function, name)
+    taken = [a for a in _ARGUMENTS.values() if a in inspect.signature(function).parameters]
+    _check_signature(function, name, taken)
     return Metric(
-        partial(_for_each_replica, function, name),
+        partial(_for_each_replica, function, name, taken),
         "it gave NaN",
         name,
         lower_is_better=getattr(bare, "lower_is_better", False),
         bounds=(-np.inf, np.inf),
         is_sampled_in_blocks=True,
+        excludes=tuple(trait for trait, argument in _ARGUMENTS.items() if argument not in taken),
     )
 
 
 def _for_each_replica(
-    function: Callable[..., float], name: str, curves: InterpolatedCurves
+    function: Callable[..., float], name: str, taken: list[str], curves: InterpolatedCurves
 ) -> Floats:
     observed, values = curves.observed, []
     for r, is_real in enumerate(observed.time > 0):
@@ -66,18 +77,20 @@ def _for_each_replica(
         if np.isnan(survival).any():  # training diverged
             values.append(np.nan)
             continue
+        keywords = {argument: getattr(observed, argument)[r, is_real] for argument in taken}
         try:
-            values.append(
-                np.asarray(function(survival, observed.grid[r].copy(), time, event), float).item()
-            )
+            value = function(survival, observed.grid[r].copy(), time, event, **keywords)
+            values.append(np.asarray(value, float).item())
         except Exception as error:  # the user's own code can raise anything
             raise SurvlabError(f"The metric {name} gives no number: {one_line(error)}") from error
     return np.array(values, float)
 
 
-def _check_signature(function: Callable[..., float], name: str) -> None:
+def _check_signature(function: Callable[..., float], name: str, taken: list[str]) -> None:
     try:
-        inspect.signature(function).bind("survival", "grid", "time", "event")
+        inspect.signature(function).bind(
+            "survival", "grid", "time", "event", **dict.fromkeys(taken)
+        )
     except TypeError as error:
         raise SurvlabError(
             f"The metric {name} must take (survival, grid, time, event), and return a number."

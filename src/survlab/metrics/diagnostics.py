@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from survlab.curves import Curves, Interpolator, Outcomes
 from survlab.errors import SurvlabError
 from survlab.metrics.auc import auc_by_time
 from survlab.metrics.brier import brier, null_brier
-from survlab.metrics.concordance import Pairs, curve_risk, harrell_c
+from survlab.metrics.concordance import curve_risk, harrell_c
 from survlab.metrics.logrank import logrank_test
 from survlab.metrics.observed import GRID_POINTS, Observed
 
@@ -51,7 +51,7 @@ class Diagnostics:
         self._logrank: list[float] = []
 
     def add(self, rows: HeldOut) -> None:
-        observed, curves = _on_few_times(rows.observed), rows.predict(rows.subjects)
+        observed, curves = rows.observed.at_times(_GRID), rows.predict(rows.subjects)
         survival = curves.at(observed.grid, self.interpolator)
         risk = curve_risk(survival)
         sound = np.isfinite(risk).all(axis=1)
@@ -60,11 +60,11 @@ class Diagnostics:
         by_time = [
             observed.grid,
             brier(survival, observed),
-            null_brier(curves.population, observed),
+            null_brier(curves, observed),
             auc_by_time(survival, observed),
         ]
         self._by_time.append(np.stack(by_time, axis=1)[sound])
-        concordance = harrell_c(Pairs.count(risk, observed))
+        concordance = harrell_c(risk, observed)
         losses = [concordance - self._permuted(rows, observed, column) for column in self.columns]
         self._losses.append(np.reshape(losses, (len(losses), len(risk))).T[sound])
 
@@ -122,7 +122,7 @@ class Diagnostics:
         survival = rows.predict(rows.subjects.with_features(features)).at(
             observed.grid, self.interpolator
         )
-        return harrell_c(Pairs.count(curve_risk(survival), observed))
+        return harrell_c(curve_risk(survival), observed)
 
     def _risk_groups(self, subjects: pd.DataFrame) -> dict[str, Any]:
         """Each subject counts once, in the third that its mean held-out rank puts it in.
@@ -142,18 +142,6 @@ class Diagnostics:
                 }
         p = min(1, np.median(self._logrank) * min(2, len(self._logrank))) if self._logrank else None
         return {"until": times[-1], "groups": groups, "logrank_p": p, "splits": len(self._logrank)}
-
-
-def _on_few_times(observed: Observed) -> Observed:
-    by_time = (
-        observed.grid,
-        observed.survivor_weight,
-        observed.null_brier,
-        observed.km_drop.cumsum(axis=1),
-    )
-    grid, weight, null, fallen = (np.ascontiguousarray(part[:, _GRID]) for part in by_time)
-    drop = np.diff(fallen, prepend=0)
-    return replace(observed, grid=grid, survivor_weight=weight, null_brier=null, km_drop=drop)
 
 
 def _group(rank: pd.Series, count: int = len(RISK_GROUPS)) -> Ints:

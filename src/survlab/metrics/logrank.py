@@ -8,6 +8,7 @@ from scipy.special import chdtrc
 
 from survlab.arrays import Floats
 from survlab.errors import SurvlabError
+from survlab.regression.at_risk import AtRisk
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,12 +22,12 @@ class LogRank:
 
 def logrank_test(time: ArrayLike, event: ArrayLike, group: ArrayLike) -> LogRank:
     """The unweighted test with the hypergeometric variance, as R's `survdiff`. All are (n,)."""
-    times, when = np.unique(np.asarray(time, float), return_inverse=True)
+    time, event = np.asarray(time, float), np.asarray(event, bool)
     groups, which = np.unique(np.asarray(group), return_inverse=True)
-    leaving, dying = np.zeros((2, len(times), len(groups)))
-    np.add.at(leaving, (when, which), 1)
-    np.add.at(dying, (when, which), np.asarray(event, bool))
-    at_risk = leaving[::-1].cumsum(axis=0)[::-1]
+    sets = AtRisk(time, event)
+    at_risk = sets.sums(np.ones(len(time)), np.eye(len(groups))[which])
+    dying = np.zeros(at_risk.shape)
+    np.add.at(dying, (sets.stop[event] - 1, which[event]), 1)
     everyone, deaths = at_risk.sum(axis=1), dying.sum(axis=1)
     share = at_risk / everyone[:, None]
     spread = deaths * (everyone - deaths) / np.maximum(everyone - 1, 1)

@@ -16,10 +16,13 @@ def mean_absolute_error(survival: Floats, observed: Observed) -> Floats:
 
     `survival` (R, T, n) is read at `restricted_mean_times`. The weights are the Brier score's at
     h: 1/G(t_i-) for an event by h, 1/G(h) for a later time, and none for an earlier censoring.
+    For one of several causes it is the error of the time lost to it: another cause loses none.
     """
     horizon = observed.grid[:, -1:]
-    errors = np.abs(np.minimum(observed.time, horizon) - survival.mean(axis=1) * horizon)
-    weight = np.where(
-        observed.time > horizon, observed.survivor_weight[:, -1:], observed.event_weight
+    free = np.where(observed.competing, horizon, np.minimum(observed.time, horizon))
+    errors = np.abs(free - survival.mean(axis=1) * horizon)
+    weight = observed.weight * np.where(
+        observed.time > horizon, observed.survivor_weight[:, -1:], observed.uncensoring
     )
-    return np.where(weight.any(axis=1), (errors * weight).sum(axis=1) / observed.sizes, np.nan)
+    mean = (errors * weight).sum(axis=1) / observed.total_weight
+    return np.where(weight.any(axis=1), mean, np.nan)

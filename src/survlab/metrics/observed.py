@@ -1,12 +1,14 @@
 """The observed side of a score: outcomes, the time grid and the censoring weights."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from survlab.arrays import SAME_TIME, Bools, Floats, Ints, Stacked, count_before, pick
 from survlab.curves import Outcomes, Steps
+from survlab.regression.likelihood import RiskSets
 
 GRID_POINTS = 250
 _GRID_PERCENTILES = (20, 80)
@@ -14,34 +16,42 @@ _GRID_PERCENTILES = (20, 80)
 
 @dataclass(frozen=True, eq=False)
 class Observed(Stacked):
-    """All that the metrics need of the scored rows, computed once for every interpolator."""
+    """All that the metrics need of the scored rows, computed once for every interpolator.
+
+    Times are since each row's own entry. Its properties are for one `cause`; see `by_cause`.
+    """
 
     exit: Floats  # (R, n), see Outcomes.exit
     time: Floats  # (R, n)
-    event: Bools  # (R, n)
     order: Ints  # (R, n), subjects by exit
     sizes: Ints  # (R,)
+    recorded: Outcomes  # on the scale that they were recorded on
     grid: Floats  # (R, T)
-    event_weight: Floats  # (R, n), 1/G(t_i-) for an event and 0 for a censoring
+    uncensoring: Floats  # (R, n), 1/G(t_i-) for an event of any cause and 0 for a censoring
     survivor_weight: Floats  # (R, T), 1/G(t)
-    km_drop: Floats  # (R, T), the fall of these rows' Kaplan-Meier since the previous grid time
-    # (R, T), the Brier score of the curve to beat; NaN where that is the training rows' curve
-    null_brier: Floats
+    km_drops: Floats  # (R, K, T), the rise of these rows' own incidence since the previous time
+    # (R, K, T), the Brier score of the curve to beat; NaN where that is the training rows' curve
+    null_briers: Floats
+    recorded_grid: Floats | None  # (R, T), on that scale, if there is delayed entry
+    cause: int = 1
 
     @classmethod
     def of(cls, scored: Outcomes, grid: Floats, censoring: Steps) -> Self:
         """The truth of `scored` rows on `grid` (R, T), weighted by the censoring curve G."""
+        since = scored.since_entry
+        curves = np.stack([curve.at(grid) for curve in since.aalen_johansen], axis=1)
         return cls(
-            exit=scored.exit,
-            time=scored.time,
-            event=scored.event,
-            order=scored.order,
-            sizes=scored.sizes,
+            exit=since.exit,
+            time=since.time,
+            order=since.order,
+            sizes=since.sizes,
+            recorded=scored,
             grid=grid,
-            event_weight=scored.event * _inverse(censoring.before(scored.time)),
+            uncensoring=since.event * _inverse(censoring.before(since.time)),
             survivor_weight=_inverse(censoring.at(grid)),
-            km_drop=-np.diff(scored.kaplan_meier.at(grid), axis=1, prepend=1),
-            null_brier=np.full(grid.shape, np.nan),
+            km_drops=-np.diff(curves, axis=2, prepend=1),
+            null_briers=np.full(curves.shape, np.nan),
+            recorded_grid=None if since is scored else time_grid(scored),
         )
 
     @classmethod
@@ -52,36 +62,122 @@ class Observed(Stacked):
         curve to beat is their own Kaplan-Meier S, whose Brier score is S·(1 - S): against the
         training curve, a sicker cohort would flatter any model.
         """
-        grid, last = scoring_grid(scored), scored.time.max(axis=1, keepdims=True)
+        grid, last = scoring_grid(scored), scored.since_entry.time.max(axis=1, keepdims=True)
         end = np.minimum(np.minimum(grid[:, -1:], limit), last * (1 - 100 * SAME_TIME))
         start = np.where(grid[:, :1] < end, grid[:, :1], end / 4)
         shortened = np.linspace(start[:, 0], end[:, 0], GRID_POINTS, axis=1)
         grid = np.ascontiguousarray(np.where(end < grid[:, -1:], shortened, grid))
-        survival = scored.kaplan_meier.at(grid)
-        return replace(cls.of(scored, grid, scored.censoring), null_brier=survival * (1 - survival))
+        observed = cls.of(scored, grid, scored.censoring)
+        incidence = observed.km_drops.cumsum(axis=2)
+        return replace(observed, null_briers=incidence * (1 - incidence))
+
+    @property
+    def by_cause(self) -> list[Observed]:
+        return [replace(self, cause=k + 1) for k in range(self.recorded.causes)]
+
+    @property
+    def entry(self) -> Floats | None:
+        """(R, n), if there is delayed entry."""
+        return None if self.recorded_grid is None else self.recorded.entry
+
+    @property
+    def weight(self) -> Floats:
+        return self.recorded.weight
+
+    @cached_property
+    def total_weight(self) -> Floats:
+        """(R,)."""
+        return self.weight.sum(axis=1)
+
+    @cached_property
+    def event(self) -> Bools:
+        """Of this cause, (R, n)."""
+        return self.recorded.cause == self.cause
+
+    @cached_property
+    def competing(self) -> Bools:
+        """An event of another cause, (R, n)."""
+        return self.recorded.event & ~self.event
+
+    @cached_property
+    def event_weight(self) -> Floats:
+        """w_i / G(t_i-) for an event of this cause, and otherwise 0, (R, n)."""
+        return self.event * self.weight * self.uncensoring
+
+    @cached_property
+    def competing_weight(self) -> Floats:
+        """The same for the other causes."""
+        return self.competing * self.weight * self.uncensoring
+
+    @property
+    def km_drop(self) -> Floats:
+        return self.km_drops[:, self.cause - 1]
+
+    @property
+    def null_brier(self) -> Floats:
+        return self.null_briers[:, self.cause - 1]
+
+    @cached_property
+    def risk_sets(self) -> list[RiskSets]:
+        """Of each replica's real rows, under Efron's ties; Fine and Gray's if causes compete."""
+        return self._risk_sets(self.event)
+
+    @cached_property
+    def risk_sets_to_horizon(self) -> list[RiskSets]:
+        """`risk_sets`, without the events after the grid's end."""
+        return self._risk_sets(self.event & (self.time <= self.grid[:, -1:]))
 
     def cross_section(self, most: int) -> Ints:
         """At most `most` of each replica's rows (R, m), spread evenly over the outcomes.
 
         Padding stays last.
         """
-        dealt = np.lexsort((self.time, self.event, self.time == 0))
+        dealt = np.lexsort((self.time, self.recorded.cause, self.time == 0))
         position = np.arange(min(most, self.time.shape[1]))
         spread = (position + 0.5) * self.sizes[:, None] // most
         return pick(dealt, np.where(self.sizes[:, None] > most, spread, position).astype(np.intp))
 
     def only(self, rows: Ints) -> Observed:
         """Each replica's `rows` (R, m), on the same grid and with the same weights."""
-        kept = Outcomes(pick(self.time, rows), pick(self.event, rows))
+        kept = self.recorded.only(rows)
         return replace(
             Observed.of(kept, self.grid, kept.censoring),
-            event_weight=pick(self.event_weight, rows),
+            uncensoring=pick(self.uncensoring, rows),
             survivor_weight=self.survivor_weight,
-            null_brier=self.null_brier,
+            null_briers=self.null_briers,
+            recorded_grid=self.recorded_grid,
+            cause=self.cause,
         )
+
+    def at_times(self, columns: Ints) -> Observed:
+        """On those of the grid's times, which ascend."""
+        return replace(
+            self,
+            grid=self.grid.take(columns, axis=1),
+            survivor_weight=self.survivor_weight.take(columns, axis=1),
+            km_drops=np.diff(self.km_drops.cumsum(axis=2).take(columns, axis=2), prepend=0),
+            null_briers=self.null_briers.take(columns, axis=2),
+        )
+
+    def _risk_sets(self, event: Bools) -> list[RiskSets]:
+        return [
+            RiskSets(
+                self.time[r, real],
+                event[r, real],
+                "efron",
+                weight=self.weight[r, real],
+                competing=self.competing[r, real],
+            )
+            for r, real in enumerate(self.time > 0)
+        ]
 
 
 def scoring_grid(cohort: Outcomes) -> Floats:
+    """The `time_grid` (R, T) of the follow-up since each row's entry."""
+    return time_grid(cohort.since_entry)
+
+
+def time_grid(cohort: Outcomes) -> Floats:
     """250 even times (R, T) from the 20th to the 80th percentile of the cohort's times.
 
     If that span is empty or holds no event, the percentiles are those of the event times.
@@ -89,12 +185,14 @@ def scoring_grid(cohort: Outcomes) -> Floats:
     spans = np.array([_span(t, e) for t, e in zip(cohort.time, cohort.event, strict=True)])
     grid = np.ascontiguousarray(np.linspace(spans[:, 0], spans[:, 1], GRID_POINTS, axis=1))
     # A grid time that is an observed time but for rounding becomes exactly that time.
-    observed = cohort.kaplan_meier.times
+    observed = np.sort(cohort.time, axis=1)
     nearest = pick(observed, count_before(observed, grid))
     return np.where(nearest <= grid * (1 + SAME_TIME), nearest, grid)
 
 
 def _span(time: Floats, event: Bools) -> Floats:
+    if not time.any():  # a block of padding
+        return np.zeros(2)
     span = np.percentile(time[time > 0], _GRID_PERCENTILES)
     has_events = (event & (span[0] <= time) & (time <= span[1])).any()
     if (span[0] < span[1] and has_events) or not event.any():

@@ -5,7 +5,6 @@ from scipy.special import ndtri
 
 from survlab.arrays import Floats
 from survlab.metrics.observed import Observed
-from survlab.regression.likelihood import RiskSets
 from survlab.regression.newton import maximise
 
 _UNBOUNDED = 20  # a log hazard ratio that only a likelihood with no maximum reaches
@@ -16,15 +15,17 @@ def royston_d(risk: Floats, observed: Observed) -> Floats:
 
     Ranks become normal scores at (rank - 3/8) / (n + 1/4), averaged within ties. D is their Cox
     coefficient under Efron's ties, times √(8/π). It is NaN where all risks are equal, or where
-    they order the events perfectly.
+    they order the events perfectly. A row's weight is its length among the ranks.
     """
     values = np.full(len(risk), np.nan)
     for r, real in enumerate(observed.time > 0):
-        _, tie, counts = np.unique(risk[r, real], return_inverse=True, return_counts=True)
+        _, tie = np.unique(risk[r, real], return_inverse=True)
         is_outlived = observed.exit[r] < observed.exit[r].max()
-        if len(counts) > 1 and (observed.event[r] & is_outlived).any():
+        if tie.any() and (observed.event[r] & is_outlived).any():
+            weight = np.bincount(tie, observed.weight[r, real])
+            edges = np.append(0, weight.cumsum()) * (len(tie) / weight.sum())
             scores = ndtri((np.arange(len(tie)) + 5 / 8) / (len(tie) + 1 / 4))
-            averaged = np.add.reduceat(scores, counts.cumsum() - counts) / counts
-            risk_sets = RiskSets(observed.time[r, real], observed.event[r, real], "efron")
-            values[r] = maximise(averaged[tie, None], risk_sets)[0] * np.sqrt(8 / np.pi)
+            so_far = np.interp(edges, np.arange(len(tie) + 1), np.append(0, scores.cumsum()))
+            averaged = np.diff(so_far) / np.maximum(np.diff(edges), 1e-9)
+            values[r] = maximise(averaged[tie, None], observed.risk_sets[r])[0] * np.sqrt(8 / np.pi)
     return np.where(np.abs(values) < _UNBOUNDED, values, np.nan)

@@ -1,121 +1,25 @@
 """The metrics by name, and scoring a set of curves with all of them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Self
 
 import numpy as np
 
 from survlab.arrays import Bools, Floats, chunks
-from survlab.curves import Brackets, Curves, Interpolator
-from survlab.curves.brackets import read_by
+from survlab.curves import Curves, Interpolator
+from survlab.curves.traits import Trait, described
+from survlab.errors import SurvlabError
 from survlab.metrics.auc import mean_auc
-from survlab.metrics.brier import integrated_brier, mean_over_grid, null_brier
-from survlab.metrics.calibration import d_calibration, earliest_times, integrated_calibration_index
-from survlab.metrics.concordance import Pairs, antolini_c, curve_risk, harrell_c, uno_c
-from survlab.metrics.mae import mean_absolute_error, restricted_mean_times
+from survlab.metrics.calibration import d_calibration, integrated_calibration_index
+from survlab.metrics.concordance import harrell_c, uno_c
+from survlab.metrics.interpolated import InterpolatedCurves, interpolate
+from survlab.metrics.mae import mean_absolute_error
 from survlab.metrics.observed import Observed
 from survlab.metrics.royston import royston_d
 
 DIVERGED = "training diverged"
-
-
-@dataclass(eq=False)
-class _Shared:
-    """The work on some replicas' curves that serves every interpolator."""
-
-    curves: Curves
-    interpolators: Mapping[str, Interpolator]
-    observed: Observed
-
-    @cached_property
-    def on_grid(self) -> Brackets:
-        return self.curves.bracket(self.observed.grid, read_by(self.interpolators.values()))
-
-    @cached_property
-    def from_zero(self) -> Brackets:
-        times = restricted_mean_times(self.observed.grid[:, -1:])
-        return self.curves.bracket(times, read_by(self.interpolators.values()))
-
-    @cached_property
-    def at_own_time(self) -> Brackets:
-        return self.curves.own_bracket(self.observed.time)
-
-    @cached_property
-    def before_own_time(self) -> Brackets:
-        times = earliest_times(self.observed)
-        return (
-            self.at_own_time
-            if (times == self.observed.time).all()
-            else self.curves.own_bracket(times)
-        )
-
-    @cached_property
-    def antolini(self) -> dict[str, Floats]:
-        return antolini_c(self.curves, self.interpolators, self.observed)
-
-    @cached_property
-    def population_ibs(self) -> Floats:
-        return mean_over_grid(null_brier(self.curves.population, self.observed), self.observed.grid)
-
-
-class InterpolatedCurves:
-    """Curves read through one interpolator. Each part is computed when a metric first asks."""
-
-    def __init__(self, shared: _Shared, interp: str) -> None:
-        self.shared, self.interp, self.observed = shared, interp, shared.observed
-        self._interpolate = shared.interpolators[interp]
-
-    @classmethod
-    def of_values(cls, observed: Observed, per_subject: Mapping[str, Floats]) -> Self:
-        """With no curves, and only these of its parts (R, n)."""
-        curves = cls.__new__(cls)
-        vars(curves).update(per_subject, observed=observed)
-        return curves
-
-    @cached_property
-    def survival(self) -> Floats:
-        """On the grid, (R, T, n)."""
-        return self._interpolate(self.shared.on_grid)
-
-    @cached_property
-    def risk(self) -> Floats:
-        return curve_risk(self.survival)
-
-    @cached_property
-    def pairs(self) -> Pairs:
-        return Pairs.count(self.risk, self.observed)
-
-    @cached_property
-    def at_horizon(self) -> Floats:
-        """At the grid's end, (R, n)."""
-        return self.survival[:, -1]
-
-    @cached_property
-    def at_own_time(self) -> Floats:
-        """S_i(t_i), (R, n). It contains the outcome, so it can test calibration but not rank."""
-        return self._interpolate(self.shared.at_own_time)[:, :, 0]
-
-    @cached_property
-    def before_own_time(self) -> Floats:
-        return self._interpolate(self.shared.before_own_time)[:, :, 0]
-
-    @cached_property
-    def ibs(self) -> Floats:
-        return integrated_brier(self.survival, self.observed)
-
-    @property
-    def ibs_gain(self) -> Floats:
-        with np.errstate(invalid="ignore", divide="ignore"):
-            gain = 1 - self.ibs / self.shared.population_ibs
-        return np.where(np.isfinite(gain), gain, np.nan)
-
-    @property
-    def from_zero(self) -> Floats:
-        """At `restricted_mean_times`, (R, T, n)."""
-        return self._interpolate(self.shared.from_zero)
 
 
 @dataclass(frozen=True)
@@ -130,14 +34,20 @@ class Metric:
     # For `score_rows`: the `InterpolatedCurves` parts that it needs, if all are per subject.
     per_subject: tuple[str, ...] = ()
     is_sampled_in_blocks: bool = False  # its mean over blocks is not exactly the whole's value
+    needs: Trait | None = None  # it applies only to a cohort with this
+    excludes: tuple[Trait, ...] = ()  # and with none of these
+    is_optional: bool = False  # it was not asked for by name, so it may be left out
 
 
 METRICS = {
     "c_harrell": Metric(
-        lambda r: harrell_c(r.pairs), "no comparable pair", "Harrell's C", per_subject=("risk",)
+        lambda r: harrell_c(r.risk, r.observed, r.pairs),
+        "no comparable pair",
+        "Harrell's C",
+        per_subject=("risk",),
     ),
     "c_uno": Metric(
-        lambda r: uno_c(r.pairs, r.observed),
+        lambda r: uno_c(r.risk, r.observed, r.pairs),
         "no comparable pair before the grid's end",
         "Uno's C",
         per_subject=("risk",),
@@ -190,8 +100,18 @@ METRICS = {
         "no rows",
         "D-calibration p",
         per_subject=("at_own_time", "before_own_time"),
+        excludes=("causes",),
+    ),
+    "c_entry": Metric(
+        lambda r: harrell_c(r.recorded_risk, r.observed.recorded),
+        "no comparable pair",
+        "C among those at risk together",
+        per_subject=("recorded_risk",),
+        needs="entry",
+        excludes=("causes",),
     ),
 }
+ALL_METRICS = {name: replace(metric, is_optional=True) for name, metric in METRICS.items()}
 
 
 Metrics = Iterable[str] | Mapping[str, Metric]  # names of `METRICS`, or any metrics by name
@@ -201,6 +121,22 @@ def metrics_by_name(metrics: Iterable[str] | Mapping[str, Metric]) -> dict[str, 
     return dict(metrics) if isinstance(metrics, Mapping) else {n: METRICS[n] for n in metrics}
 
 
+def metrics_for(metrics: Mapping[str, Metric], traits: Collection[Trait]) -> dict[str, Metric]:
+    """Those that apply to a cohort with these `traits`. One that was named must apply."""
+    suited = {}
+    for name, metric in metrics.items():
+        if clashing := [trait for trait in metric.excludes if trait in traits]:
+            fault = f"cannot honour {described(clashing[0])}"
+        elif metric.needs and metric.needs not in traits:
+            fault = f"needs {described(metric.needs)}"
+        else:
+            suited[name] = metric
+            continue
+        if not metric.is_optional:
+            raise SurvlabError(f"The metric {name} {fault}.")
+    return suited
+
+
 def bounds_of(metric: str) -> tuple[float, float]:
     """The least and greatest value that a metric can have."""
     return METRICS[metric].bounds if metric in METRICS else (-np.inf, np.inf)
@@ -208,9 +144,9 @@ def bounds_of(metric: str) -> tuple[float, float]:
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """Every metric of every interpolator, per replica."""
+    """Every metric of every cause and interpolator, per replica."""
 
-    values: Floats  # (R, interpolators, metrics)
+    values: Floats  # (R, K, interpolators, metrics)
     notes: list[str | None]  # per replica, why any of its values is missing or sampled
 
     @classmethod
@@ -219,19 +155,12 @@ class Scores:
     ) -> Self:
         values[diverged] = np.nan
         notes = []
-        for is_lost, is_missing in zip(diverged, np.isnan(values).any(axis=1), strict=True):
+        for is_lost, is_missing in zip(diverged, np.isnan(values).any(axis=(1, 2)), strict=True):
             reasons = [
                 f"{name}: {metrics[name].why_undefined}" for name in compress(metrics, is_missing)
             ]
             notes.append(DIVERGED if is_lost else "; ".join(filter(None, [*reasons, note])) or None)
         return cls(values, notes)
-
-
-def interpolate(
-    curves: Curves, observed: Observed, interpolators: Mapping[str, Interpolator]
-) -> Iterator[InterpolatedCurves]:
-    shared = _Shared(curves, interpolators, observed)
-    return (InterpolatedCurves(shared, interp) for interp in interpolators)
 
 
 def score(
@@ -243,16 +172,9 @@ def score(
     """Score `curves` under each interpolator. A replica with NaN in its curves gets no score."""
     metrics = metrics_by_name(metrics)
     replicas, subjects = observed.time.shape
-    values = np.empty((replicas, len(interpolators), len(metrics)))
+    values = np.empty((replicas, observed.recorded.causes, len(interpolators), len(metrics)))
     for chunk in chunks(replicas, subjects * observed.grid.shape[1]):
-        for i, interpolated in enumerate(
-            interpolate(curves[chunk], observed[chunk], interpolators)
-        ):
+        for k, i, interpolated in interpolate(curves[chunk], observed[chunk], interpolators):
             for m, metric in enumerate(metrics.values()):
-                values[chunk, i, m] = metric.compute(interpolated)
-    return Scores.of(values, has_diverged(curves), metrics)
-
-
-def has_diverged(curves: Curves) -> Bools:
-    last_anchor = np.full((len(curves.anchors), 1), curves.anchors.shape[1] - 1)
-    return np.isnan(curves.at_anchors(last_anchor).sum(axis=(1, 2)))
+                values[chunk, k, i, m] = metric.compute(interpolated)
+    return Scores.of(values, curves.has_diverged(), metrics)

@@ -5,21 +5,24 @@ Neither holds rows or imports Lightning. `training/` has the loops.
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import batched
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
 
 import torch
 
 from survlab.curves import Curves
+from survlab.curves.incidences import Combiner
+from survlab.curves.traits import Trait, described
 from survlab.data.cohort import Cohort
 from survlab.data.encoding import Preprocessor
 from survlab.data.screening import Screen
 from survlab.data.splits import DrawSplits, Split
 from survlab.data.stack import Stack
 from survlab.data.subjects import Subjects
+from survlab.errors import SurvlabError
 from survlab.savable import Savable
 
 if TYPE_CHECKING:
@@ -64,10 +67,35 @@ class SurvivalModel(Savable, ABC):
     interp = "km"  # the interpolator that its predictions use unless another is asked for
     revision: int | None = None  # raised by a release that changes this model's results alone
     predicts_any_row = True  # if not, it knows only each split's test rows, as they are
+    # What its own code allows for. A subclass must say so again, since it may replace that code.
+    # A model that leaves out "causes" is fitted to each cause in turn.
+    honours: ClassVar[tuple[Trait, ...]] = ()
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.honours = vars(cls).get("honours", ())
 
     @abstractmethod
     def learn(self, stack: Stack, training: Training) -> Fitted:
         """Fit each replica to its rows of `stack.train`."""
+
+    def learn_causes(self, stack: Stack, training: Training) -> Fitted:
+        """`learn`; once for each cause, if causes compete and the model knows only one."""
+        if stack.cohort.causes == 1 or "causes" in self.honours:
+            return self.learn(stack, training)
+        fits = [self.learn(of_cause, training) for of_cause in stack.by_cause()]
+        return CauseSpecificFits.of(fits, stack)
+
+    def unhonoured(self, traits: Collection[Trait]) -> list[Trait]:
+        """Those of a cohort's `traits` that it would ignore."""
+        return [trait for trait in traits if trait not in (*self.honours, "causes")]
+
+    def check_honours(self, cohort: Cohort, name: str) -> None:
+        if ignored := self.unhonoured(cohort.traits):
+            raise SurvlabError(
+                f"model={name} cannot honour {' or '.join(map(described, ignored))}. "
+                "docs/outcomes.md lists the models that can."
+            )
 
     @property
     def networks(self) -> list[NeuralModel]:
@@ -102,7 +130,10 @@ class SurvivalModel(Savable, ABC):
 
 
 class DirectModel(SurvivalModel):
-    """For a model that is fitted in one go, and keeps what it learns in its own attributes."""
+    """For a model that is fitted in one go, and keeps what it learns in its own attributes.
+
+    `fit` may read `stack.train.features` (R, n, d) and `stack.train.outcomes`.
+    """
 
     @abstractmethod
     def fit(self, stack: Stack) -> None:
@@ -129,6 +160,34 @@ class FittedCopy(Fitted):
 
     def predict(self, subjects: Subjects) -> Curves:
         return self.model.curves_of(subjects)
+
+
+@dataclass(frozen=True, eq=False)
+class CauseSpecificFits(Fitted):
+    """A fit for each cause, in which the others were censorings."""
+
+    fits: list[Fitted]
+    combiner: Combiner
+
+    @classmethod
+    def of(cls, fits: list[Fitted], stack: Stack) -> Self:
+        notes: dict[int, list[str]] = defaultdict(list)
+        chosen: dict[int, dict[str, Any]] = defaultdict(dict)
+        for name, fit in zip(stack.cohort.origin.causes, fits, strict=True):
+            for replica, note in fit.notes.items():
+                notes[replica].append(f"{note} (cause '{name}')")
+            for replica, values in fit.chosen.items():
+                chosen[replica] |= {f"{key} ({name})": value for key, value in values.items()}
+        return cls(
+            fits,
+            Combiner.of(stack.train.outcomes),
+            interp=fits[0].interp,
+            notes={replica: "; ".join(each) for replica, each in notes.items()},
+            chosen=dict(chosen),
+        )
+
+    def predict(self, subjects: Subjects) -> Curves:
+        return self.combiner([fit.predict(subjects) for fit in self.fits], self.interp)
 
 
 class Group(NamedTuple):

@@ -53,6 +53,11 @@ class IntervalModel(NeuralModel):
         return TabulatedCurves(self.anchor_times, self.population, survival)
 
 
+def censored_at_entry(outcomes: Outcomes) -> Outcomes:
+    """A likelihood under delayed entry is a row's own, divided by that of this."""
+    return Outcomes(outcomes.entry, np.zeros_like(outcomes.event))
+
+
 def past(interval: torch.Tensor, count: int) -> torch.Tensor:
     """k - `interval` for k = 0, ..., count - 1: (R, 1, b) gives (R, count, b)."""
     return torch.arange(count, device=interval.device, dtype=interval.dtype)[:, None] - interval

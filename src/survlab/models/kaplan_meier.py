@@ -1,25 +1,39 @@
 """The baseline that any model should beat."""
 
+from dataclasses import dataclass
+
 import numpy as np
-import torch
 
-from survlab.curves import Curves, ProportionalCurves
-from survlab.curves.placement import event_time_anchors
+from survlab.curves import Curves
+from survlab.curves.baseline import Baseline
 from survlab.data.stack import Stack
-from survlab.models.base import DirectModel
+from survlab.data.subjects import Subjects
+from survlab.models.base import Fitted, SurvivalModel, Training
 
 
-class KaplanMeier(DirectModel):
-    """Every subject gets the Kaplan-Meier curve of the training rows."""
+class KaplanMeier(SurvivalModel):
+    """Every subject gets the Kaplan-Meier curve of the training rows, or of its own stratum's.
+
+    With competing risks, the causes' curves combine to Aalen-Johansen's.
+    """
 
     interp = "step"
+    honours = ("entry", "weights", "strata")
 
-    def fit(self, stack: Stack) -> None:
-        self.anchor_times = event_time_anchors(stack.train.outcomes)
-        self.population = stack.train.outcomes.kaplan_meier
-
-    def predict(self, features: torch.Tensor) -> Curves:
+    def learn(self, stack: Stack, training: Training) -> Fitted:
+        train = stack.train.outcomes
         with np.errstate(divide="ignore"):
-            baseline = -np.log(self.population.at(self.anchor_times))
-        alike = np.ones(features.shape[:2])
-        return ProportionalCurves(self.anchor_times, self.population, baseline, alike)
+            steps = [
+                -np.log(train.shares_left(r, sets.at_risk))
+                for r, sets in enumerate(train.risk_sets("efron"))
+            ]
+        baseline = Baseline.of_steps(train, "efron", steps, np.zeros((len(steps), 1)))
+        return SameForAll(baseline, interp=self.interp)
+
+
+@dataclass(frozen=True, eq=False)
+class SameForAll(Fitted):
+    baseline: Baseline
+
+    def predict(self, subjects: Subjects) -> Curves:
+        return self.baseline.curves(np.zeros(subjects.features.shape[:2]), subjects.stratum)

@@ -16,7 +16,7 @@ from survlab.data.training_rows import TrainingRows
 from survlab.errors import CannotFitError
 from survlab.models.base import Fitted, SurvivalModel, Training
 from survlab.models.scorers import Calibrated, Linear, Scorer
-from survlab.regression.likelihood import RiskSets, Ties
+from survlab.regression.likelihood import Ties
 from survlab.regression.newton import fit_cox
 from survlab.savable import Savable
 
@@ -85,7 +85,7 @@ class RiskFits(Fitted):
         for r, scorer in enumerate(self.scorers):
             if scorer is not None:
                 log_risk[r] = scorer(_features_of(subjects, r, self.widths[r]))
-        return self.baseline.curves(without_rounding_noise(log_risk))
+        return self.baseline.curves(without_rounding_noise(log_risk), subjects.stratum)
 
 
 class ScoreModel(RiskModel):
@@ -99,7 +99,7 @@ class ScoreModel(RiskModel):
         out_of_fold = np.empty(len(train.rows))
         for inner, held_out in train.inner_folds():
             out_of_fold[held_out] = self._centred(inner)(inner.encode(train.rows[held_out]))
-        (slope,) = fit_cox(out_of_fold[:, None], RiskSets(train.time, train.event)).coefficients
+        (slope,) = fit_cox(out_of_fold[:, None], train.risk_sets()).coefficients
         slope = max(float(slope), 0)
         return replace(self._centred(train), slope=slope), slope * out_of_fold
 

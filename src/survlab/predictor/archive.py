@@ -18,11 +18,11 @@ import numpy as np
 from survlab import limits
 from survlab.disk import replacing
 from survlab.errors import SurvlabError
-from survlab.predictor.migration import construct_from_format_2
+from survlab.predictor.migration import construct_from_format_2, construct_from_format_3
 from survlab.savable import Savable
 from survlab.saving.codec import construct, flatten, rebuild
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _HEADER = "model.json"
 _MOST_HEADER_BYTES = 2**26
 
@@ -72,5 +72,6 @@ def read_archive(path: Path) -> Any:
             unread.remove(f"arrays/{number}")  # once each, or a small file could fill the memory
             return bytearray(archive.read(f"arrays/{number}"))
 
-        make = construct if header["format"] == FORMAT_VERSION else construct_from_format_2
+        newer = {FORMAT_VERSION: construct, 3: construct_from_format_3}
+        make = newer.get(header["format"], construct_from_format_2)
         return rebuild(header["content"], array_bytes, make)

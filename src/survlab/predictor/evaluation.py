@@ -18,10 +18,10 @@ from survlab.data.description import few_events
 from survlab.data.user.follow_up import FollowUp
 from survlab.data.user.settings import OutcomeSettings
 from survlab.errors import SurvlabError
-from survlab.metrics import METRICS, Observed, score
+from survlab.metrics import Observed, score
 from survlab.metrics.blocks import score_rows
 from survlab.metrics.diagnostics import MOST_COLUMNS, Diagnostics, HeldOut
-from survlab.metrics.scoring import Scores
+from survlab.metrics.scoring import ALL_METRICS, Scores, metrics_for
 from survlab.predictor.external import coded_as_in_training, refuse_another_unit, shared_outcome
 from survlab.predictor.predictor import NewRows, Predictor, refuse_unread_arrays
 from survlab.predictor.schema import Features
@@ -131,7 +131,9 @@ class Evaluation:
     @cached_property
     def table(self) -> pd.DataFrame:
         scores = [self._score(model) for model in range(len(self.predictors))]
-        values = [pd.Series(scored.values[0, 0], METRICS) for scored in scores]
+        values = [
+            pd.Series(scored.values[0, 0, 0], metrics_for(ALL_METRICS, ())) for scored in scores
+        ]
         draws = [pd.DataFrame(draw, columns=WITH_INTERVALS) for draw in self._resampled()]
         tables = {
             label: _with_interval(value, draw.std()).assign(note=scored.notes[0])
@@ -179,7 +181,7 @@ class Evaluation:
             lambda rows: predictor.curves(features, rows[0]),
             self.observed,
             interpolators,
-            [*METRICS],
+            metrics_for(ALL_METRICS, ()),
         )
 
     def _resampled(self) -> Floats:
@@ -210,7 +212,7 @@ class Evaluation:
                 curves = TabulatedCurves(
                     anchors, outcomes.kaplan_meier, table.take(drawn, axis=1)[None]
                 )
-                of_model[draw] = score(curves, observed, {"": step}, WITH_INTERVALS).values[0, 0]
+                of_model[draw] = score(curves, observed, {"": step}, WITH_INTERVALS).values[0, 0, 0]
         return draws * np.sqrt(len(rows) / len(cohort))
 
 

@@ -12,7 +12,7 @@ from survlab.data.stack import Stack, Subset
 from survlab.data.training_rows import TrainingRows
 from survlab.errors import SurvlabError
 from survlab.metrics import scoring_grid
-from survlab.metrics.scoring import DIVERGED, has_diverged
+from survlab.metrics.scoring import DIVERGED
 from survlab.models.base import Fitted
 from survlab.predictor.predictor import Predictor
 from survlab.predictor.schema import Schema
@@ -25,7 +25,7 @@ def fit_predictor(job: Job, cohort: Cohort, settings: Mapping[str, Any]) -> Pred
     if len(job.interpolators) == 1 and not _named_interp(job, settings):
         raise SurvlabError(f"A predictor's interp must be one of survlab's: {', '.join(BUILT_IN)}.")
     (stack,) = job.stacks(cohort)
-    return as_predictor(job, stack, job.model.learn(stack, job.training), settings)
+    return as_predictor(job, stack, job.model.learn_causes(stack, job.training), settings)
 
 
 def as_predictor(job: Job, stack: Stack, fitted: Fitted, settings: Mapping[str, Any]) -> Predictor:
@@ -33,7 +33,7 @@ def as_predictor(job: Job, stack: Stack, fitted: Fitted, settings: Mapping[str, 
     cohort, (split,), (preprocessor,) = stack.cohort, stack.splits, stack.preprocessors
     curves = fitted.predict(Subset(cohort, [split.train[:1]], [preprocessor]))
     note = fitted.notes.get(split.replica)
-    if has_diverged(curves).any():
+    if curves.has_diverged().any():
         raise SurvlabError(f"model={settings['model']}: {note or DIVERGED}.")
     about = {
         "summary": summary(cohort),

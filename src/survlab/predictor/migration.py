@@ -1,6 +1,6 @@
-"""Saved models of formats 1 and 2, as today's objects.
+"""Saved models of earlier formats, as today's objects.
 
-In those formats a model's settings and what it had learned were one object, and a network's
+In formats 1 and 2 a model's settings and what it had learned were one object, and a network's
 weights were one flat row per replica. Format 1 also names survlab's classes by their modules, and
 lacks the fields that have defaults.
 """
@@ -9,9 +9,12 @@ from itertools import pairwise
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import torch
 
+from survlab.curves.baseline import Baseline
 from survlab.models.base import Fitted, FittedCopy, SurvivalModel
+from survlab.models.kaplan_meier import KaplanMeier, SameForAll
 from survlab.models.meta.ensemble import Ensemble, Mixture
 from survlab.models.meta.tuning import Tuned, TunedFits
 from survlab.models.neural import Inputs, NeuralModel
@@ -21,6 +24,12 @@ from survlab.models.per_replica import CurveFits, CurveModel, RiskFits, RiskMode
 from survlab.saving.codec import construct
 
 _RENAMED = {"Breslow": "Baseline", "Encoder": "Preprocessor", "Part": "InnerFit"}
+
+
+def construct_from_format_3(tag: str, state: dict[str, Any]) -> Any:
+    """`construct`, for an object of format 3."""
+    is_kaplan_meier = tag == "FittedCopy" and isinstance(state["model"], KaplanMeier)
+    return _same_for_all(**state) if is_kaplan_meier else construct(tag, state)
 
 
 def construct_from_format_2(tag: str, state: dict[str, Any]) -> Any:
@@ -53,9 +62,19 @@ def _as_fitted(model: Any) -> Fitted:
             return Mixture(*learned, **shared)
         case Tuned():
             return TunedFits(state["parts"], state["population"], **shared)
+        case KaplanMeier():
+            return _same_for_all(model, **shared)
         case NeuralModel():
             model.network = _by_layer(state["network"], state.pop("weights"))
     return FittedCopy(model, **shared)
+
+
+def _same_for_all(model: Any, **shared: Any) -> Fitted:
+    """Up to format 3, `KaplanMeier` kept its curve in its own attributes."""
+    with np.errstate(divide="ignore"):
+        hazard = -np.log(model.population.at(model.anchor_times))
+    baseline = Baseline(model.anchor_times, model.population, hazard, np.zeros((len(hazard), 1)))
+    return SameForAll(baseline, **shared)
 
 
 def _by_layer(network: SimpleNamespace, weights: torch.Tensor) -> TrainedNetwork:

@@ -8,17 +8,25 @@ w_k = λ1 + λ2·(p - k), whose proximal step is an isotonic regression (Zeng an
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from survlab.arrays import Bools, Floats
+from survlab.arrays import Floats
 from survlab.regression.likelihood import RiskSets
 
 _MOST_STEPS = 2000
 
 
 def oscar_path(
-    x: Floats, time: Floats, event: Bools, penalties: Floats, weights: Floats, tolerance: float
+    x: Floats,
+    risk_sets: RiskSets,
+    penalties: Floats,
+    weights: Floats,
+    tolerance: float,
+    ridge: float = 0.0,
 ) -> Floats:
-    """The minima of -log likelihood / n + λ·Σ_k weights_k·|b|_(k) for each λ, (penalties, p)."""
-    risk_sets, coefficients, path = RiskSets(time, event), np.zeros(x.shape[1]), []
+    """The minima of -log likelihood / n + λ·(Σ_k weights_k·|b|_(k) + ridge·Σb²/2), (penalties, p).
+
+    With equal `weights` that is the elastic net.
+    """
+    coefficients, path = np.zeros(x.shape[1]), []
     for penalty in penalties:
         # Most columns stay at zero, so solve for those that a full step moves, until no more do.
         working, summed = coefficients != 0, len(x) * penalty * weights
@@ -32,7 +40,12 @@ def oscar_path(
             working_weights = summed[: working.sum()]
             start = coefficients[working]
             coefficients[working] = _descend(
-                x[:, working], risk_sets, working_weights, start, tolerance
+                x[:, working],
+                risk_sets,
+                working_weights,
+                len(x) * penalty * ridge,
+                start,
+                tolerance,
             )
             solved = True
         path.append(coefficients.copy())
@@ -47,7 +60,7 @@ def shrink(values: Floats, weights: Floats) -> Floats:
 
 
 def _descend(
-    x: Floats, risk_sets: RiskSets, weights: Floats, start: Floats, tolerance: float
+    x: Floats, risk_sets: RiskSets, weights: Floats, ridge: float, start: Floats, tolerance: float
 ) -> Floats:
     """Accelerated proximal gradient, with backtracking and a restart when it turns back."""
     current, ahead, curvature, speed = start, start, len(x) / 2, 0
@@ -56,6 +69,7 @@ def _descend(
         gradient = here.residual @ x
         while True:
             moved = shrink(ahead + gradient / curvature, weights / curvature)
+            moved /= 1 + ridge / curvature
             step = moved - ahead
             promised = here.value + gradient @ step - curvature * (step @ step) / 2
             if risk_sets.at(x @ moved).value >= promised - 1e-9:

@@ -35,9 +35,9 @@ def elastic_net_path(
     return np.empty((0, x.shape[1]))
 
 
-def ridge_path(x: Floats, time: Floats, event: Bools, penalties: Floats) -> Floats:
+def ridge_path(x: Floats, risk_sets: RiskSets, penalties: Floats) -> Floats:
     """The penalty is Σb²/2. scikit-survival's ridge would build a p-by-p matrix."""
-    span, risk_sets = RowSpan(x), RiskSets(time, event)
+    span = RowSpan(x)
     path = np.zeros((3 + len(penalties), span.reduced.shape[1]))
     for k, ridge in enumerate(len(x) * penalties, 3):
         # The path is smooth: started on the parabola through the last three solutions, Newton's

@@ -12,7 +12,7 @@ from survlab.data.encoding import Preprocessor
 from survlab.data.screening import Screen, fit_preprocessor
 from survlab.data.splits import Split, Splitter, draw_splits
 from survlab.data.stack import Stack
-from survlab.metrics.scoring import Metric
+from survlab.metrics.scoring import Metric, metrics_for
 from survlab.models.base import SurvivalModel, plan_stacks
 from survlab.training.settings import TrainerSettings, monitored_keys
 
@@ -46,6 +46,11 @@ class Job:
 
     def with_training(self, **changes: Any) -> Job:
         return replace(self, training=replace(self.training, **changes))
+
+    def suited_to(self, cohort: Cohort) -> Job:
+        """With the metrics that apply to the cohort. Raises if the model would ignore a trait."""
+        self.model.check_honours(cohort, self.model_settings.get("name", type(self.model).__name__))
+        return self.with_training(metrics=metrics_for(self.metrics, cohort.traits))
 
     def splits(self, cohort: Cohort) -> tuple[Split, ...]:
         splits = _latest_splits(cohort, self.splitter, self.seeds, self.censored_share)

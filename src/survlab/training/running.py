@@ -16,11 +16,13 @@ from survlab.training.trainer import fitted_module, validate_and_test
 
 
 def run_job(job: Job, callbacks: Sequence[Callback] = ()) -> pd.DataFrame:
-    """Train and score: a row per replica, subset and interpolator.
+    """Train and score: a row per replica, subset, cause and interpolator.
 
     `callbacks` see each stack's validation and test, once it is fitted.
     """
-    cohort, scoring = load_cohort(job.source), JobScores(job.interpolators, job.metrics)
+    cohort = load_cohort(job.source)
+    job = job.suited_to(cohort)
+    scoring = JobScores(job.interpolators, job.metrics)
     scoring.logs = bool(job.training.callbacks)  # nobody else would read them, and it takes time
     try:
         for stack in job.stacks(cohort):
@@ -29,7 +31,7 @@ def run_job(job: Job, callbacks: Sequence[Callback] = ()) -> pd.DataFrame:
     except TooFewEventsError as error:
         if job.censored_share is None:
             raise
-        return _unscored(job, str(error))
+        return _unscored(job, cohort, str(error))
     return scoring.results
 
 
@@ -40,20 +42,20 @@ def job_summary(job: Job, cohort: Cohort, scores: pd.DataFrame) -> dict[str, flo
     if isinstance(job.model, IntervalModel):
         summary["anchors"] = job.model.outputs
     for subset, rows in scores.groupby("subset"):
-        values = (
-            rows[[*job.metrics]].to_numpy().reshape(-1, len(job.interpolators), len(job.metrics))
-        )
-        summary |= summarised(subset, values, job.interpolators, job.metrics)
+        shape = -1, cohort.causes, len(job.interpolators), len(job.metrics)
+        values = rows[[*job.metrics]].to_numpy().reshape(shape)
+        summary |= summarised(subset, values, cohort.origin.causes, job.interpolators, job.metrics)
     return summary
 
 
-def _unscored(job: Job, reason: str) -> pd.DataFrame:
+def _unscored(job: Job, cohort: Cohort, reason: str) -> pd.DataFrame:
     """Rows that record why there are no scores, so that a sweep can go on."""
     replicas = job.splitter.replicas(job.seeds)
     count = len(replicas)
-    values = np.full((count, len(job.interpolators), len(job.metrics)), np.nan)
+    values = np.full((count, cohort.causes, len(job.interpolators), len(job.metrics)), np.nan)
     columns = score_columns(
         Scores(values, [reason] * count),
+        cohort.origin.causes,
         job.interpolators,
         job.metrics,
         replica=replicas,

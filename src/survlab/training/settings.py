@@ -9,7 +9,7 @@ from survlab.curves import Interpolator
 from survlab.curves.interpolators import BUILT_IN
 from survlab.data.stack import Stack
 from survlab.errors import SurvlabError, unknown_name
-from survlab.metrics.scoring import METRICS, Metric
+from survlab.metrics.scoring import ALL_METRICS, Metric
 from survlab.models.base import Fitted
 from survlab.models.neural import NeuralModel
 
@@ -31,7 +31,7 @@ class TrainerSettings:
 
     arguments: Mapping[str, Any] = field(default_factory=lambda: {"max_epochs": 300})  # Lightning's
     interpolators: Mapping[str, Interpolator] = field(default_factory=BUILT_IN.copy)
-    metrics: Mapping[str, Metric] = field(default_factory=METRICS.copy)
+    metrics: Mapping[str, Metric] = field(default_factory=ALL_METRICS.copy)
     score_val_every: int | None = None
     ckpt_path: str | None = None
     code: str | None = None  # a hash of the user's own code in the networks

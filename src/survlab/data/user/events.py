@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
 from survlab.advice import override, refusal
-from survlab.arrays import Bools
+from survlab.arrays import Bools, Ints
 from survlab.data.outcome import OutcomeColumns
 from survlab.errors import in_rows
 from survlab.tables.cells import Labels
@@ -27,6 +29,16 @@ class Events:
     labels: Labels  # a gap is an unknown outcome
     chosen: set[str]  # the levels that mean the event
     cause: str | None  # like "status=2", if other kinds of event count as censored
+    causes: tuple[str, ...] = ()  # the chosen levels in order, if they compete
+
+    @property
+    def codes(self) -> Ints | Bools:
+        """0 for a censoring, or else the event's cause from 1."""
+        if not self.causes:
+            return self.happened
+        return np.select(
+            [self.labels.is_one_of({c}) for c in self.causes], 1 + np.arange(len(self.causes))
+        )
 
     @property
     def happened(self) -> Bools:
@@ -46,6 +58,9 @@ def event_labels(table: Table, name: str) -> Labels:
 
 def read_events(table: Table, outcome: OutcomeColumns) -> Events:
     labels, name = event_labels(table, outcome.event), table.names[table.find(outcome.event)]
+    if outcome.causes:
+        causes = tuple(as_levels(table, name, [value]).pop() for value in outcome.causes)
+        return Events(labels, set(causes), None, causes)
     values, chosen = set(labels.levels), as_levels(table, name, outcome.event_value)
     if absent := chosen - values:
         raise which_is_the_event(table, name, f"It has no {min(absent)!r}.")

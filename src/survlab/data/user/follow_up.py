@@ -17,6 +17,8 @@ from survlab.data.user.patients import Patients, find_patients
 from survlab.data.user.repeated import SeveralRows
 from survlab.data.user.settings import OutcomeSettings
 from survlab.errors import SurvlabError, in_rows
+from survlab.tables.cells import Labels
+from survlab.tables.numbers import read_numbers
 from survlab.tables.spelling import plain
 from survlab.tables.table import Table
 
@@ -30,6 +32,9 @@ class FollowUp:
     start: Floats | None  # the date, if time is counted from one
     events: Events
     patients: Patients
+    entry: Floats | None = None
+    weight: Floats | None = None
+    strata: Labels | None = None
 
     @classmethod
     def read(
@@ -52,8 +57,13 @@ class FollowUp:
         patients = find_patients(
             table, time, events.happened, passed_over, settings.id or identifier
         )
-        follow_up = cls(table, time, start, events, patients)
-        if not patients.have_several_rows:
+        entry, weight = (
+            read_numbers(table, [table.find(name)])[0] if name else None
+            for name in (outcome.entry, outcome.weights)
+        )
+        strata = table.labels(table.find(outcome.strata)) if outcome.strata else None
+        follow_up = cls(table, time, start, events, patients, entry, weight, strata)
+        if not patients.have_several_rows or outcome.entry:
             return follow_up
         several = SeveralRows(table, patients, time, events.happened, start, passed_over)
         if settings.repeated == "first":
@@ -69,6 +79,8 @@ class FollowUp:
             origin,
             cause=origin.cause or events.cause,
             notes=self.table.notes,
+            causes=tuple(map(labels.spelled, events.causes)),
+            strata=tuple(map(self.strata.spelled, self.strata.levels)) if self.strata else (),
             event_is=tuple(map(labels.spelled, sorted(events.chosen))),
             censoring_is=tuple(sorted(events.others & {*common, *NO_EVENT, *"0123456789"})),
         )

@@ -128,11 +128,7 @@ class OutcomeSettings(TableSettings):
     event_value: Names = ()
     censor_value: Names = ()
     repeated: Literal["first", "separate"] | None = None
+    causes: Names = ()
     entry: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.entry:
-            raise SurvlabError(
-                "data.entry is not yet supported: survlab cannot model delayed entry or start-stop "
-                "rows."
-            )
+    weights: str | None = None
+    strata: str | None = None

@@ -30,6 +30,7 @@ _MOST_DROPPED_READ = 200
 # values may be a patient's own.
 _RECORDED = (
     *("time", "start", "end", "event", "event_value", "censor_value", "repeated"),
+    *("causes", "entry", "weights", "strata"),
     *("features", "drop", "allow", "categorical", "sheet"),
 )
 
@@ -48,7 +49,8 @@ class Selection(OutcomeSettings):
         if not self.event:
             raise SurvlabError("data.event needs a value: the column that says who had the event.")
         return OutcomeColumns(
-            self.event, self.time, self.start, self.end, self.event_value, self.censor_value
+            *(self.event, self.time, self.start, self.end, self.event_value, self.censor_value),
+            *(self.causes, self.entry, self.weights, self.strata),
         )
 
     def cohort(self, rows: Rows) -> Cohort:
@@ -78,10 +80,13 @@ class Selection(OutcomeSettings):
         cohort = Cohort.of(
             self._features(table, columns),
             follow_up.time,
-            follow_up.events.happened,
+            follow_up.events.codes,
             patients.codes,
             origin,
             allowed,
+            entry=follow_up.entry,
+            weight=follow_up.weight,
+            stratum=follow_up.strata.codes.astype(np.intp) if follow_up.strata else None,
         )
         self._check_references_remain(table, cohort)
         is_kept = np.isin(whole.rows, table.rows)

@@ -6,12 +6,11 @@ import numpy as np
 from pydantic import validate_call
 
 from survlab.arrays import Bools, Floats, Ints
-from survlab.curves import Outcomes
 from survlab.data.training_rows import TrainingRows
 from survlab.errors import CannotFitError, first_few
 from survlab.models.per_replica import RiskModel
 from survlab.models.scorers import Linear, Scorer
-from survlab.regression.likelihood import RiskSets, Ties
+from survlab.regression.likelihood import Ties
 from survlab.regression.newton import CoxFit, clustered_errors, fit_cox
 from survlab.regression.proportionality import proportionality_test
 
@@ -22,6 +21,8 @@ _UNBOUNDED_LOG_HAZARD_RATIO = 15  # across a column's range; no real effect is s
 
 class Cox(RiskModel):
     """Newton's method on the partial likelihood."""
+
+    honours = ("entry", "weights", "strata")
 
     @validate_call
     def __init__(self, ties: Ties = "efron") -> None:
@@ -56,9 +57,9 @@ class Cox(RiskModel):
         kept = np.isfinite(fit.standard_errors) & ~_is_unbounded(fit, x)
         if not kept.any():
             return None
-        fitted = RiskSets(train.time, train.event, self.ties).at(x @ fit.coefficients)
+        fitted = train.risk_sets(self.ties).at(x @ fit.coefficients)
         time, patient = train.time[None], train.cohort.patient[train.rows]
-        clock = 1 - Outcomes(time, train.event[None]).kaplan_meier.before(time)[0]
+        clock = 1 - train.outcomes.kaplan_meier.before(time)[0]
         _, p = proportionality_test(x[:, kept], fitted, clock)
         is_clustered = len(np.unique(patient)) < len(patient)
         errors = (
@@ -86,7 +87,7 @@ class Cox(RiskModel):
             )
         columns = train.contrasts
         x = train.x if len(columns) == train.preprocessor.width else train.x[:, columns]
-        return columns, x, fit_cox(x, RiskSets(train.time, train.event, self.ties))
+        return columns, x, fit_cox(x, train.risk_sets(self.ties))
 
 
 def _is_unbounded(fit: CoxFit, x: Floats) -> Bools:

@@ -18,6 +18,8 @@ class OscarCox(PenalisedCox):
     In OSCAR's own terms λ1 = (1 - grouping)·λ and λ2 = grouping·λ / (p - 1); 0 is the lasso.
     """
 
+    honours = ("entry", "weights", "strata")
+
     @validate_call
     def __init__(self, grouping: Annotated[Finite, Field(ge=0, le=1)] = 0.5, **search: Any) -> None:
         super().__init__(**search)
@@ -30,7 +32,7 @@ class OscarCox(PenalisedCox):
 
     def path(self, x: Floats, train: TrainingRows, penalties: Floats, exact: bool) -> Floats:
         weights, tolerance = self._weights(x.shape[1]), 1e-7 if exact else 1e-3
-        return oscar_path(x, train.time, train.event, penalties, weights, tolerance)
+        return oscar_path(x, train.risk_sets(), penalties, weights, tolerance)
 
     def _weights(self, columns: int) -> Floats:
         return np.linspace(1, 1 - self.grouping, columns)

@@ -11,7 +11,6 @@ from survlab.models.per_replica import RiskModel
 from survlab.models.ranges import Count, Positive
 from survlab.models.scorers import Linear, Scorer
 from survlab.regression.evidence import maximise_evidence
-from survlab.regression.likelihood import RiskSets
 from survlab.regression.scaling import RowSpan, Standardiser
 from survlab.savable import Savable
 
@@ -27,6 +26,8 @@ class SmoothCox(RiskModel):
     does not support vanishes. A table with more columns than rows gets a plain ridge.
     """
 
+    honours = ("entry", "weights", "strata")
+
     @validate_call
     def __init__(self, terms: Count = 5, pooling: Positive = 4) -> None:
         super().__init__()
@@ -34,7 +35,7 @@ class SmoothCox(RiskModel):
 
     def fit_scorer(self, train: TrainingRows) -> Scorer:
         standardise = Standardiser.fit(train.x)
-        risk_sets = RiskSets(train.time, train.event, "efron")
+        risk_sets = train.risk_sets("efron")
         x, (rows, width) = standardise(train.x), train.x.shape
         if width > rows:
             span = RowSpan(x)

@@ -32,6 +32,8 @@ def boost(x: Floats, risk_sets: RiskSets, steps: int, penalty: float) -> Floats:
 class CoxBoost(RiskModel):
     """`boost` under Efron's ties, on columns divided by their sample standard deviation."""
 
+    honours = ("entry", "weights", "strata")
+
     @validate_call
     def __init__(self, steps: Count = 10, penalty: Positive = 100) -> None:
         super().__init__()
@@ -39,6 +41,6 @@ class CoxBoost(RiskModel):
 
     def fit_scorer(self, train: TrainingRows) -> Scorer:
         standardise = Standardiser.fit(train.x, ddof=1)
-        risk_sets = RiskSets(train.time, train.event, "efron")
+        risk_sets = train.risk_sets("efron")
         coefficients = boost(standardise(train.x), risk_sets, self.steps, self.penalty)
         return Linear.of_standardised(standardise, coefficients)

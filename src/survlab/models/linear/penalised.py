@@ -9,11 +9,11 @@ from pydantic import Field, validate_call
 from survlab.arrays import Bools, Floats
 from survlab.data.training_rows import TrainingRows
 from survlab.errors import CannotFitError
-from survlab.metrics.concordance import Pairs
+from survlab.metrics.concordance import harrell_c
 from survlab.models.per_replica import RiskModel
 from survlab.models.ranges import Finite, Positive
 from survlab.models.scorers import Linear, Scorer
-from survlab.regression.likelihood import RiskSets
+from survlab.regression.oscar import oscar_path
 from survlab.regression.paths import elastic_net_path, ridge_path
 from survlab.regression.scaling import Standardiser
 
@@ -50,7 +50,7 @@ class PenalisedCox(RiskModel):
     def fit_scorer(self, train: TrainingRows) -> Scorer:
         standardise = Standardiser.fit(train.x)
         x = standardise(train.x)
-        gradient = RiskSets(train.time, train.event).at(np.zeros(len(x))).residual @ x / len(x)
+        gradient = train.risk_sets().at(np.zeros(len(x))).residual @ x / len(x)
         largest, smallest = self.penalty_range(gradient, x.shape[1] > len(x))
         candidates = np.geomspace(largest + 1e-12, smallest + 1e-12, _CANDIDATES)
         fixed = self.fixed_penalty(len(x))
@@ -79,11 +79,10 @@ class PenalisedCox(RiskModel):
         """How well each row of `log_risks` (candidates, n) does on the rows `held_out`."""
         if self.criterion == "c_harrell":
             scored = train.cohort.outcomes([train.rows[held_out]] * len(log_risks))
-            pairs = Pairs.count(np.ascontiguousarray(log_risks[:, held_out]), scored)
-            return np.nan_to_num(pairs.share_concordant())
+            return np.nan_to_num(harrell_c(np.ascontiguousarray(log_risks[:, held_out]), scored))
         # What the held-out rows add to the whole likelihood (Verweij and van Houwelingen, 1993).
-        time, event = train.time, train.event
-        whole, fitted = RiskSets(time, event), RiskSets(time[~held_out], event[~held_out])
+        whole = train.risk_sets()
+        (fitted,) = train.outcomes.only(np.flatnonzero(~held_out)[None]).risk_sets("breslow")
         return np.array([whole.at(h).value - fitted.at(h[~held_out]).value for h in log_risks])
 
 
@@ -93,6 +92,8 @@ class ElasticNetCox(PenalisedCox):
     `summed_penalty` is λ on the summed log likelihood, that is n·λ, as R's `penalized` takes it.
     `penalty` comes first.
     """
+
+    honours = ("entry", "weights", "strata")
 
     @validate_call
     def __init__(
@@ -115,6 +116,9 @@ class ElasticNetCox(PenalisedCox):
 
     def path(self, x: Floats, train: TrainingRows, penalties: Floats, exact: bool) -> Floats:
         if not self.l1_ratio:
-            return ridge_path(x, train.time, train.event, penalties)
+            return ridge_path(x, train.risk_sets(), penalties)
+        if train.cohort.traits:  # scikit-survival's solver knows no entry, weights or strata
+            lasso, tolerance = np.full(x.shape[1], self.l1_ratio), 1e-7 if exact else 1e-4
+            return oscar_path(x, train.risk_sets(), penalties, lasso, tolerance, 1 - self.l1_ratio)
         tolerance = 1e-18 if exact else 1e-6
         return elastic_net_path(x, train.time, train.event, penalties, self.l1_ratio, tolerance)

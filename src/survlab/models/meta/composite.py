@@ -43,18 +43,21 @@ def inner_splits(stack: Stack, owner: int, folds: int) -> list[Split]:
     outer, splits = stack.splits[owner], []
     for k, held_out in enumerate(inner_folds(stack.cohort, outer.train, folds, outer.replica)):
         number = ((outer.replica + 1) * 101 + k) % 2**31  # seeds its weights and its draws
-        val = thinned(outer.train[held_out], _MOST_HELD_OUT, stack.cohort.event, number)
+        val = thinned(outer.train[held_out], _MOST_HELD_OUT, stack.cohort.cause, number)
         splits.append(Split(number, outer.train[~held_out], val, val[:0], val_is_inner=True))
     return splits
 
 
-def thinned(rows: Ints, most: int | None, event: np.ndarray, seed: int) -> Ints:
-    """At most `most` of `rows`, at random, with their share of the events."""
+def thinned(rows: Ints, most: int | None, cause: np.ndarray, seed: int) -> Ints:
+    """At most `most` of `rows`, at random, with their share of each cause, and one at least."""
     if most is None or len(rows) <= most:
         return rows
     shuffled = np.random.default_rng([seed, 7]).permutation(rows)
-    events_first = shuffled[np.argsort(~event[shuffled], kind="stable")]
-    return np.sort(events_first[np.arange(most) * len(rows) // most])
+    events_first = shuffled[np.argsort(-cause[shuffled].astype(int), kind="stable")]
+    causes, firsts = np.unique(cause[events_first], return_index=True)
+    return np.sort(
+        events_first[np.union1d(np.arange(most) * len(rows) // most, firsts[causes > 0])]
+    )
 
 
 def inner_stacks(

@@ -1,7 +1,7 @@
 """A weighted mean of bagged models: `auto`, and `bag=`."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
@@ -12,8 +12,12 @@ from scipy.optimize import LinearConstraint, minimize
 
 from survlab.arrays import Floats
 from survlab.curves import Curves, Steps, TabulatedCurves
+from survlab.curves.conditional import interval_risks, read_from
+from survlab.curves.incidences import Combiner, tabulated
 from survlab.curves.interpolators import BUILT_IN
+from survlab.curves.outcomes import LEAST_LEFT
 from survlab.curves.placement import MOST_QUANTILE_ANCHORS, event_time_anchors
+from survlab.curves.traits import TRAITS, Trait
 from survlab.data.cohort import Cohort
 from survlab.data.screening import Screen
 from survlab.data.splits import DrawSplits, Split
@@ -66,7 +70,11 @@ class Ensemble(CompositeModel):
     The members' weights minimise the Brier score of the left-out rows, with Mallows' charge of one
     parameter per fold for a member that stopped on them. They are then moved toward equal by the
     share shrinkage / (shrinkage + events). A member that fails on a fold sits out.
+
+    With competing risks the Brier scores of the causes are summed, and incidences are averaged.
     """
+
+    honours = ("causes",)
 
     @pydantic.validate_call(config=pydantic.ConfigDict(arbitrary_types_allowed=True))
     def __init__(
@@ -95,6 +103,10 @@ class Ensemble(CompositeModel):
         }
         return changed
 
+    def unhonoured(self, traits: Collection[Trait]) -> list[Trait]:
+        """One member that honours them all is enough. The others sit out."""
+        return min((model.unhonoured(traits) for model in self._members.values()), key=len)
+
     def check(self, cohort: Cohort, draw: DrawSplits, screen: Screen | None) -> None:
         for model in self._members.values():
             model.check(cohort, draw, screen)
@@ -112,14 +124,15 @@ class Ensemble(CompositeModel):
             except CannotFitError as error:
                 notes[replica] = f"cannot run: {error}"
 
-        fits = [
-            fit for name in self._members for fit in self._fit_member(name, stack, splits, training)
-        ]
-        outcomes = stack.train.outcomes
+        outcomes, traits = stack.train.outcomes, stack.cohort.traits
+        ignored = {name: model.unhonoured(traits) for name, model in self._members.items()}
+        able = [name for name in self._members if not ignored[name]]
+        fits = [fit for name in able for fit in self._fit_member(name, stack, splits, training)]
+        unable = [f"{name} cannot honour {TRAITS[of[0]]}" for name, of in ignored.items() if of]
         for r, replica in enumerate(stack.replicas):
-            shares, failed = self._weigh(fits, r, int(outcomes.event[r].sum()))
-            if failed:
-                notes[replica] = f"left out, as a fit failed: {', '.join(failed)}"
+            shares, failed = self._weigh(fits, r, int(outcomes.event[r].sum()), outcomes.causes)
+            if reasons := [*unable, *([f"a fit failed: {', '.join(failed)}"] if failed else [])]:
+                notes.setdefault(replica, f"left out, as {'; '.join(reasons)}")
             if shares and len(self._members) > 1:
                 chosen[replica] = {name: round(share, 4) for name, share in shares.items()}
         return Mixture(
@@ -127,6 +140,8 @@ class Ensemble(CompositeModel):
             [fit.weights for fit in fits],
             event_time_anchors(outcomes, MOST_QUANTILE_ANCHORS),
             outcomes.kaplan_meier,
+            outcomes.aalen_johansen if outcomes.causes > 1 else (),
+            "entry" in traits,
             interp=self.interp,
             notes=notes,
             chosen=chosen,
@@ -141,15 +156,16 @@ class Ensemble(CompositeModel):
         owners, folds = [], []
         for r in (r for r in splits if rule.admits(stack.widths[r])):
             for split in splits[r]:
-                rows = thinned(split.train, rule.most_rows, stack.cohort.event, split.replica)
+                rows = thinned(split.train, rule.most_rows, stack.cohort.cause, split.replica)
                 owners.append(r)
                 folds.append(replace(split, train=rows))
         preprocessors = [stack.preprocessors[r] for r in owners]  # so all read the same features
         for group, inner in inner_stacks(model, stack, folds, preprocessors, training):
-            fitted, owner = model.learn(inner, training.for_members()), np.take(owners, group)
+            fitted = model.learn_causes(inner, training.for_members())
+            owner = np.take(owners, group)
             observed = held_out_observed(stack, inner, owner)
-            survival = _survival(fitted, fitted.predict(inner.val), observed.grid)
-            padded = weighted_errors(survival, observed)
+            by_cause = _read(fitted, fitted.predict(inner.val), observed.grid, observed.entry)
+            padded = np.hstack([*map(weighted_errors, by_cause, observed.by_cause, strict=True)])
             errors = [
                 each[:, :size].ravel() for each, size in zip(padded, observed.sizes, strict=True)
             ]
@@ -157,7 +173,7 @@ class Ensemble(CompositeModel):
             yield _MemberFit(name, part, inner.replicas, errors, np.zeros(len(owner)))
 
     def _weigh(
-        self, fits: list[_MemberFit], owner: int, events: int
+        self, fits: list[_MemberFit], owner: int, events: int, causes: int
     ) -> tuple[dict[str, float], list[str]]:
         """Set the weights of one replica's fits. Give the members' shares, and who failed."""
         by_fold: dict[str, dict[int, Floats]] = defaultdict(dict)
@@ -175,7 +191,7 @@ class Ensemble(CompositeModel):
 
         stacked = np.array(list(sound.values()))
         # In units of one row's squared error, each choice made on these rows flatters by 2.
-        per_row = np.square(stacked).sum(axis=1).min() / (stacked.shape[1] / GRID_TIMES)
+        per_row = np.square(stacked).sum(axis=1).min() / (stacked.shape[1] / GRID_TIMES / causes)
         choices = [len(by_fold[name]) if self._members[name].stops_early else 0 for name in sound]
         best = least_squares_weights(stacked / np.sqrt(per_row + 1e-12), 2.0 * np.array(choices))
         shrunk = (events * best + self.shrinkage / len(sound)) / (events + self.shrinkage)
@@ -187,25 +203,38 @@ class Ensemble(CompositeModel):
 
 @dataclass(frozen=True, eq=False)
 class Mixture(Fitted):
-    """The weighted mean of some fits' curves."""
+    """The weighted mean of some fits' curves.
+
+    Under delayed entry it is the mean of their hazards. Otherwise what each fit makes of the
+    earliest times, when few were at risk, would set its weight for all who enter later.
+    """
 
     parts: list[InnerFit]
     weights: list[Floats]  # for each part, one for each of its replicas
     anchor_times: Floats
     population: Steps
+    populations: tuple[Steps, ...] = ()  # of each cause, if several compete
+    averages_hazards: bool = False
 
     def predict(self, subjects: Subjects) -> Curves:
-        table = np.zeros((*self.anchor_times.shape, subjects.features.shape[1]))
+        anchors, populations = self.anchor_times, self.populations or (self.population,)
+        tables = np.zeros((len(populations), *anchors.shape, subjects.features.shape[1]))
         for part, weights in zip(self.parts, self.weights, strict=True):
             curves = part.predict(subjects)
             for k in np.flatnonzero(weights):
                 r = part.owner[k]
-                survival = _survival(part.model, curves[k : k + 1], self.anchor_times[r : r + 1])[0]
-                table[r] += np.multiply(survival, weights[k], out=survival)
-        total = table[:, :1].copy()  # of the weights: 1 but for rounding, or 0 with no member
+                values = _read(part.model, curves[k : k + 1], anchors[r : r + 1])
+                if self.averages_hazards:
+                    values[:, :, 1:] = np.maximum(1 - interval_risks(values), LEAST_LEFT)
+                tables[:, r] += np.multiply(values, weights[k], out=values)[:, 0]
+        total = tables[:, :, :1].copy()  # of the weights: 1 but for rounding, or 0 with no member
         with np.errstate(invalid="ignore"):
-            table /= total
-        return TabulatedCurves(self.anchor_times, self.population, table)
+            tables /= total
+        if not self.averages_hazards:
+            return tabulated(anchors, self.population, populations, tables)
+        first, *others = (TabulatedCurves(anchors, self.population, t) for t in tables.cumprod(2))
+        combine = Combiner(anchors, self.population, populations)
+        return combine([first, *others], "step") if others else first
 
 
 def least_squares_weights(errors: Floats, cost: Floats) -> Floats:
@@ -222,6 +251,8 @@ def least_squares_weights(errors: Floats, cost: Floats) -> Floats:
     ).x.clip(0)
 
 
-def _survival(model: Fitted, curves: Curves, times: Floats) -> Floats:
-    """By the model's own interpolator, and flat past its last anchor, (R, T, n)."""
-    return curves.at(np.minimum(times, curves.anchors[:, -1:]), BUILT_IN[model.interp])
+def _read(model: Fitted, curves: Curves, times: Floats, start: Floats | None = None) -> Floats:
+    """`read_from` by the model's own interpolator, and flat past its last anchor, (K, R, T, n)."""
+    return read_from(
+        curves, start, np.minimum(times, curves.anchors[:, -1:]), BUILT_IN[model.interp]
+    )

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from survlab.arrays import Floats
-from survlab.curves import Outcomes
 from survlab.curves.placement import event_time_anchors
 from survlab.data.stack import Stack
 from survlab.data.training_rows import TrainingRows
 from survlab.errors import CannotFitError, SurvlabError, first_line
-from survlab.metrics.concordance import Pairs, harrell_c
+from survlab.metrics.concordance import harrell_c
 from survlab.models.base import Fitted, SurvivalModel, Training
 from survlab.models.per_replica import CurveFit, CurveModel, ScoreModel
 from survlab.models.scorers import Scorer
@@ -88,9 +87,7 @@ class CurveEstimator(Estimator, CurveModel):
             estimator.predict_survival_function(train.x[:1, columns])
         except (ValueError, NotImplementedError) as error:  # as Coxnet's with no baseline
             raise _NoCurvesError from error
-        anchors = event_time_anchors(Outcomes(train.time[None], train.event[None]), _MOST_ANCHORS)[
-            0
-        ]
+        anchors = event_time_anchors(train.outcomes, _MOST_ANCHORS)[0]
 
         def survival(x: Floats) -> Floats:
             table = np.ones((len(x), len(anchors)))
@@ -117,8 +114,7 @@ class ScoreEstimator(Estimator, ScoreModel):
         def predicted(x: Floats) -> Floats:
             return np.asarray(estimator.predict(x[:, columns]), float).reshape(len(x))
 
-        pairs = Pairs.count(predicted(train.x)[None], train.cohort.outcomes([train.rows]))
-        sign = -1 if harrell_c(pairs)[0] < 0.5 else 1
+        sign = -1 if harrell_c(predicted(train.x)[None], train.outcomes)[0] < 0.5 else 1
         return lambda x: sign * predicted(x)
 
 

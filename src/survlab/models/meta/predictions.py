@@ -1,6 +1,7 @@
 """`model=predictions`: curves that were made elsewhere, scored like any model's."""
 
 import hashlib
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,7 @@ from pydantic import ConfigDict, validate_call
 
 from survlab.arrays import SAME_TIME, Ints
 from survlab.curves import Curves, Steps, TabulatedCurves
+from survlab.curves.traits import Trait
 from survlab.data.cohort import Cohort
 from survlab.data.prediction_file import read_predictions
 from survlab.data.screening import Screen
@@ -59,6 +61,10 @@ class Predictions(SurvivalModel):
                     f"{self.path}: the curves of replica {split.replica} end at "
                     f"{curves.columns[-1]:g}, but scores need them up to {needed:g}."
                 )
+
+    def unhonoured(self, traits: Collection[Trait]) -> list[Trait]:
+        """Weights and strata were the other program's to honour. The file has no causes."""
+        return [trait for trait in traits if trait == "causes"]
 
     def check_savable(self) -> None:
         raise SurvlabError("model=predictions knows only its file's rows, and cannot be saved.")

@@ -2,17 +2,20 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pydantic
 
-from survlab.arrays import Floats, Ints, pad
+from survlab.arrays import Bools, Floats, Ints, pad
 from survlab.curves import Curves, Steps
+from survlab.curves.incidences import Incidences
 from survlab.curves.interpolators import BUILT_IN
+from survlab.curves.traits import Trait
 from survlab.data.cohort import Cohort
 from survlab.data.encoding import Preprocessor
 from survlab.data.screening import Screen, fit_preprocessor
@@ -74,7 +77,10 @@ class Tuned(CompositeModel):
 
     The first trial is the model as configured; Optuna's TPE draws the rest in rounds. A round's
     candidates that differ only in what a network's replicas can differ in train as one stack.
+    With competing risks, the metric is its mean over the causes.
     """
+
+    honours = ("causes",)
 
     def __init__(
         self,
@@ -101,6 +107,9 @@ class Tuned(CompositeModel):
     def needs_validation(self, is_monitored: bool) -> bool:
         return self._usual.needs_validation(is_monitored)
 
+    def unhonoured(self, traits: Collection[Trait]) -> list[Trait]:
+        return self._usual.unhonoured(traits)
+
     def check(self, cohort: Cohort, draw: DrawSplits, screen: Screen | None) -> None:
         self._usual.check(cohort, draw, screen)
 
@@ -115,13 +124,14 @@ class Tuned(CompositeModel):
         fits = [_Fit(r, best[r], split, stack.preprocessors[r]) for r, split in enumerate(splits)]
         parts, notes, chosen = [], {}, {}
         for group, model, inner in self._stacks(stack, fits, training):
-            fitted = model.learn(inner, training.for_members())
+            fitted = model.learn_causes(inner, training.for_members())
             parts.append(InnerFit(fitted, _owners(group), inner.train.width))
             notes.update(fitted.notes)
             for fit in group:
                 chosen[fit.split.replica] = fit.values | fitted.chosen.get(fit.split.replica, {})
-        population = stack.train.outcomes.kaplan_meier
-        return TunedFits(parts, population, interp=self.interp, notes=notes, chosen=chosen)
+        train = stack.train.outcomes
+        populations = train.kaplan_meier, train.aalen_johansen if train.causes > 1 else ()
+        return TunedFits(parts, *populations, interp=self.interp, notes=notes, chosen=chosen)
 
     def _search(self, stack: Stack, training: Training) -> list[Values]:
         import optuna
@@ -174,10 +184,10 @@ class Tuned(CompositeModel):
         for group, model, inner in self._stacks(stack, fits, training):
             values = np.full(len(group), np.nan)
             with suppress(TooFewEventsError):
-                curves = model.learn(inner, training.for_members()).predict(inner.val)
+                curves = model.learn_causes(inner, training.for_members()).predict(inner.val)
                 observed = held_out_observed(stack, inner, _owners(group))
                 scores = score(curves, observed, {"": BUILT_IN[model.interp]}, [self.metric])
-                values = scores.values[:, 0, 0]
+                values = scores.values[:, :, 0, 0].mean(axis=1)
             for fit, value in zip(group, values, strict=True):
                 losses[fit.owner, fit.trial].append(sign * value)
         return losses
@@ -210,6 +220,7 @@ class TunedFits(Fitted):
 
     parts: list[InnerFit]
     population: Steps
+    populations: tuple[Steps, ...] = ()  # of each cause, if several compete
 
     def predict(self, subjects: Subjects) -> Curves:
         each = np.empty(len(subjects.features), object)
@@ -218,6 +229,8 @@ class TunedFits(Fitted):
             for k, r in enumerate(part.owner):
                 each[r] = curves[k : k + 1]
         anchors = pad([curves.anchors[0] for curves in each], repeat_last=True)
+        if self.populations:
+            return _JoinedIncidences(anchors, self.population, self.populations, each)
         return _Joined(anchors, self.population, each)
 
 
@@ -261,3 +274,17 @@ class _Joined(Curves):
     def _with(self, index: Ints) -> Iterator[tuple[Curves, Ints]]:
         for curves, part in zip(self.each, index, strict=True):
             yield curves, np.minimum(part, curves.anchors.shape[1] - 1)[None]
+
+
+@dataclass(frozen=True, eq=False)
+class _JoinedIncidences(Incidences):
+    each: np.ndarray  # (R,), of incidences of one replica
+
+    @cached_property
+    def tables(self) -> Sequence[Floats]:
+        anchors = np.arange(self.anchors.shape[1])
+        by_replica = [np.take(curves.tables, anchors, axis=2, mode="clip") for curves in self.each]
+        return [*np.concatenate(by_replica, axis=1)]
+
+    def has_diverged(self) -> Bools:
+        return np.concatenate([curves.has_diverged() for curves in self.each])

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Hashable, Mapping
-from copy import copy
+from copy import copy, deepcopy
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
@@ -13,6 +13,7 @@ from pydantic import Field, validate_call
 
 from survlab.arrays import Floats, without_rounding_noise
 from survlab.curves import Curves, Outcomes, Steps
+from survlab.curves.traits import Trait
 from survlab.data.cohort import Cohort
 from survlab.data.encoding import Preprocessor
 from survlab.data.row_arrays import RowArrays
@@ -44,8 +45,12 @@ class NeuralModel(SurvivalModel):
     `prepare` and `finish` are called on a copy, and may store what they learn on it.
     """
 
-    outputs: int  # per subject
-    population: Steps  # the training rows' Kaplan-Meier curve, set before `prepare`
+    outputs: int  # per subject and cause
+    loss_is_per_event = False  # rather than per subject
+    # These are set before `prepare`.
+    population: Steps  # the training rows' Kaplan-Meier curve
+    causes = 1  # more only if it `honours` them
+    traits: tuple[Trait, ...] = ()  # the cohort's
     network: TrainedNetwork  # set before `finish`
     varied: Mapping[str, Floats] | None = None  # see `stackable`
 
@@ -90,7 +95,7 @@ class NeuralModel(SurvivalModel):
     def loss(self, outputs: torch.Tensor, labels: Any) -> torch.Tensor:
         """Each replica's loss (R,), from `outputs` (R, outputs, b) and `labels` (R, C, b).
 
-        Subjects come latest first.
+        Subjects come latest first, one stratum after another.
         """
 
     def finish(self, train: Subset) -> None:
@@ -105,15 +110,26 @@ class NeuralModel(SurvivalModel):
     def learn(self, stack: Stack, training: Training) -> Fitted:
         return training.fit_network(self, stack)
 
+    def learn_causes(self, stack: Stack, training: Training) -> Fitted:
+        """One network serves all causes, with a head for each if need be."""
+        return self.learn(stack, training)
+
+    def prepared(self, train: Outcomes, traits: tuple[Trait, ...]) -> Self:
+        """A copy that is ready for these training rows."""
+        head = deepcopy(self)
+        head.population, head.causes, head.traits = train.kaplan_meier, train.causes, traits
+        head.prepare(train)
+        return head
+
     def new_network(self, stack: Stack) -> Network:
         """For `stack`, at its initial weights."""
         cohort = stack.cohort
         inputs = Inputs(stack.train.width, arrays=cohort.arrays and cohort.arrays.kind)
         if self.encoder:
             inputs = Inputs.of(cohort, stack.preprocessors[0])
-        count = len(stack.splits)
+        count, outputs = len(stack.splits), self.outputs * cohort.causes
         network = Network(
-            Layout(count, inputs, self.outputs, self.hidden, self.activation, self.encoder)
+            Layout(count, inputs, outputs, self.hidden, self.activation, self.encoder)
         )
         network.initialise(stack.replicas, stack.widths, self.weight_seed)
         if isinstance(network.encoder, StackedCopies):
@@ -134,7 +150,11 @@ class NeuralModel(SurvivalModel):
         return torch.from_numpy(without_rounding_noise(self.network(features, arrays).numpy()))
 
     def curves_of(self, subjects: Subjects) -> Curves:
-        return self.curves(self.predict_outputs(subjects.features, subjects.arrays))
+        return self.curves_for(self.predict_outputs(subjects.features, subjects.arrays), subjects)
+
+    def curves_for(self, outputs: torch.Tensor, subjects: Subjects) -> Curves:
+        """`curves`, for a head that also needs the subjects' strata."""
+        return self.curves(outputs)
 
     def for_saving(self) -> Self:
         """Once it is trained, it has no use for its scheduler."""
@@ -190,7 +210,7 @@ class NeuralModel(SurvivalModel):
             units = [array_size + preprocessor.width, *self.hidden, self.outputs]
             weights = 4 * sum(fan_in * out for fan_in, out in pairwise(units))
             per_row = 16 * sum(self.hidden)
-        of_outputs = 40 * self.outputs * max(batch, len(split.val), len(split.test))
+        of_outputs = 40 * self.outputs * cohort.causes * max(batch, len(split.val), len(split.test))
         return 6 * weights + batch * (per_row + 8 * array_size) + of_outputs
 
     def check(self, cohort: Cohort, draw: DrawSplits, screen: Screen | None) -> None:

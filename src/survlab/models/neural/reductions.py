@@ -6,12 +6,12 @@ Tensors = tuple[torch.Tensor, ...]
 
 
 def shares(counted: torch.Tensor) -> torch.Tensor:
-    """The weights of a mean over the 0/1 mask `counted` (R, K, b); zero if it marks nobody."""
-    return counted / counted.sum(dim=(1, 2), keepdim=True).clamp_min(1)
+    """The weights of a mean by `counted` (R, K, b), a mask or weights; zero if it has nobody."""
+    return counted / counted.sum(dim=(1, 2), keepdim=True).clamp_min(1e-12)
 
 
 def mean_over_subjects(losses: torch.Tensor, counted: torch.Tensor) -> torch.Tensor:
-    """The sum of `losses` (R, b) over the 0/1 mask `counted`, divided by its size or by 1."""
+    """The mean of `losses` (R, b) by `counted`, a mask or weights; zero if it has nobody."""
     return (losses * shares(counted[:, None])[:, 0]).sum(dim=1)
 
 

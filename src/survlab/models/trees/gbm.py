@@ -13,7 +13,6 @@ from survlab.models.per_replica import RiskModel, ScoreModel
 from survlab.models.ranges import Count, Positive
 from survlab.models.scorers import Linear, Scorer
 from survlab.models.trees.tree_sum import TreeSum
-from survlab.regression.likelihood import RiskSets
 
 _MOST_COLUMNS_PER_TREE = 200
 _FIXED = {
@@ -35,6 +34,8 @@ class BoostedTrees(ScoreModel):
     of the trees is then a sound log risk as it stands, and is not calibrated on inner folds.
     """
 
+    honours = ("entry", "weights", "strata")
+
     @validate_call
     def __init__(
         self,
@@ -55,7 +56,7 @@ class BoostedTrees(ScoreModel):
     def fit_scorer(self, train: TrainingRows) -> Scorer:
         import lightgbm  # here, so that a saved model loads a second sooner
 
-        risk_sets = RiskSets(train.time, train.event)
+        risk_sets = train.risk_sets()
 
         def derivatives(log_risk: Floats, _: object) -> tuple[Floats, Floats]:
             # The expected events bound the second derivative, so a step never overshoots.
@@ -78,7 +79,7 @@ class BoostedTrees(ScoreModel):
             return Linear(np.zeros(train.x.shape[1]))  # too few rows for any split
         stopping: dict[str, Any] = {}
         if self.patience and train.val is not None:
-            val = RiskSets(train.cohort.time[train.val], train.cohort.event[train.val])
+            val = train.cohort.risk_sets(train.val)
             stopping = {
                 "valid_sets": [data.create_valid(train.encode(train.val), val.event)],
                 "feval": lambda log_risk, _: ("likelihood", val.at(log_risk).value, True),

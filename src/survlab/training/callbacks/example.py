@@ -10,7 +10,6 @@ from pytorch_lightning import Callback, Trainer
 from survlab.curves import Interpolator
 from survlab.data.description import CURVE_POINTS
 from survlab.data.subjects import Subjects
-from survlab.metrics.scoring import has_diverged
 from survlab.models.intervals import IntervalModel
 
 
@@ -30,8 +29,10 @@ class ExampleCurves(Callback):
             return
         average = torch.zeros(len(stack.splits), 1, stack.train.width)
         average[0, 0, : stack.widths[0]] = torch.from_numpy(stack.training_rows(0).x.mean(axis=0))
-        curves = pl_module.fitted.predict(Subjects(average))[:1]
-        if has_diverged(curves).any():  # or it could not be fitted
+        curves = pl_module.fitted.predict(
+            Subjects(average, stratum=np.zeros((len(average), 1), np.intp))
+        )[:1]
+        if curves.has_diverged().any():  # or it could not be fitted
             return
         times = np.linspace(0, curves.anchors[0, -1], CURVE_POINTS)[None]
         brackets = curves.bracket(times)

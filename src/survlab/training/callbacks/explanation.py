@@ -62,7 +62,7 @@ def _columns(stack: Stack) -> dict[int, str]:
     chosen = np.arange(len(design.columns))
     if len(chosen) > MOST_COLUMNS:
         train = stack.training_rows(0)
-        best_first = np.argsort(-score_statistics(train.x, train.time, train.event))
+        best_first = np.argsort(-score_statistics(train.x, train.outcomes))
         columns = design.column[train.preprocessor.positions(design)]
         chosen = pd.unique(columns[best_first])[:MOST_COLUMNS]
     return {int(column): design.columns[column] for column in chosen}

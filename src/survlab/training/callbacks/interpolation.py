@@ -17,7 +17,7 @@ from survlab.errors import SurvlabError, unknown_name
 from survlab.metrics import Observed
 from survlab.metrics.blocks import score_rows
 from survlab.metrics.custom import chosen_metrics
-from survlab.metrics.scoring import DIVERGED, Metric, Scores
+from survlab.metrics.scoring import DIVERGED, Metric, Scores, metrics_for
 from survlab.training.settings import check_monitors
 
 Columns = dict[str, np.ndarray]
@@ -29,6 +29,8 @@ class InterpolationCallback(Callback):
     Each key holds the mean over the splits, and with several `test/km/ibs_sd` has their standard
     deviation. With `every=k` it also logs `val/...` after each k-th training epoch. Those can be
     monitored: their grid and censoring weights owe nothing to the test rows.
+
+    With competing risks those keys are means over the causes, and `test/km/ibs/<cause>` has each.
     """
 
     logs = True
@@ -47,12 +49,13 @@ class InterpolationCallback(Callback):
 
     @property
     def results(self) -> pd.DataFrame:
-        """A row per split, subset and interpolator, with a column per metric."""
+        """A row per split, subset, cause and interpolator, with a column per metric."""
         parts = [*self._tables.values()]
         names = parts[0] if parts else ()
         return pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in names})
 
     def setup(self, trainer: Trainer, pl_module: Any, stage: str) -> None:
+        self.metrics = metrics_for(self.metrics, pl_module.stack.cohort.traits)
         if stage == "fit":
             callbacks = trainer.callbacks  # type: ignore[attr-defined]
             if check_monitors(callbacks, self.interpolators, self.metrics) and not self.every:
@@ -82,7 +85,8 @@ class InterpolationCallback(Callback):
             self.metrics,
         )
         if self.logs:
-            summary = summarised(subset, scores.values, self.interpolators, self.metrics)
+            causes = module.stack.cohort.origin.causes
+            summary = summarised(subset, scores.values, causes, self.interpolators, self.metrics)
             module.log_dict(summary, batch_size=1)
         return scores
 
@@ -96,6 +100,7 @@ class InterpolationCallback(Callback):
         chosen = [fitted.chosen.get(replica) for replica in stack.replicas]
         self._tables[subset, stack.replicas[0]] = score_columns(
             scores,
+            stack.cohort.origin.causes,
             self.interpolators,
             self.metrics,
             replica=stack.replicas,
@@ -114,28 +119,42 @@ class JobScores(InterpolationCallback):
 
 
 def summarised(
-    subset: str, values: Floats, interpolators: Iterable[str], metrics: Iterable[str]
+    subset: str,
+    values: Floats,
+    causes: Sequence[str],
+    interpolators: Iterable[str],
+    metrics: Iterable[str],
 ) -> dict[str, float]:
-    """By key, the mean and the deviation of `values` (R, interpolators, metrics) where defined."""
+    """By key, the mean and the deviation of `values` (R, K, interpolators, metrics) if defined."""
     keys = [f"{subset}/{interp}/{metric}" for interp in interpolators for metric in metrics]
-    table = pd.DataFrame(values.reshape(len(values), -1), columns=keys)
+    parts = {"": values.mean(axis=1)} | {f"/{name}": values[:, k] for k, name in enumerate(causes)}
+    table = pd.DataFrame(
+        np.hstack([part.reshape(len(values), -1) for part in parts.values()]),
+        columns=[key + ending for ending in parts for key in keys],
+    )
     deviations = table.std().add_suffix("_sd").to_dict() if len(values) > 1 else {}
     return table.mean().to_dict() | deviations
 
 
 def score_columns(
     scores: Scores,
+    causes: Sequence[str],
     interpolators: Mapping[str, Interpolator],
     metrics: Mapping[str, Metric],
     **per_replica: Sequence | np.ndarray,
 ) -> Columns:
-    """`scores` as a row per replica and interpolator, beside the columns `per_replica`."""
-    repeated = {
-        name: np.repeat(np.asarray(column), len(interpolators))
-        for name, column in {**per_replica, "note": np.array(scores.notes, object)}.items()
+    """`scores` as a row per replica, cause and interpolator, beside the columns `per_replica`.
+
+    With one cause, there is no column for it.
+    """
+    replica, cause, interp = np.indices(scores.values.shape[:3]).reshape(3, -1)
+    per_replica["note"] = np.array(scores.notes, object)
+    return {
+        **({"cause": np.array(causes, object)[cause]} if causes else {}),
+        "interp": np.array([*interpolators])[interp],
+        **dict(zip(metrics, scores.values.reshape(-1, len(metrics)).T, strict=True)),
+        **{name: np.asarray(column)[replica] for name, column in per_replica.items()},
     }
-    values = dict(zip(metrics, scores.values.reshape(-1, len(metrics)).T, strict=True))
-    return {"interp": np.tile([*interpolators], len(scores.values)), **values, **repeated}
 
 
 def _chosen_interpolators(chosen: Any) -> dict[str, Interpolator]:

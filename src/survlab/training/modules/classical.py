@@ -28,7 +28,7 @@ class ClassicalModule(SurvivalModule):
         return self._fitted
 
     def training_step(self, rows: Subset, *_: object) -> None:
-        self._fitted = self._fitted or self.model.learn(self.stack, self._training)
+        self._fitted = self._fitted or self.model.learn_causes(self.stack, self._training)
         self.trainer.should_stop = True
 
     def configure_optimizers(self) -> None:

@@ -23,6 +23,7 @@ from survlab.models.neural.optimisation import (
     make_scheduler,
     unset_length_arguments,
 )
+from survlab.models.neural.per_cause import head_for
 from survlab.models.neural.trained import TrainedNetwork
 from survlab.training.batches import Batch
 from survlab.training.callbacks.stopping import ReplicaEarlyStopping
@@ -82,9 +83,7 @@ class NetworkModule(SurvivalModule):
         super().bind(data)
         stack = data.stack
         if not hasattr(self, "head"):
-            self.head = deepcopy(self.model)
-            self.head.population = stack.train.outcomes.kaplan_meier
-            self.head.prepare(stack.train.outcomes)
+            self.head = head_for(self.model, stack)
         if not hasattr(self, "network"):
             self.network = self.head.new_network(stack)
         self._latest_losses = defaultdict(partial(np.full, len(stack.splits), np.nan))

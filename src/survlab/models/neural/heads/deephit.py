@@ -1,22 +1,19 @@
-"""DeepHit for a single event (Lee et al., 2018)."""
+"""DeepHit (Lee et al., 2018)."""
 
 from typing import Annotated, Any
 
 import torch
 from pydantic import Field, validate_call
 
-from survlab.models.discrete import (
-    DiscreteModel,
-    append_zero,
-    negative_log_likelihood,
-)
+from survlab.models.discrete import DiscreteModel, append_zero
 from survlab.models.intervals import past
-from survlab.models.neural import Tensors
 from survlab.models.ranges import Finite
 
 
 class DeepHit(DiscreteModel):
-    """A softmax over the intervals, trained on α·likelihood + (1 - α)·ranking as in pycox."""
+    """One softmax over causes and intervals, trained on α·likelihood + (1 - α)·ranking."""
+
+    honours = ("causes", "entry", "weights")
 
     @validate_call
     def __init__(
@@ -31,22 +28,29 @@ class DeepHit(DiscreteModel):
     def mass(self, outputs: torch.Tensor) -> torch.Tensor:
         return append_zero(outputs).softmax(dim=1)
 
-    def for_batches(self, labels: torch.Tensor) -> Tensors:
-        """The likelihood's; then by interval the cases and the controls. α is in the weights."""
-        possible, weight = super().for_batches(labels)
-        interval, _, censored, _ = labels.chunk(4, dim=1)
-        pair_weight = (1 - censored).mul_(weight.square()).mul_(1 - self.alpha)
-        cases = torch.zeros_like(possible).scatter_(1, interval.long(), pair_weight)
-        controls = past(interval, self.outputs + 1).neg_().clamp_(0, 1)
-        return possible, self.alpha * weight, cases, controls
+    def for_batches(self, labels: torch.Tensor) -> Any:
+        """The likelihood's; then the cases and the controls, (R, K, B, b). α is in the weights."""
+        counted = super().for_batches(labels)
+        interval, (censored, weight, *entry) = (
+            labels[:, :1],
+            labels[:, self.causes + 1 :].split(1, 1),
+        )
+        pair_weight = (1 - censored).mul_(counted.weight.square() / weight.clamp_min(1e-12))
+        cases = counted.possible[:, :-1] * pair_weight.mul_(1 - self.alpha)
+        controls = past(interval, self.outputs).neg_().clamp_(0, 1).mul_(weight)
+        if entry:
+            controls *= past(entry[0], self.outputs) >= 0
+        counted = counted._replace(weight=self.alpha * counted.weight)
+        return counted, cases.unflatten(1, (self.causes, -1)), controls[:, None]
 
-    def loss(self, outputs: torch.Tensor, labels: Tensors) -> torch.Tensor:
-        """The ranking term is Σ exp((s_k(i) - s_k(j)) / σ) / b², with s_k at interval k's end.
+    def loss(self, outputs: torch.Tensor, labels: Any) -> torch.Tensor:
+        """The ranking term is Σ w_i·w_j·exp((F_k(j) - F_k(i)) / σ) / (Σw)².
 
-        The sum is over pairs in which i has its event in interval k and j is known to be
-        event-free at its end. It factorises for each k, so no b-by-b matrix is needed.
+        The sum is over pairs in which i has its event in interval k, and j has entered and is
+        known to be event-free at its end. F_k is the incidence of i's cause by then. It factorises
+        for each cause and k, so no b-by-b matrix is needed.
         """
-        (possible, weight, cases, controls), mass = labels, self.mass(outputs)
-        odds = (mass.cumsum(dim=1) * (-1 / self.sigma)).exp()  # exp(s_k/σ), but for a constant
-        ranking = ((cases * odds).sum(dim=2) * (controls / odds).sum(dim=2)).sum(dim=1)
-        return negative_log_likelihood(mass, possible, weight) + ranking
+        (counted, cases, controls), mass = labels, self.mass(outputs)
+        odds = (mass[:, :-1].view(cases.shape).cumsum(dim=2) * (-1 / self.sigma)).exp()
+        ranking = ((cases * odds).sum(dim=3) * (controls / odds).sum(dim=3)).sum(dim=(1, 2))
+        return counted.negative_log_likelihood(mass) + ranking

@@ -29,6 +29,8 @@ class ShapedHazard(CoxNetwork):
     by η_k; so the baseline never lags behind the weights, and one interval is a Cox model.
     """
 
+    honours = ("entry", "weights")
+
     @validate_call
     def __init__(self, anchors: AnchorCount = 5, **training: Any) -> None:
         super().__init__(**training)
@@ -45,11 +47,10 @@ class ShapedHazard(CoxNetwork):
         events = (time[event] for time, event in zip(train.time, train.event, strict=True))
         self.edges = np.array([np.quantile(t, shares, method="inverted_cdf") for t in events])
 
-    def labels(self, outcomes: Outcomes) -> list[NDArray]:
-        """The rank of the time; then for each interval, whether the event fell in it."""
-        rank, event = super().labels(outcomes)
+    def events(self, outcomes: Outcomes) -> list[NDArray]:
+        """For each interval, whether the event fell in it."""
         interval = count_before(self.edges, outcomes.time)
-        return [rank, *(event & (interval == j) for j in range(self.intervals))]
+        return [outcomes.event & (interval == j) for j in range(self.intervals)]
 
     def log_risks(self, outputs: torch.Tensor) -> torch.Tensor:
         """η, (R, B, n)."""

@@ -18,6 +18,7 @@ with warnings.catch_warnings(action="ignore", category=FutureWarning):  # its to
 # Bounds that no sound fit reaches. They keep one wild subject from making the gradient infinite.
 _LARGEST_LOG_SHAPE = 10
 _LARGEST_LOG_HAZARD = 20
+_LOG_OF_ZERO = -1e20  # finite, or its gradient would be NaN
 
 
 class Weibull(NeuralModel):
@@ -28,29 +29,37 @@ class Weibull(NeuralModel):
     """
 
     outputs = 2
+    honours = ("entry", "weights")
 
     def prepare(self, train: Outcomes) -> None:
         self.anchor_times = event_time_anchors(train, MOST_QUANTILE_ANCHORS)
         self.time_unit = (train.time.sum(axis=1) / train.event.sum(axis=1))[:, None]
 
     def labels(self, outcomes: Outcomes) -> list[NDArray]:
-        real = outcomes.time > 0
-        return [np.where(real, outcomes.time / self.time_unit, 1), outcomes.event, real]
+        """The time, the event and the weight; and under delayed entry, log(entry / time)."""
+        time = np.where(outcomes.time > 0, outcomes.time, self.time_unit)
+        labels = [time / self.time_unit, outcomes.event, outcomes.weight]
+        if "entry" in self.traits:
+            never = np.full(time.shape, _LOG_OF_ZERO)
+            labels.append(np.log(outcomes.entry / time, out=never, where=outcomes.entry > 0))
+        return labels
 
     def loss(self, outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        """H(t) - event·log h(t).
+        """H(t) - H(entry) - event·log h(t).
 
         torchsurv's own loss sums over everything that it is given, so each subject's term is
         built from its log hazard, with H(t) = h(t)·t/ρ.
         """
-        time, event, real = labels.unbind(1)
+        time, event, weight, *entry = labels.unbind(1)
         log_scale, log_shape = _parameters(outputs)
         flat = torch.stack([log_scale.flatten(), log_shape.flatten()], dim=1)
         log_h = log_hazard(flat, time.flatten(), respective_times=True).view_as(time)
         log_cumulative = log_h + time.log() - log_shape
         capped = log_cumulative.clamp_max(_LARGEST_LOG_HAZARD)
         cumulative = capped.exp() * (1 + (log_cumulative - capped))  # linear past the cap
-        return mean_over_subjects(cumulative - event * log_h, real)
+        if entry:
+            cumulative = -cumulative * (log_shape.exp() * entry[0]).expm1()
+        return mean_over_subjects(cumulative - event * log_h, weight)
 
     def curves(self, outputs: torch.Tensor) -> Curves:
         log_scale, log_shape = (part.numpy() for part in _parameters(outputs))
