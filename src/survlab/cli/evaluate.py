@@ -32,7 +32,7 @@ def run(arguments: Sequence[str]) -> None:
     from survlab.data.description import cause_warnings, outcome_summary
     from survlab.predictor.evaluation import Evaluation
     from survlab.predictor.predictor import load
-    from survlab.report.pages.model import write_evaluation_page
+    from survlab.report.pages.evaluation import write_evaluation_page
 
     folder = Path(options["out"]).expanduser() / "report"
     check_writable(folder, f"out={options['out']}")
