@@ -69,7 +69,7 @@ class SubdistributionAtRisk(AtRisk):
 
     def __init__(self, time: Floats, event: Bools, competing: Bools, weight: Floats) -> None:
         super().__init__(time, event)
-        is_censored = ~event & ~competing
+        self.is_censored = is_censored = ~event & ~competing
         self.censoring = AtRisk(time, is_censored)
         curve = np.append(1, np.cumprod(1 - self.censoring.hazards(is_censored, weight)))
         self.uncensored = curve[self.censoring.times.searchsorted(self.times)]  # G(t-), (m,)

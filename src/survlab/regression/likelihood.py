@@ -36,6 +36,8 @@ class RiskSets:
         self.weight = np.ones(len(time)) if weight is None else weight
         self.event = event * self.weight
         if competing is not None and competing.any():
+            if any(part is not None and part.any() for part in (entry, stratum)):
+                raise ValueError("Fine and Gray's likelihood takes no entry times or strata")
             self.at_risk: AtRisk = SubdistributionAtRisk(time, event, competing, self.weight)
         else:
             self.at_risk = AtRisk(time, event, entry, stratum)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from survlab.arrays import Floats, Ints
-from survlab.regression.likelihood import Likelihood, RiskSets
+from survlab.regression.likelihood import RiskSets
 
 # Where a column separates the events, the likelihood has no maximum and the steps run out.
 _MOST_STEPS = 30
@@ -32,14 +32,6 @@ def fit_cox(x: Floats, risk_sets: RiskSets) -> CoxFit:
     best = risk_sets.at(x @ coefficients)
     errors[kept] = np.sqrt(np.linalg.pinv(best.information(x[:, kept]), hermitian=True).diagonal())
     return CoxFit(coefficients, errors, best.value, np.flatnonzero(np.isnan(errors)))
-
-
-def clustered_errors(x: Floats, fitted: Likelihood, cluster: Ints) -> Floats:
-    """Lin and Wei's sandwich standard errors (p,), for rows that are not independent."""
-    x = x - x.mean(axis=0)
-    scores = np.zeros((cluster.max() + 1, x.shape[1]))
-    np.add.at(scores, cluster, fitted.score_residuals(x))
-    return np.linalg.norm(scores @ np.linalg.pinv(fitted.information(x), hermitian=True), axis=0)
 
 
 def maximise(
