@@ -22,7 +22,8 @@ from survlab.report.leaderboard import (
     ranking,
 )
 from survlab.report.learners import learner_figures, learner_table
-from survlab.report.pages.explanations import importance_table, ratio_table
+from survlab.report.pages.effects import ratio_table
+from survlab.report.pages.explanations import importance_table
 from survlab.report.pages.page import Picture, Section, drawing, write_page
 from survlab.report.pages.sweep import (
     answer,

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
+from survlab.report.quantity import Quantity
 from survlab.results.comparisons import Ranking
 
 COLOURS = ["#0072B2", "#D55E00", "#009E73"]  # Okabe and Ito's
@@ -44,12 +45,12 @@ def importance(table: pd.DataFrame) -> Axes:
     return panel
 
 
-def forest(effects: pd.DataFrame) -> Axes:
+def forest(effects: pd.DataFrame, label: str) -> Axes:
     """Of `hazard_ratios`, with numbers per standard deviation so that they share a scale."""
     per = effects["sd"].fillna(1)
     names = effects["term"] + np.where(effects["sd"].notna(), ", per sd", "")
     ratios = (effects[name] ** per for name in ("hazard_ratio", "low", "high"))
-    panel = intervals([*names], *ratios, label="hazard ratio")  # type: ignore[misc]
+    panel = intervals([*names], *ratios, label=label)  # type: ignore[misc]
     panel.set_xscale("log")
     is_wide = np.ptp(np.log10(panel.get_xlim())) > 2
     panel.xaxis.set_major_locator(LogLocator(subs=(1,) if is_wide else (1, 2, 5), numticks=6))
@@ -59,18 +60,18 @@ def forest(effects: pd.DataFrame) -> Axes:
     return panel
 
 
-def over_time(explanations: Explanations, name: str, label: str) -> Axes:
+def over_time(explanations: Explanations, name: str, label: str, quantity: Quantity) -> Axes:
     panel = _panel()
     for (model, explanation), colour in zip(explanations.items(), COLOURS, strict=False):
         by_time = explanation["by_time"]
         panel.plot(by_time["time"], by_time[name], color=colour, label=_short(model))
     if population := by_time.get(f"population_{name}"):
-        panel.plot(by_time["time"], population, label="Kaplan-Meier", **_GREY)
-    panel.set(xlabel="time", ylabel=label)
+        panel.plot(by_time["time"], population, label=quantity.estimator, **_GREY)
+    panel.set(xlabel=quantity.time, ylabel=label)
     return _with_legend(panel)
 
 
-def calibration(explanations: Explanations, time: float, survival: str) -> Axes:
+def calibration(explanations: Explanations, time: float, quantity: Quantity) -> Axes:
     panel, seen = _panel(), [0.0]
     for (model, explanation), colour, marker in zip(
         explanations.items(), COLOURS, _MARKERS, strict=False
@@ -78,7 +79,7 @@ def calibration(explanations: Explanations, time: float, survival: str) -> Axes:
         at_time = (plot["points"] for plot in explanation["calibration"] if plot["time"] == time)
         for points in filter(None, at_time):
             panel.plot(
-                *np.transpose(points),
+                *quantity.drawn(points).T,
                 marker=marker,
                 markersize=4,
                 color=colour,
@@ -88,27 +89,29 @@ def calibration(explanations: Explanations, time: float, survival: str) -> Axes:
             seen += [1 - value for point in points for value in point]
     low = max(0, 1 - 1.1 * max(*seen, 0.01))
     panel.axline((0, 0), (1, 1), label="perfect", **_GREY)
-    panel.set(xlabel=f"predicted {survival} at {time:g}", ylabel="observed (Kaplan-Meier)")
+    panel.set_xlabel(f"predicted {quantity.name} at {quantity.at(time)}", wrap=True)
+    panel.set_ylabel(f"observed ({quantity.estimator})")
     room = 0.02 * (1 - low)
-    panel.set(xlim=(low - room, 1 + room), ylim=(low - room, 1 + room))
+    limits = sorted(quantity.drawn([low - room, 1 + room]))
+    panel.set(xlim=limits, ylim=limits)
     return _with_legend(panel)
 
 
-def risk_groups(stored: Mapping[str, Any], survival: str) -> Axes:
+def risk_groups(stored: Mapping[str, Any], quantity: Quantity) -> Axes:
     figure = Figure(figsize=(_WIDTH, 3.7), layout="constrained")
     panel, counts = figure.subplots(2, sharex=True, height_ratios=[4, 1])
     times, groups = np.linspace(0, stored["until"], 101), stored["groups"]
     colours = {"low": COLOURS[2], "middle": COLOURS[0], "high": COLOURS[1]}
     for row, (name, group) in enumerate(groups.items()):
-        curve = group["survival"]
+        curve = quantity.drawn(group["survival"])
         panel.step(
             times[: len(curve)], curve, where="post", color=colours[name], label=f"{name} risk"
         )
         for time, count in zip(times[::25], group["at_risk"], strict=True):
             counts.text(time, row, f"{count:,}", ha="center", va="center", color=colours[name])
-    panel.set(
-        ylabel=survival, ylim=(0, 1.03), xlim=(-0.07 * times[-1], 1.07 * times[-1]), xlabel="time"
-    )
+    panel.set(xlim=(-0.07 * times[-1], 1.07 * times[-1]), xlabel=quantity.time)
+    panel.set_ylabel(quantity.name, wrap=True)
+    panel.set_ylim(0, 1.03 if quantity.cause is None else None)  # an incidence may stay small
     panel.set_xticks(
         times[::25], [f"{time:.0f}" if times[-1] > 100 else f"{time:.3g}" for time in times[::25]]
     )

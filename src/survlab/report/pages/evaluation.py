@@ -8,7 +8,8 @@ import pandas as pd
 from survlab.data.description import cause_warnings, outcome_summary
 from survlab.disk import publishing
 from survlab.predictor.evaluation import Evaluation
-from survlab.report.pages.explanations import effects_section, explanation_sections
+from survlab.report.pages.effects import effects_section
+from survlab.report.pages.explanations import explanation_sections
 from survlab.report.pages.model import gain_sentence
 from survlab.report.pages.page import Section, drawing, write_page
 from survlab.report.shown_metrics import shown_metrics

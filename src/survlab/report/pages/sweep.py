@@ -8,7 +8,8 @@ import pandas as pd
 from survlab.data.description import cause_warnings
 from survlab.report.figures import panels
 from survlab.report.leaderboard import Extras, Leaderboard
-from survlab.report.pages.explanations import effects_section, explanation_sections
+from survlab.report.pages.effects import effects_section
+from survlab.report.pages.explanations import explanation_sections
 from survlab.report.pages.page import Picture, Section
 from survlab.report.tables import NO_VALUE, p_value, with_margin
 from survlab.results.comparisons import LEVEL, Ranking
