@@ -207,7 +207,7 @@ def test_every_search_space_is_valid(model):
         "interp=km",
     )
     assert results["ibs"].notna().all()
-    assert results["chosen"].notna().all() == (model not in ("cox", "kaplan_meier"))
+    assert results["chosen"].notna().all() == (model not in ("cox", "fine_gray", "kaplan_meier"))
 
 
 def test_tuning_mends_a_bad_default_goes_on_past_failures_and_is_saved(tmp_path):

@@ -73,5 +73,5 @@ class StratifiedCurves(Curves):
         return np.exp(-baseline * self.relative_hazard[:, None], order="C")
 
 
-def relative_hazard(log_risk: Floats, centre: Floats) -> Floats:
+def relative_hazard(log_risk: Floats, centre: Floats | float) -> Floats:
     return np.exp(np.clip(log_risk - centre, -_LARGEST_EXPONENT, _LARGEST_EXPONENT))

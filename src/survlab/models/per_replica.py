@@ -81,11 +81,9 @@ class RiskFits(Fitted):
     baseline: Baseline
 
     def predict(self, subjects: Subjects) -> Curves:
-        log_risk = np.full(subjects.features.shape[:2], np.nan)
-        for r, scorer in enumerate(self.scorers):
-            if scorer is not None:
-                log_risk[r] = scorer(_features_of(subjects, r, self.widths[r]))
-        return self.baseline.curves(without_rounding_noise(log_risk), subjects.stratum)
+        return self.baseline.curves(
+            scores_of(subjects, self.scorers, self.widths), subjects.stratum
+        )
 
 
 class ScoreModel(RiskModel):
@@ -137,6 +135,15 @@ class CurveFits(Fitted):
             for r, fit in enumerate(self.fits)
         )
         return TabulatedCurves.of_replicas(anchors, tables, self.population)
+
+
+def scores_of(subjects: Subjects, scorers: list[Scorer | None], widths: list[int]) -> Floats:
+    """(R, n), by each replica's scorer of its first `widths` features; NaN where it has none."""
+    scores = np.full(subjects.features.shape[:2], np.nan)
+    for r, scorer in enumerate(scorers):
+        if scorer is not None:
+            scores[r] = scorer(_features_of(subjects, r, widths[r]))
+    return without_rounding_noise(scores)
 
 
 def _features_of(subjects: Subjects, r: int, width: int) -> Floats:

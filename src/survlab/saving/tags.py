@@ -24,6 +24,7 @@ _TAGS = {
     "models.linear.cox_oscar": ["OscarCox"],
     "models.linear.cox_smooth": ["Smooth", "SmoothCox", "Waves"],
     "models.linear.coxboost": ["CoxBoost"],
+    "models.linear.fine_gray": ["FineGray", "FineGrayFits"],
     "models.linear.mtlr": ["Mtlr", "MtlrFit", "MtlrSurvival"],
     "models.linear.penalised": ["ElasticNetCox"],
     "models.linear.svm": ["SurvivalSvm"],

@@ -1,0 +1,1 @@
+_target_: survlab.models.linear.fine_gray.FineGray
