@@ -13,9 +13,10 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from survlab.data.cohort import Cohort, typed_columns
+from survlab.data.cohort import Cohort
 from survlab.data.datasets.download import RemoteFile
 from survlab.data.encoding import Design, Preprocessor
+from survlab.data.frames import typed_columns
 from survlab.data.splits import Holdout, Split, draw_splits, subsample
 from survlab.data.stack import Stack
 from survlab.errors import SurvlabError, TooFewEventsError

@@ -9,22 +9,21 @@ from typing import Any, Protocol, Self
 import numpy as np
 import pandas as pd
 
-from survlab.arrays import Bools, Floats, Ints, pad, with_near_ties_tied
+from survlab.arrays import Bools, Floats, Ints, pad
 from survlab.curves import Outcomes
 from survlab.curves.traits import Trait
+from survlab.data import frames
 from survlab.data.encoding import Design
 from survlab.data.outcome import OutcomeColumns
 from survlab.data.rare_levels import pooled
 from survlab.data.row_arrays import RowArrays
+from survlab.data.spells import Spells, landmark_note
 from survlab.data.user.leaks import refuse_leaks
-from survlab.data.user.patients import numbered
-from survlab.errors import SurvlabError, in_rows, unknown_name
+from survlab.errors import SurvlabError, unknown_name
 from survlab.regression.likelihood import RiskSets, Ties
 from survlab.savable import Savable
 from survlab.tables.cells import Labels
 from survlab.tables.spelling import plain
-
-Columns = Sequence[tuple[str, Floats | Labels]]
 
 
 @dataclass(frozen=True)
@@ -41,6 +40,8 @@ class Origin(Savable):
     censoring_is: tuple[str, ...] | None = None  # and its other common values, `plain`
     causes: tuple[str, ...] = ()  # the names of causes 1, 2, ..., if several compete
     strata: tuple[str, ...] = ()  # the names of strata 0, 1, ..., if there are any
+    until: float | None = None  # where follow-up was cut, on the table's own scale
+    landmark: float | None = None  # the time on that scale from which the cohort's clock runs
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,7 @@ class Cohort:
     @classmethod
     def of(
         cls,
-        columns: Columns,
+        columns: frames.Columns,
         time: Floats,
         cause: Ints | Bools,
         patient: Ints,
@@ -94,10 +95,8 @@ class Cohort:
             trusted = {
                 name for name, values in columns if name in trusted and not _is_category(values)
             }
-        if entry is None:
-            time = with_near_ties_tied(time)
-        else:
-            entry, time = np.split(with_near_ties_tied(np.append(entry, time)), 2)
+        spells = Spells(time, cause, patient, entry).tied()
+        time, entry = spells.time, spells.entry
         return cls(
             Design.of(features, patient, trusted),
             np.where(time > 0, time, time[time > 0].min() / 2),
@@ -119,27 +118,52 @@ class Cohort:
         event: str = "event",
         patient: str | None = None,
         drop: Sequence[str] = (),
+        causes: Sequence[Hashable] = (),
+        entry: str | None = None,
+        weights: str | None = None,
+        strata: str | None = None,
+        landmark: float | None = None,
         is_public: bool = False,
     ) -> Self:
-        """From a clean table, with events as 0 and 1. Its other columns are features, as typed."""
-        not_features = [time, event, *drop, *([patient] if patient else [])]
+        """From a clean table. Its other columns are features, as typed.
+
+        Its `event` is 0 for a censoring, and else 1 or one of `causes`.
+        """
+        names = tuple(map(str, causes))
+        outcome = OutcomeColumns(
+            event, time, causes=names, entry=entry, weights=weights, strata=strata
+        )
+        not_features = [*outcome.names, *drop, *([patient] if patient else [])]
         for column in not_features:
             if column not in frame:
                 raise unknown_name("column", column, map(str, frame.columns))
-        features = frame.drop(columns=not_features).reset_index(drop=True)
-        _check_finite(features.select_dtypes("number"))
-        times = pd.to_numeric(frame[time], errors="coerce").to_numpy(float, na_value=np.nan)
-        _refuse(time, ~(np.isfinite(times) & (times >= 0)), "a negative, empty or infinite time")
-        is_flag = frame[event].isin([0, 1, False, True]).to_numpy()
-        _refuse(event, ~is_flag, "a value other than 0 (censored) and 1 (event)")
-        return cls.of(
-            typed_columns(features),
-            times,
-            frame[event].to_numpy(bool, copy=True),
-            numbered(pd.factorize(frame[patient])[0]) if patient else np.arange(len(frame)),
-            Origin(OutcomeColumns(event, time), left_out=dict.fromkeys(drop, "dropped")),
-            is_public=is_public,
+        frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+        spells, is_kept = frames.read_spells(frame, outcome, causes, patient), None
+        origin = Origin(
+            outcome,
+            left_out=dict.fromkeys(drop, "dropped"),
+            event_is=names or ("1",),
+            causes=names if len(names) > 1 else (),
         )
+        if landmark is not None:
+            is_kept, spells = spells.at_landmark(landmark)
+            frame = frame[is_kept]
+            origin = replace(origin, landmark=landmark, notes=(landmark_note(landmark, is_kept),))
+        features = frame.drop(columns=not_features)
+        frames.check_finite(features)
+        stratum, levels = frames.read_strata(frame[strata]) if strata else (None, ())
+        cohort = cls.of(
+            frames.typed_columns(features),
+            spells.time,
+            spells.cause,
+            frames.read_patients(frame, patient),
+            replace(origin, strata=levels),
+            is_public=is_public,
+            entry=spells.entry,
+            weight=frames.read_weights(frame[weights]) if weights else None,
+            stratum=stratum,
+        )
+        return replace(cohort, is_kept=is_kept)
 
     def without_leaks(self, dropped: Mapping[str, Any], allow: Sequence[str]) -> Self:
         """The same cohort, unless a column that is not in `allow` restates the outcome."""
@@ -252,31 +276,5 @@ class Source(Hashable, Protocol):
     def load(self) -> Cohort: ...
 
 
-def typed_columns(features: pd.DataFrame) -> Columns:
-    """Numeric columns are numbers, and all others categories."""
-    numbers = features.select_dtypes("number")
-    values = numbers.to_numpy(float, na_value=np.nan).T
-    columns = list(zip(map(str, numbers.columns), values, strict=True))
-    for name, column in features.drop(columns=numbers.columns).items():
-        codes, levels = pd.factorize(column.astype(str), sort=True)
-        in_order = column.cat.categories if column.dtype == "category" else ()
-        first = next((str(level) for level in in_order if str(level) in levels), None)
-        columns.append((str(name), Labels(codes, levels.tolist(), reference=first)))
-    return columns
-
-
 def _is_category(values: Floats | Labels) -> bool:
     return isinstance(values, Labels)
-
-
-def _check_finite(numbers: pd.DataFrame) -> None:
-    infinite = np.isinf(numbers.to_numpy(float, na_value=np.nan))
-    for column in np.flatnonzero(infinite.any(axis=0)):
-        _refuse(numbers.columns[column], infinite[:, column], "an infinite value")
-
-
-def _refuse(column: Hashable, is_bad: Bools, what: str) -> None:
-    if is_bad.any():
-        raise SurvlabError(
-            f"Column '{column}' has {what} in {in_rows(np.flatnonzero(is_bad) + 1)}."
-        )

@@ -1,8 +1,10 @@
 """Which columns of a user's table hold the outcome, and each row's follow-up."""
 
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
+import pydantic
 
 from survlab.arrays import Floats
 from survlab.errors import SurvlabError
@@ -10,6 +12,9 @@ from survlab.savable import Savable
 from survlab.tables.dates import read_dates
 from survlab.tables.numbers import read_numbers
 from survlab.tables.table import Table
+
+# A setting that is a time on the scale of the table.
+Moment = Annotated[float, pydantic.Field(ge=0, allow_inf_nan=False, strict=True)] | None
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ import pandas as pd
 import pydantic
 from SurvSet.data import SurvLoader
 
-from survlab.data.cohort import Cohort, typed_columns
+from survlab.data.cohort import Cohort
+from survlab.data.frames import typed_columns
 from survlab.errors import SurvlabError, unknown_name
 
 # Columns that were recorded after baseline and give the outcome away.

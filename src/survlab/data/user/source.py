@@ -10,7 +10,8 @@ import pydantic
 
 from survlab.advice import flow_text
 from survlab.arrays import Floats
-from survlab.data.cohort import Cohort, Columns, Origin
+from survlab.data.cohort import Cohort, Origin
+from survlab.data.frames import Columns
 from survlab.data.outcome import OutcomeColumns
 from survlab.data.user.features import Column, column_of_ids, understand
 from survlab.data.user.follow_up import FollowUp
