@@ -1,6 +1,8 @@
 """Small builders that the tests share."""
 
+import html
 import json
+import re
 import shlex
 import struct
 import subprocess
@@ -171,6 +173,11 @@ def clinic(rows=300, seed=0):
     risk = 0.04 * (frame.age - 62) + 0.7 * (frame.sex == "Male") - 0.8 * (frame.albumin - 3.9)
     death, loss = random.exponential(900 * np.exp(-risk)), random.uniform(200, 2500, rows)
     return frame.assign(days=np.ceil(np.minimum(death, loss)), died=(death <= loss).astype(int))
+
+
+def page_words(path):
+    page = re.sub(r"<style>.*</style>|<[^>]*>", " ", path.read_text("utf-8"), flags=re.DOTALL)
+    return " ".join(html.unescape(page).split())
 
 
 def refused(shell, *command):

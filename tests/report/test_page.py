@@ -1,23 +1,18 @@
 """What the report's page says. `make test-page` checks how it behaves in a browser."""
 
-import html
 import re
 
 import pandas as pd
 import pytest
-from helpers import patients
+from helpers import page_words, patients
 
 import survlab
 from survlab.data.synthetic import Synthetic
-from survlab.report.leaderboard import leaderboards, ranking
+from survlab.report.leaderboard import leaderboards
+from survlab.report.ranks import ranking
 from survlab.report.tables import write_table
 
 QUICK = {"time": "time", "event": "event", "interp": "km", "explain": False, "seeds": 8}
-
-
-def words(path):
-    page = re.sub(r"<style>.*</style>|<[^>]*>", " ", path.read_text("utf-8"), flags=re.DOTALL)
-    return " ".join(html.unescape(page).split())
 
 
 @pytest.mark.usefixtures("blank_figures")
@@ -37,7 +32,7 @@ def test_the_page_answers_first_and_holds_no_patient(shell, tmp_path):
         shell(*train, "anchors=900")
     shell("report")
     source = (tmp_path / "runs/report/index.html").read_text("utf-8")
-    text = words(tmp_path / "runs/report/index.html")
+    text = page_words(tmp_path / "runs/report/index.html")
     in_order = [
         r"cox\w* scores best .*, but cox\w* cannot be told from it\.",
         "The other one is clearly worse",
@@ -56,7 +51,7 @@ def test_the_page_answers_first_and_holds_no_patient(shell, tmp_path):
     assert set(pd.read_csv("runs/report/model_comparisons.csv")["splits"]) == {20}
     assert pd.read_csv("runs/report/importance.csv")["column"][0] == "<script>&"
     shell("report", "metric=c_harrell")
-    assert "Ranked by Harrell's C" in words(tmp_path / "runs/report/index.html")
+    assert "Ranked by Harrell's C" in page_words(tmp_path / "runs/report/index.html")
 
 
 def test_other_rows_data_or_splits_are_never_paired_or_pooled(tmp_path):
@@ -91,7 +86,7 @@ def test_models_are_ranked_across_datasets(shell, tmp_path):
     assert pd.read_csv("runs/report/ranks.csv").to_numpy().tolist()[-1] == ["kaplan_meier", 3]
     assert re.search(
         r"Over 5 datasets, cox\w* ranks best.*Friedman.*critical difference of 1.48",
-        words(tmp_path / "runs/report/index.html"),
+        page_words(tmp_path / "runs/report/index.html"),
     )
 
 

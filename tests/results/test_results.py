@@ -112,7 +112,7 @@ def test_results_change_only_with_the_revision(model):
     survlab train data=veteran model=... seeds=2 trainer.max_epochs=3 logger=none out=<the latest>
     """
     stored = pd.concat(map(survlab.load_results, STORED.glob("results_*"))).query(
-        f"model == @model and revision == {RESULTS_REVISION}"
+        f"dataset == 'veteran' and model == @model and revision == {RESULTS_REVISION}"
     )
     built = job("data=veteran", f"model={model}", "seeds=2", "trainer.max_epochs=3")
     stored = stored[stored["model.revision"].fillna(0) == (built.model.revision or 0)]

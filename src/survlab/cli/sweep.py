@@ -72,11 +72,11 @@ def _group_name(sweep: WholeSweep) -> str:
 
 def _show_results(store: Store, jobs: Sequence[PlannedJob], out: Path) -> None:
     stored = store.find([planned.record for planned in jobs])
-    records = [planned.record for planned in jobs if planned.record.name in stored]
-    if not records:
+    done = [planned for planned in jobs if planned.record.name in stored]
+    if not done:
         return
-    if sum(len(record.interps) for record in records) <= MOST_LINES:
-        print(results_table(store.read(records)), end="\n\n")
+    if sum(len(planned.record.interps) * planned.causes for planned in done) <= MOST_LINES:
+        print(results_table(store.read([planned.record for planned in done])), end="\n\n")
     print(f"Results are stored. For the report: survlab report {shlex.quote(f'out={out}')}")
 
 

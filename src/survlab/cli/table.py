@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 import pandas as pd
 
 from survlab.report.tables import evaluation_cells, with_margin
+from survlab.results.causes import causes_apart, stored_job
 from survlab.results.statistics import corrected_means
 from survlab.results.store import (
     JOB_COLUMNS,
@@ -19,10 +20,11 @@ _SUMMARY = ("job", "interp", "metric", "mean", "margin", "splits")
 
 
 def results_table(results: pd.DataFrame) -> str:
-    """Test scores as text: a line per job and interpolator, a column per metric."""
+    """Test scores as text: a line per job, cause and interpolator, a column per metric."""
+    results = causes_apart(results)
     test, metrics = results[results["subset"] == "test"], metric_columns(results)
     jobs = job_table(results)
-    named = [name for name in JOB_COLUMNS if jobs[name].notna().any()]
+    named = [name for name in [*JOB_COLUMNS, "cause"] if name in jobs and jobs[name].notna().any()]
     shown = [*named, *telling_columns(jobs, named)]
     settings = dict(zip(jobs.index, zip(*(jobs[name] for name in shown), strict=True), strict=True))
     notes: dict[str, dict[int, str | None]] = defaultdict(dict)  # by job and split
@@ -44,9 +46,12 @@ def results_table(results: pd.DataFrame) -> str:
         "",
         *_aligned([[*shown, "interp", *metrics], *rows.values()]),
     ]
-    for job, by_split in notes.items():
+    for job in {stored_job(job): job for job in notes}.values():  # causes share their notes
+        by_split = notes[job]
         if counted := Counter(filter(None, by_split.values())):
-            name = " ".join(setting_text(value) for value in settings[job] if pd.notna(value))
+            name = " ".join(
+                map(setting_text, jobs.loc[job, shown].drop("cause", errors="ignore").dropna())
+            )
             ((commonest, count),) = counted.most_common(1)
             rest = counted.total() - count
             others = f" ({rest} more have other notes)" if rest else ""

@@ -13,7 +13,8 @@ from survlab.jobs.configs import SHARED_SETTINGS, JobConfig
 from survlab.jobs.models import OF_PERCEPTRON
 from survlab.models.neural import NeuralModel
 from survlab.training.job import Job
-from survlab.training.predictions import KEPT_TIMES
+from survlab.training.predictions import most_kept_times
+from survlab.training.settings import check_monitors
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +23,7 @@ _NOT_TAKEN = "no model here takes it"
 
 def check_against_data(job: Job, cohort: Cohort) -> None:
     """Try the encoder on a few rows, and the like."""
+    check_monitors(job.training.callbacks, job.interpolators, job.metrics, cohort.origin.causes)
     with suppress(TooFewEventsError):  # which is the job's own result, or its own failure
         if job.training.ckpt_path:
             from survlab.training.checkpoints import check_ckpt_path  # Lightning is slow to import
@@ -30,7 +32,8 @@ def check_against_data(job: Job, cohort: Cohort) -> None:
         job.model.check(cohort, partial(job.splits, cohort), job.screen)
         if "predictions" in job.keep:
             curves = len(job.interpolators) * sum(len(split.test) for split in job.splits(cohort))
-            limits.check("keep=predictions", curves * KEPT_TIMES, limits.CELLS, "values in a job")
+            values = curves * cohort.causes * most_kept_times(cohort)
+            limits.check("keep=predictions", values, limits.CELLS, "values in a job")
 
 
 def check_all_are_used(built: Sequence[tuple[JobConfig, Job]]) -> None:

@@ -17,7 +17,7 @@ from survlab.predictor.fit import as_predictor
 from survlab.results.kept import predictions_folder, write_predictions
 from survlab.results.store import Record
 from survlab.training.job import Job
-from survlab.training.predictions import kept_times, survival_of_test_rows
+from survlab.training.predictions import curves_of_test_rows, kept_times
 
 
 class Keeper(Callback):
@@ -47,19 +47,24 @@ class Keeper(Callback):
             self._publish("splits", path, partial(table.to_csv, index=False))
 
     def _write_predictions(self, stack: Stack, fitted: Fitted) -> None:
-        times, grid = kept_times(stack), stack.observed["test"].grid
+        times, observed = kept_times(fitted, stack), stack.observed["test"]
+        causes = stack.cohort.origin.causes
         for interp, interpolator in self.job.interpolators.items():
-            survival = survival_of_test_rows(fitted, stack, times, interpolator)
+            quantity, curves = curves_of_test_rows(fitted, stack, times, interpolator)
             for r, split in enumerate(stack.splits):
                 distinct, columns = np.unique(times[r], return_index=True)
-                count = len(split.test)
+                # Under delayed entry the grid is of times since entry, which these are not.
+                on_grid = np.isin(distinct, observed.grid[r]) & (observed.entry is None)
+                shape = len(split.test), stack.cohort.causes, len(distinct)
+                row, cause, time = np.indices(shape, np.int32).reshape(3, -1)
                 table = pd.DataFrame(
                     {
                         "replica": split.replica,
-                        "row_id": stack.cohort.row_ids[split.test].repeat(len(distinct)),
-                        "time": np.tile(distinct, count),
-                        "survival": survival[r, :count].take(columns, axis=1).ravel(),
-                        "on_grid": np.tile(np.isin(distinct, grid[r]), count),
+                        "row_id": stack.cohort.row_ids[split.test][row],
+                        **({"cause": pd.Categorical.from_codes(cause, causes)} if causes else {}),
+                        "time": distinct[time],
+                        quantity: curves[r, : len(split.test)].take(columns, axis=-1).ravel(),
+                        "on_grid": on_grid[time],
                     }
                 )
                 table.insert(0, "interp", _constant(interp, len(table)))

@@ -57,7 +57,13 @@ def plan(
             check_against_data(job, cohort)
             wants_log = config.is_overridden("logger") or bool(job.training.score_val_every)
             planned[record.name] = PlannedJob(
-                name, job, record, len(cohort), resolved_config(config, job), wants_log
+                name,
+                job,
+                record,
+                len(cohort),
+                resolved_config(config, job),
+                wants_log,
+                cohort.causes,
             )
     return _neighbours_share_data(planned.values()), list(failures.values())
 

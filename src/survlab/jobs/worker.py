@@ -37,6 +37,7 @@ class PlannedJob:
     rows: int
     config: Mapping[str, Any] = field(default_factory=dict)  # resolved
     wants_log: bool = False  # if so, a stored job that was not logged in this way runs again
+    causes: int = 1
 
     @property
     def cost(self) -> float:
@@ -115,8 +116,8 @@ class Worker:
             has_effects = job.explain and job.censored_share is None
             extras = {
                 "dataset": describe(cohort),
-                "example": example.curves,
-                "explanation": explanation.summary(),
+                "traits": cohort.traits,
+                **_drawn(cohort.origin.causes, example, explanation),
                 "effects": effects_on(job, cohort, np.arange(len(cohort))) if has_effects else None,
                 "metrics": {
                     name: {"lower_is_better": metric.lower_is_better}
@@ -139,6 +140,19 @@ class Worker:
         cause = one_line(error)
         write_failure(self.sweep_folder, planned.record, planned.name, cause, error)
         return Failure(planned.name, cause)
+
+
+def _drawn(
+    causes: Sequence[str], example: ExampleCurves, explanation: Explanation
+) -> dict[str, Any]:
+    """What the report draws of the model; if causes compete, under each one's name."""
+
+    def of_cause(k: int) -> dict[str, Any]:
+        return {"example": example.summary(k), "explanation": explanation.summary(k)}
+
+    if not causes:
+        return of_cause(0)
+    return {"by_cause": {name: of_cause(k) for k, name in enumerate(causes)}}
 
 
 def _warn_if_not_resumed(job: Job, name: str) -> None:

@@ -1,6 +1,5 @@
 """The jobs that had the same rows, ranked and tested against each other."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,31 +8,44 @@ import pandas as pd
 
 from survlab.errors import SurvlabError, unknown_name
 from survlab.report.protocols import dataset_labels
+from survlab.report.quantity import Quantity
 from survlab.report.shown_metrics import ShownMetric, shown_metrics
-from survlab.results.comparisons import LEVEL, Ranking, paired_tests, same_rows
+from survlab.results.causes import causes_apart
+from survlab.results.comparisons import LEVEL, paired_tests, same_rows
 from survlab.results.statistics import commonest_notes, corrected_means
 from survlab.results.store import job_table, metric_columns, setting_text, telling_columns
 
-Extras = Mapping[str, Mapping[str, Any]]  # by job
-_SPLIT_SETTINGS = "^(?:split|censored_share|revision)"
-_ADDED = ["rows", "title", "label", "loss", "splits", "p_holm", "is_behind", "note"]
+Extras = Mapping[str, Mapping[str, Any]]  # by job of `causes_apart`
+ADDED = ["rows", "title", "label", "loss", "splits", "p_holm", "is_behind", "note"]
 _PREFERRED = ["ibs", "c_harrell", "c_uno", "auc"]
 
 
 @dataclass(frozen=True, eq=False)
 class Leaderboard:
-    """One dataset under one way of splitting it."""
+    """One dataset under one way of splitting it, and one of its causes if they compete."""
 
-    title: str
+    dataset: str  # with the settings that tell it from others of its name
+    cause: str | None
     metric: str  # the one that ranks
     metrics: Mapping[str, ShownMetric]  # by column of `means`
     interp: str  # the same for every model, so that none gets the best of five
     overlap: float  # scored rows per training row
-    jobs: pd.DataFrame  # by job, best first: its settings, and `_ADDED`
+    jobs: pd.DataFrame  # by job, best first: its settings, and `ADDED`
     means: pd.DataFrame  # by job, a column per metric
     margins: pd.DataFrame
     models: pd.DataFrame  # `paired_tests` of the jobs
     interpolators: pd.DataFrame  # and of each job's interpolators
+
+    @property
+    def title(self) -> str:
+        return (
+            self.dataset if self.cause is None else f"{self.dataset}, {Quantity(self.cause).name}"
+        )
+
+    @property
+    def names(self) -> dict[str, str | None]:
+        """The first columns of its rows in a table."""
+        return {"dataset": self.dataset} | ({"cause": self.cause} if "cause" in self.jobs else {})
 
     @property
     def ranked_by(self) -> ShownMetric:
@@ -62,6 +74,7 @@ def leaderboards(
 
     A user's metric can rank only with the `extras` that say which way is better.
     """
+    results = causes_apart(results)
     metrics = shown_metrics(metric_columns(results), (extras or {}).values())
     rankable = [name for name in metrics if metrics[name].can_rank]
     if not rankable:
@@ -101,6 +114,10 @@ def _leaderboard(
     metrics: Mapping[str, ShownMetric],
 ) -> Leaderboard:
     metric, interp = _common_ground(summary, preferred)
+    cause = jobs["cause"].iloc[0] if pd.notna(jobs.iloc[0].get("cause")) else None
+    if cause is not None and "ibs_gain" in metrics:
+        gain = replace(metrics["ibs_gain"], title="IBS gain over Aalen-Johansen")
+        metrics = {**metrics, "ibs_gain": gain}
     overlap = rows["scored_rows"].sum() / max(1, rows["train_rows"].sum())
     scores = rows.pivot(index="replica", columns=["job", "interp"], values=metric)
     compared = scores.xs(interp, axis=1, level="interp").reindex(columns=jobs.index)
@@ -124,7 +141,8 @@ def _leaderboard(
     shown = summary.loc[(summary["splits"] > 0) | (summary["metric"] == metric), "metric"].unique()
     within_jobs = {job: paired_tests(scores[job], overlap) for job in jobs.index}
     return Leaderboard(
-        title=str(jobs["title"].iloc[0]).replace("\n", " "),
+        dataset=str(jobs["title"].iloc[0]).replace("\n", " "),
+        cause=cause,
         metric=metric,
         metrics=metrics,
         interp=interp,
@@ -151,41 +169,11 @@ def _common_ground(summary: pd.DataFrame, preferred: list[str]) -> tuple[str, st
     return metric, interp
 
 
-def ranking(boards: list[Leaderboard]) -> Ranking | None:
-    """Across datasets, for the largest set that was split and scored alike.
-
-    A dataset counts once, since its variants and subsamples are not independent of it. A model
-    counts only if it has a score on all of them, with the same settings.
-    """
-    alike: dict[tuple[str, str], dict[str, pd.Series]] = defaultdict(dict)
-    labels: dict[str, str] = {}
-    for board in (board for board in boards if len(board.scored) > 1):
-        jobs, first = board.scored, board.jobs.iloc[0]
-        protocol = first.filter(regex=_SPLIT_SETTINGS).drop("split.hash", errors="ignore")
-        settings = jobs.drop(columns=_ADDED).filter(regex=f"^(?!data|{_SPLIT_SETTINGS})")
-        models = [str([*values]) for values in settings.to_numpy(object)]
-        labels = dict(zip(models, jobs["label"], strict=True)) | labels
-        share = first["censored_share"]
-        scope = board.ranked_by.title
-        if pd.notna(share):
-            scope += f" at censored_share={share:g}"
-        key = scope, f"{board.interp} {[*protocol]}"
-        alike[key].setdefault(first["dataset"], jobs["loss"].set_axis(models))
-    tables = ((scope, pd.DataFrame(datasets)) for (scope, _), datasets in alike.items())
-    usable = [(scope, table) for scope, table in tables if min(table.dropna().shape) > 1]
-    if not usable:
-        return None
-    scope, largest = max(usable, key=lambda pair: pair[1].dropna().size)
-    largest = largest.rename(index=labels)
-    left_out = largest.index[largest.isna().any(axis=1)].unique()
-    return replace(Ranking.of(largest.dropna().T), left_out=[*left_out], scope=scope)
-
-
 def leaderboard_tables(boards: list[Leaderboard]) -> Iterator[tuple[str, pd.DataFrame]]:
     """The same as flat tables, by file name."""
     ranked, models, interpolators = [], [], []
     for board in boards:
-        labels, common = board.jobs["label"], {"dataset": board.title, "metric": board.metric}
+        labels, common = board.jobs["label"], {**board.names, "metric": board.metric}
         mean, margin = board.means[board.metric], board.margins[board.metric]
         ranked.append(
             pd.DataFrame(

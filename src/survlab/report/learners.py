@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from survlab.report.figures.style import framed_panels
 from survlab.report.protocols import dataset_labels, panel_labels
+from survlab.results.causes import causes_apart
 from survlab.results.statistics import corrected_means
 from survlab.results.store import job_table, metric_columns
 
@@ -22,10 +23,11 @@ _LEGEND = {"test mean with its 95% interval (Nadeau-Bengio)": _POINT}
 
 
 def learner_table(results: pd.DataFrame) -> pd.DataFrame:
-    """A row per dataset, learner, interpolator and metric; empty unless folds were used.
+    """A row per dataset, cause, learner, interpolator and metric; empty unless folds were used.
 
     Where there is no score, `reason` says why.
     """
+    results = causes_apart(results)
     folded = results.filter(["split.folds", "split.hash"]).notna().any(axis=1)
     test = results[folded & (results["subset"] == "test")]
     if test.empty:
@@ -34,9 +36,10 @@ def learner_table(results: pd.DataFrame) -> pd.DataFrame:
     # Learners stand side by side only if they had the same rows and columns.
     jobs = jobs.assign(dataset=dataset_labels(jobs, also=("censored_share", "split", "screen")))
     # A setting is shown only where it tells two of a learner's jobs on one dataset apart.
-    settings = [name for name in jobs if name not in ("dataset", "model")]
+    settings = [name for name in jobs if name not in ("dataset", "cause", "model")]
     learner = panel_labels(jobs, "model", settings, within=["dataset"])
-    labels = jobs[["dataset", "model"]].assign(learner=learner)
+    names = ["dataset", "cause"] if "cause" in jobs else ["dataset"]
+    labels = jobs[[*names, "model"]].assign(learner=learner)
     metrics = metric_columns(results)
     table = corrected_means(test, ["job", "interp"], metrics).join(labels, on="job")
     reasons = test.dropna(subset="note").groupby("job")["note"].agg(lambda notes: notes.mode()[0])
@@ -45,12 +48,14 @@ def learner_table(results: pd.DataFrame) -> pd.DataFrame:
     has_none = table.groupby("job")["splits"].transform("sum") == 0
     is_named = [f"{row.metric}:" in str(row.reason) for row in table.itertuples()]
     table = table[(table["splits"] > 0) | has_none | np.array(is_named)]
-    columns = ["dataset", "learner", "interp", "metric", "mean", "sd", "low", "high", "splits"]
-    return table.sort_values(["dataset", "learner"], kind="stable")[[*columns, "reason", "model"]]
+    columns = [*names, "learner", "interp", "metric", "mean", "sd", "low", "high", "splits"]
+    return table.sort_values([*names, "learner"], kind="stable")[[*columns, "reason", "model"]]
 
 
 def learner_figures(table: pd.DataFrame) -> Iterator[tuple[str, Figure]]:
     """Both figures show one interpolator per learner: `km` if it was scored."""
+    if "cause" in table:
+        table = table.assign(dataset=panel_labels(table, "dataset", ["cause"]))
     km_first = table.sort_values("interp", key=lambda interp: interp != "km", kind="stable")
     table = km_first.drop_duplicates(["dataset", "learner", "metric"]).sort_values(
         "dataset", kind="stable"

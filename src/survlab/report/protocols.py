@@ -1,7 +1,8 @@
 """Which stored jobs belong in one figure, and in which of its panels.
 
 A folder may hold several studies. Jobs share a figure only if they agree on every shared setting
-that both have, and no panel mixes jobs that differ in anything but the figure's axis.
+that both have, and no panel mixes jobs that differ in anything but the figure's axis. Each cause
+is a job of its own here, as `causes_apart` makes it.
 """
 
 from collections.abc import Sequence
@@ -43,7 +44,7 @@ def protocols(results: pd.DataFrame, axis: str) -> list[Protocol]:
     jobs = job_table(results)
     if axis == "censored_share":
         jobs = jobs[jobs[axis].notna()]
-    others = [name for name in jobs if name not in ("dataset", "model", axis)]
+    others = [name for name in jobs if name not in ("dataset", "cause", "model", axis)]
     shared = [name for name in others if not name.startswith(("data", "model."))]
     # A model that lacks a setting fits any value of it. Not subsampling is a value of its own.
     is_known = jobs[shared].notna() | (pd.Index(shared) == "censored_share")
@@ -71,6 +72,8 @@ def panel_labels(
             jobs.groupby([name, *within], observed=True)[setting].transform("nunique", dropna=False)
             > 1
         )
+        if setting == "cause":
+            varies = jobs[setting].notna()
         labels = labels.mask(varies, labels + f"\n{setting}=" + jobs[setting].map(setting_text))
 
     def rank(label: str) -> tuple[int, str]:
@@ -89,4 +92,7 @@ def dataset_labels(jobs: pd.DataFrame, also: tuple[str, ...] = ()) -> pd.Categor
 
 def _with_panels(jobs: pd.DataFrame, settings: list[str]) -> pd.DataFrame:
     model_settings = [name for name in settings if not name.startswith("data")]
-    return jobs.assign(row=dataset_labels(jobs), column=panel_labels(jobs, "model", model_settings))
+    return jobs.assign(
+        row=dataset_labels(jobs, also=("cause",)),
+        column=panel_labels(jobs, "model", model_settings),
+    )

@@ -19,7 +19,6 @@ from survlab.report.leaderboard import (
     Leaderboard,
     leaderboard_tables,
     leaderboards,
-    ranking,
 )
 from survlab.report.learners import learner_figures, learner_table
 from survlab.report.pages.effects import ratio_table
@@ -34,7 +33,10 @@ from survlab.report.pages.sweep import (
 )
 from survlab.report.paper_table import paper_table
 from survlab.report.protocols import Protocol, dataset_labels, protocols
+from survlab.report.quantity import Quantity
+from survlab.report.ranks import ranking
 from survlab.report.tables import NO_VALUE, write_table
+from survlab.results.causes import causes_apart, extras_of, stored_job
 from survlab.results.failures import failed_jobs
 from survlab.results.outdated import outdated_jobs
 from survlab.results.statistics import paired_differences, summarise
@@ -62,13 +64,16 @@ def _write_newest(results: pd.DataFrame, store: Store, metric: str | None, folde
     outdated, remarks = outdated_jobs(job_table(results), recency)
     results = results[~results["job"].isin(outdated)]
     jobs = job_table(results)
-    extras = {job: store.read_extras(job) for job in jobs.index}
+    write_table(summarise(results).query("splits > 0"), folder / "summary", latex=False)
+    results = causes_apart(results)
+    extras = extras_of(store, results["job"].unique())
     # If a user corrected which way their metric is better, the latest job has it right.
-    latest_last = {job: extras[job] for job in sorted(extras, key=recency.__getitem__)}
+    latest_last = {
+        job: extras[job] for job in sorted(extras, key=lambda job: recency[stored_job(job)])
+    }
     boards = leaderboards(results, metric, latest_last)
     ranked = ranking(boards)
-    descriptions, summary = _descriptions(jobs, extras), summarise(results).query("splits > 0")
-    write_table(summary, folder / "summary", latex=False)
+    descriptions = _descriptions(job_table(results), extras)
     tables = [
         ("datasets", _dataset_table(descriptions)),
         *leaderboard_tables(boards),
@@ -92,7 +97,7 @@ def _write_newest(results: pd.DataFrame, store: Store, metric: str | None, folde
     pictures = []
     with drawing():
         benchmark_figures = learner_figures(learners) if len(learners) else ()
-        figures = chain(_figures(results, summary, descriptions, extras), benchmark_figures)
+        figures = chain(_figures(results, descriptions, extras), benchmark_figures)
         for name, figure in tqdm(figures, "drawing", leave=False, disable=None, unit=" figures"):
             figure.savefig(folder / f"figure_{name}.pdf")
             figure.savefig(path := folder / f"figure_{name}.png", dpi=130)
@@ -118,21 +123,22 @@ def explanation_tables(
     boards: list[Leaderboard], extras: Extras
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     """Every explained job's importances and hazard ratios, by file name."""
-    tables: dict[str, dict[tuple[str, str], pd.DataFrame]] = defaultdict(dict)
+    tables = defaultdict(list)
     for board in boards:
         for job, label in board.jobs["label"].items():
+            parts = {}
             if explanation := extras[job].get("explanation"):
-                tables["importance"][board.title, label] = importance_table(
-                    explanation, board.overlap
-                )
+                parts["importance"] = importance_table(explanation, board.overlap)
             if effects := extras[job].get("effects"):
-                tables["hazard_ratios"][board.title, label] = ratio_table(effects)
-    for name, parts in tables.items():
-        yield name, pd.concat(parts, names=["dataset", "model"]).reset_index(["dataset", "model"])
+                parts["hazard_ratios"] = ratio_table(effects, board.cause)
+            for name, part in parts.items():
+                tables[name].append(pd.DataFrame({**board.names, "model": label, **part}))
+    for name, of_jobs in tables.items():
+        yield name, pd.concat(of_jobs)
 
 
 def _figures(
-    results: pd.DataFrame, summary: pd.DataFrame, descriptions: dict[str, Any], extras: Extras
+    results: pd.DataFrame, descriptions: dict[str, Any], extras: Extras
 ) -> Iterator[tuple[str, Figure]]:
     looks = interpolator_looks(results["interp"].unique())
     by_axis = {axis: protocols(results, axis) for axis in _FIRST_FIGURE_NUMBER}
@@ -145,7 +151,7 @@ def _figures(
 
     test = results[results["subset"] == "test"]
     reference = "linear" if "linear" in looks else next(iter(looks))
-    levels = summary[summary["subset"] == "test"]
+    levels = summarise(test).query("splits > 0")
     differences = summarise(paired_differences(test, reference)).query("splits > 0")
     for axis, first_number in _FIRST_FIGURE_NUMBER.items():
         for position, protocol in enumerate(by_axis[axis]):
@@ -164,23 +170,31 @@ def _figures(
                     )
 
 
-def _examples(protocol: Protocol, extras: Extras) -> tuple[str, dict[str, Any]]:
-    """Each model's example curves on one dataset, as near the study's figure as there are."""
+def _examples(protocol: Protocol, extras: Extras) -> tuple[str, dict[Quantity, dict[str, Any]]]:
+    """Each cause's and model's example curves on one dataset, as near the study's as there are."""
     jobs = protocol.jobs.assign(
+        cohort=dataset_labels(protocol.jobs),
+        has_none=[not extras[job].get("example") for job in protocol.jobs.index],
         other_dataset=protocol.jobs["dataset"] != _EXAMPLE_DATASET,
         distance=(protocol.jobs["anchors"] - _EXAMPLE_ANCHORS).abs(),
         lopsided=(protocol.jobs["censored_share"] - 0.5).abs(),
-    ).sort_values(["other_dataset", "row", "column", "distance", "lopsided"])
-    dataset = jobs["row"].iloc[0]
-    columns = jobs.loc[jobs["row"] == dataset, "column"].drop_duplicates()
-    examples = {model: extras[job].get("example") for job, model in columns.items()}
-    return dataset, {model: example for model, example in examples.items() if example}
+    ).sort_values(["has_none", "other_dataset", "row", "column", "distance", "lopsided"])
+    dataset = jobs["cohort"].iloc[0]
+    shown = jobs[(jobs["cohort"] == dataset) & ~jobs["has_none"]].drop_duplicates(["row", "column"])
+    examples: dict[Quantity, dict[str, Any]] = defaultdict(dict)
+    for job, row in shown.iterrows():
+        quantity = Quantity(row["cause"] if pd.notna(row.get("cause")) else None)
+        examples[quantity][row["column"]] = extras[job]["example"]
+    return dataset, examples
 
 
 def _descriptions(jobs: pd.DataFrame, extras: Extras) -> dict[str, Any]:
     labels = pd.Series(dataset_labels(jobs), jobs.index).drop_duplicates().sort_values()
-    found = {label: extras[job].get("dataset") for job, label in labels.items()}
-    return {label: description for label, description in found.items() if description}
+    return {
+        label: extras[job]["dataset"] | {"traits": extras[job].get("traits", ())}
+        for job, label in labels.items()
+        if extras[job].get("dataset")
+    }
 
 
 def _dataset_table(descriptions: dict[str, Any]) -> pd.DataFrame:

@@ -15,8 +15,8 @@ _PERMUTATIONS = 20_000
 
 
 def same_rows(jobs: pd.DataFrame) -> pd.Series:
-    """For `job_table`, a number that jobs share only with the same data, splits and grid."""
-    keys = ["dataset", "censored_share", "data_hash", "revision", "split"]
+    """For `job_table`, a number that jobs share only with the same data, splits and cause."""
+    keys = ["dataset", "censored_share", "data_hash", "revision", "split", "cause"]
     keys += [name for name in jobs if name.startswith("split.")]
     return jobs.groupby([key for key in keys if key in jobs], dropna=False, sort=False).ngroup()
 

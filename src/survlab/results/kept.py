@@ -10,7 +10,18 @@ from survlab.disk import PathLike
 from survlab.errors import SurvlabError
 from survlab.paths import file_name
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 has no `cause` or `incidence`
+_COLUMNS = [
+    "job",
+    "interp",
+    "replica",
+    "row_id",
+    "cause",
+    "time",
+    "survival",
+    "incidence",
+    "on_grid",
+]
 _KEY = b"survlab.format"
 
 
@@ -30,6 +41,7 @@ def load_predictions(
     """A row for each `job`, `interp`, `replica`, `row_id` and `time`, with the `survival` there.
 
     `row_id` counts the table's rows from 1, and `on_grid` marks the times that were scored.
+    A job with competing risks has a row for each `cause` too, with its `incidence` instead.
     """
     folder = Path(out).expanduser() / "predictions"
     files = [
@@ -41,7 +53,8 @@ def load_predictions(
     if not files:
         raise SurvlabError(f"No such predictions in {out}. keep=predictions puts them there.")
     in_order = sorted(files, key=lambda file: (file.parent, len(file.stem), file.stem))
-    return pa.concat_tables(map(_read, in_order)).to_pandas()
+    table = pa.concat_tables(map(_read, in_order), promote_options="permissive")
+    return table.select([name for name in _COLUMNS if name in table.column_names]).to_pandas()
 
 
 def _read(file: Path) -> pa.Table:

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from survlab.metrics.scoring import bounds_of
+from survlab.results.causes import cause_column
 from survlab.results.store import job_table, metric_columns
 
 P_VALUES = ["d_calibration"]  # an interval around their mean would mean nothing
@@ -55,8 +56,9 @@ def corrected_means(rows: pd.DataFrame, by: Sequence[str], values: Sequence[str]
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:
-    """`corrected_means` of `load_results`, per job, subset, interpolator and metric."""
-    summary = corrected_means(results, ["job", "subset", "interp"], metric_columns(results))
+    """`corrected_means` of `load_results`, per job, subset, cause, interpolator and metric."""
+    by = ["job", "subset", *cause_column(results), "interp"]
+    summary = corrected_means(results, by, metric_columns(results))
     jobs = job_table(results)
     return jobs.assign(job=jobs.index).reset_index(drop=True).merge(summary, on="job")
 
@@ -66,7 +68,7 @@ def paired_differences(results: pd.DataFrame, reference: str) -> pd.DataFrame:
 
     The differences are missing for a job that did not score `reference`.
     """
-    metrics, split = metric_columns(results), ["job", "replica", "subset"]
+    metrics, split = metric_columns(results), ["job", "replica", "subset", *cause_column(results)]
     reference_rows = results.loc[results["interp"] == reference, [*split, *metrics]]
     beside = results[split].merge(reference_rows, on=split, how="left")
     return results.assign(**{m: results[m].to_numpy() - beside[m].to_numpy() for m in metrics})

@@ -24,13 +24,13 @@ import pyarrow.parquet as pq
 from survlab.disk import PathLike, replacing
 from survlab.errors import SurvlabError
 
-FORMAT_VERSION = 2  # format 1 lacks `chosen`, `explained` and `times`
+FORMAT_VERSION = 3  # format 2 has no `cause`; format 1 also lacks `chosen`, `explained`, `times`
 # Raised by any release that changes a result. It is one of a job's settings, so earlier results
 # still open but are neither taken for finished jobs nor pooled with new ones.
 RESULTS_REVISION = 2
 
 JOB_COLUMNS = ["dataset", "model", "anchors", "censored_share"]
-ROW_COLUMNS = ["replica", "subset", "interp"]
+ROW_COLUMNS = ["replica", "subset", "cause", "interp"]  # `cause` only where causes compete
 DETAIL_COLUMNS = ["note", "train_rows", "scored_rows", "chosen"]
 KEPT = ("predictions", "splits", "models")  # folders, whose entries are named by job
 _ASKED = ".asked"
@@ -148,8 +148,8 @@ class Store:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 path.move(target)
 
-    def read_extras(self, job: str) -> dict[str, Any]:
-        """What was stored beside a job's scores.
+    def read_extras(self, job: str, cause: str | None = None) -> dict[str, Any]:
+        """What was stored beside a job's scores, with the explanation and example of that `cause`.
 
         Of several files, that with the most splits counts, and the others add calibration times.
         """
@@ -158,7 +158,9 @@ class Store:
         for file, _ in sorted(
             map(_open, self._files_by_job[job]), key=lambda opened: opened[1].seeds
         ):
-            stored = {name: value for name, value in _extras(file).items() if value}
+            stored = _extras(file)
+            stored |= stored.pop("by_cause", {}).get(cause, {})
+            stored = {name: value for name, value in stored.items() if value}
             extras |= stored | {"metrics": extras.get("metrics", {}) | stored.get("metrics", {})}
             plots |= {p["time"]: p for p in stored.get("explanation", {}).get("calibration", ())}
         if plots:
@@ -178,7 +180,7 @@ class Store:
             "survlab": json.dumps({"format": FORMAT_VERSION, **asdict(record)}),
             "survlab.extras": json.dumps(extras or {}),
         }
-        types = dict.fromkeys(["note", "chosen"], pa.string())
+        types = dict.fromkeys(["cause", "note", "chosen"], pa.string())
         table = pa.table(
             {name: pa.array(col, types.get(name), from_pandas=True) for name, col in scores.items()}
         )
@@ -193,11 +195,12 @@ class Store:
 
 
 def load_results(out: PathLike = "runs") -> pd.DataFrame:
-    """All results under `out`: one row per job, split, subset and interpolator.
+    """All results under `out`: one row per job, split, subset, cause and interpolator.
 
     The columns are `dataset`, `model`, `anchors`, `censored_share`, `replica`, `subset`, `interp`,
     the metrics, `note` (why a metric is missing), `train_rows`, `scored_rows`, `chosen` (tuned
     values and weights, as JSON), and then `job` and every other setting that affects a result.
+    If any job has competing risks, `cause` comes before `interp`, and is empty for the others.
     """
     return _read(_some_files(out))
 
@@ -239,8 +242,11 @@ def _read(files: Iterable[Path], asked: Sequence[Record] = ()) -> pd.DataFrame:
         settings[record.job] = record.settings
         metrics.update(dict.fromkeys(record.metrics))
     scores = pa.concat_tables(tables, promote_options="permissive")
+    row_columns = [name for name in ROW_COLUMNS if name in scores.column_names]
     if len(tables) > len(settings):  # a job was run again with more seeds, interpolators or metrics
-        merged = scores.to_pandas().groupby(["job", *ROW_COLUMNS], as_index=False, sort=False)
+        merged = scores.to_pandas().groupby(
+            ["job", *row_columns], as_index=False, sort=False, dropna=False
+        )
         scores = pa.Table.from_pandas(merged.first(), scores.schema).replace_schema_metadata()
     if asked:
         scores = scores.filter(_is_asked(scores, asked))
@@ -252,7 +258,7 @@ def _read(files: Iterable[Path], asked: Sequence[Record] = ()) -> pd.DataFrame:
     jobs = jobs.take(scores["position"])
     found = {name: table[name] for table in (scores, jobs) for name in table.column_names}
     names = dict.fromkeys(
-        [*JOB_COLUMNS, *ROW_COLUMNS, *metrics, *DETAIL_COLUMNS, *jobs.column_names]
+        [*JOB_COLUMNS, *row_columns, *metrics, *DETAIL_COLUMNS, *jobs.column_names]
     )
     nothing = pa.nulls(len(scores), pa.string())  # for `chosen` in format 1
     results = pa.table({name: found.get(name, nothing) for name in names}).to_pandas(

@@ -9,6 +9,7 @@ from survlab.curves import Interpolator
 from survlab.curves.interpolators import BUILT_IN
 from survlab.data.stack import Stack
 from survlab.errors import SurvlabError, unknown_name
+from survlab.metrics.keys import cause_keys
 from survlab.metrics.scoring import ALL_METRICS, Metric
 from survlab.models.base import Fitted
 from survlab.models.neural import NeuralModel
@@ -85,11 +86,22 @@ def monitored_keys(callbacks: Iterable[Any]) -> list[str]:
 
 
 def check_monitors(
-    callbacks: Sequence[Any], interpolators: Iterable[str], metrics: Mapping[str, Metric]
+    callbacks: Sequence[Any],
+    interpolators: Iterable[str],
+    metrics: Mapping[str, Metric],
+    causes: Sequence[str] | None = None,
 ) -> list[tuple[str, str]]:
-    """The interpolator and the metric of each score that is monitored, if all can be."""
+    """The interpolator and the metric of each score that is monitored, if all can be.
+
+    Until the cohort's `causes` are known, any name passes for one.
+    """
+    named = [key.rpartition("/")[2] for key in monitored_keys(callbacks) if key.count("/") > 2]
+    endings = ["", *(f"/{key}" for key in (named if causes is None else cause_keys(causes)))]
     scores = {
-        f"val/{interp}/{name}": (interp, name) for interp in interpolators for name in metrics
+        f"val/{interp}/{name}{ending}": (interp, name)
+        for interp in interpolators
+        for name in metrics
+        for ending in endings
     }
     lower_is_better = {key: metrics[name].lower_is_better for key, (_, name) in scores.items()}
     lower_is_better |= {"loss/val": True, "loss/train": True}

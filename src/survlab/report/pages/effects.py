@@ -59,9 +59,9 @@ def effects_section(
         source = "These are the saved model's, from its training cohort, and not this cohort's."
     title = title[0].upper() + title[1:]
 
-    causes = pd.DataFrame(effects["terms"]).get("cause", pd.Series()).dropna().unique()
-    meaning = [_MEANINGS[kind]] if len(causes) > 1 else []
-    if cause is None and len(causes) > 1:
+    causes = dict.fromkeys(effects["terms"].get("cause", ()))
+    meaning = [_MEANINGS[kind]] if causes else []
+    if cause is None and causes:
         parts = [_of_cause(effects, kind, name) for name in causes]
         return Section(title, [source, *meaning], sections=parts)
     section = _of_cause(effects, kind, cause)
@@ -82,9 +82,8 @@ def _of_cause(effects: Mapping[str, Any], kind: str, cause: str | None) -> Secti
             "p": table["p"].map(p_value),
         }
     )
-    overall: Any = (
-        effects["ph_p"] if cause is None else (effects.get("ph_p_by_cause") or {}).get(cause)
-    )
+    by_cause = effects.get("ph_p_by_cause") or {}
+    overall: Any = effects["ph_p"] if cause is None else by_cause.get(cause)
     is_tested, notes = pd.notna(overall), []
     if is_tested:
         cells["p of proportional hazards"] = table["ph_p"].map(p_value)

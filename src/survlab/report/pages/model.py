@@ -7,21 +7,24 @@ import pandas as pd
 from survlab.data.description import cause_warnings
 from survlab.disk import publishing
 from survlab.predictor.predictor import Predictor
-from survlab.report.leaderboard import Leaderboard, leaderboards
+from survlab.report.leaderboard import Extras, Leaderboard, leaderboards
 from survlab.report.pages.page import Section, drawing, write_page
 from survlab.report.pages.sweep import describe_board, reproduction_section
+from survlab.report.quantity import Quantity
 from survlab.report.tables import with_margin, write_table
 from survlab.report.write import explanation_tables
+from survlab.results.causes import causes_apart, extras_of
 from survlab.results.store import Store, job_table, load_results
 
 
 def write_fit_page(predictor: Predictor, checked: Path, stem: Path) -> str:
-    """`checked` is a store with the same settings cross-validated. Gives the page's first line."""
+    """`checked` is a store with the same settings cross-validated. Gives the page's verdict."""
     results, about = load_results(checked), predictor.about
-    extras = {job: Store(checked).read_extras(job) for job in results["job"].unique()}
-    (board,) = leaderboards(results, extras=extras)
+    extras = extras_of(Store(checked), causes_apart(results)["job"].unique())
+    boards = leaderboards(results, extras=extras)  # one for each cause
+    verdicts = [*map(_held_out_verdict, boards)]
     answer = [
-        _held_out_verdict(board),
+        *verdicts,
         "The saved model was then fitted to all rows. These scores are of patients like its own: "
         "`survlab evaluate` measures it on another cohort.",
         *about["cautions"],
@@ -36,7 +39,7 @@ def write_fit_page(predictor: Predictor, checked: Path, stem: Path) -> str:
         text.append(f"Chosen on the training rows: {', '.join(chosen)}.")
     with drawing():
         sections = [
-            *describe_board(board, extras),
+            *(section for board in boards for section in _sections(board, extras)),
             Section(
                 "The saved model and its data",
                 text,
@@ -45,15 +48,25 @@ def write_fit_page(predictor: Predictor, checked: Path, stem: Path) -> str:
             ),
             reproduction_section(job_table(results), extras),
         ]
-    scores = pd.DataFrame(
-        {"mean": board.means.iloc[0], "margin": board.margins.iloc[0]}
-    ).reset_index()
+    scores, dataset = pd.concat(map(_scores, boards)), boards[0].dataset
     with publishing(stem.parent, stem.name) as folder:
-        for name, table in [("scores", scores), *explanation_tables([board], extras)]:
-            write_table(table.assign(dataset=board.title), folder / f"{stem.name}_{name}")
-        title = f"model={predictor.name} on {board.title}"
+        for name, table in [("scores", scores), *explanation_tables(boards, extras)]:
+            write_table(table.assign(dataset=dataset), folder / f"{stem.name}_{name}")
+        title = f"model={predictor.name} on {dataset}"
         write_page(folder / f"{stem.name}.html", title, answer, sections)
-    return answer[0]
+    return "\n".join(verdicts)
+
+
+def _sections(board: Leaderboard, extras: Extras) -> list[Section]:
+    sections = [*describe_board(board, extras)]
+    if board.cause is None:
+        return sections
+    return [Section(f"The {Quantity(board.cause).name}", sections=sections)]
+
+
+def _scores(board: Leaderboard) -> pd.DataFrame:
+    scores = pd.DataFrame({"mean": board.means.iloc[0], "margin": board.margins.iloc[0]})
+    return scores.reset_index().assign(**board.names)
 
 
 def _held_out_verdict(board: Leaderboard) -> str:
@@ -64,7 +77,8 @@ def _held_out_verdict(board: Leaderboard) -> str:
         if name in means
     ]
     gain = f" {gain_sentence(means['ibs_gain'], 'the same curve')}" if "ibs_gain" in means else ""
-    return f"On held-out rows: {', '.join(scores) or 'see below'}.{gain}"
+    subject = "" if board.cause is None else f", for the {Quantity(board.cause).name}"
+    return f"On held-out rows{subject}: {', '.join(scores) or 'see below'}.{gain}"
 
 
 def gain_sentence(gain: float, curve: str) -> str:

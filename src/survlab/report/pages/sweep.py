@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
 from survlab.data.description import cause_warnings
 from survlab.report.figures import panels
 from survlab.report.leaderboard import Extras, Leaderboard
-from survlab.report.pages.effects import effects_section
+from survlab.report.pages.effects import effects_section, ratio_table
 from survlab.report.pages.explanations import explanation_sections
+from survlab.report.pages.method import method_notes
 from survlab.report.pages.page import Picture, Section
 from survlab.report.tables import NO_VALUE, p_value, with_margin
 from survlab.results.comparisons import LEVEL, Ranking
@@ -21,12 +23,6 @@ _MOST_ROWS_DRAWN = 25
 _OPTIMISM = (
     "The best of many scores is optimistic: some of its lead is luck on these rows, so expect a "
     "little less on new patients. 'Cannot be told apart' does not mean equal."
-)
-_METHOD = (
-    "Means over the test splits ± 95% intervals. Splits overlap, so intervals and paired tests "
-    "have the Nadeau-Bengio correction; p is against the best model, with Holm's correction for "
-    "all pairs. Lower is better for IBS, error and the calibration index. A small D-calibration "
-    "p means poor calibration."
 )
 
 
@@ -44,17 +40,18 @@ def answer(boards: Sequence[Leaderboard], ranking: Ranking | None, extras: Extra
             [b.scored["label"].iloc[0] for b in boards if len(b.scored)]
         ).value_counts()
         counts = _listed([f"{label} in {count}" for label, count in wins.items()])
+        and_cause = " and cause" if any(board.cause for board in boards) else ""
         clear = sum(len(board.scored) > 1 and not board.rivals for board in boards)
         lines.append(
-            f"There are {len(boards)} leaderboards, one for each set of rows. The best score "
-            f"belongs to {counts or 'no model'}. In {clear} the leader is clearly ahead of the "
-            "rest."
+            f"There are {len(boards)} leaderboards, one for each set of rows{and_cause}. The best "
+            f"score belongs to {counts or 'no model'}. In {clear} the leader is clearly ahead of "
+            "the rest."
         )
     if any(len(board.jobs) > 1 for board in boards):
         lines.append(_OPTIMISM)
     for board in boards:
         stored = (extras[job].get("dataset", {}).get("cautions", []) for job in board.jobs.index)
-        name = f"{board.jobs['dataset'].iloc[0]}: " if len(boards) > 1 else ""
+        name = f"{board.jobs['dataset'].iloc[0]}: " if len({b.dataset for b in boards}) > 1 else ""
         lines += [name + caution for cautions in stored for caution in cautions]
     lines += [warning for board in boards for warning in cause_warnings(_cause(board, extras))]
     return list(dict.fromkeys(lines))
@@ -118,10 +115,11 @@ def board_sections(boards: Sequence[Leaderboard], extras: Extras) -> list[Sectio
             Section(f"{name} ({len(sections)})", sections=[*sections], is_folded=True)
             for name, sections in datasets
         ]
+    cause = ", cause" if any(board.cause for board in boards) else ""
     return [
         Section(
             "Leaderboards",
-            ["One for each dataset and way of splitting it, with its leader."],
+            [f"One for each dataset{cause} and way of splitting it, with its leader."],
             sections=folded,
         )
     ]
@@ -139,7 +137,7 @@ def describe_board(
         cells = [with_margin(mean, margin, metric) for mean, margin in scores]
         # A user's metric may be called "p".
         table.insert(table.shape[1], board.metrics[metric].title, cells, allow_duplicates=True)
-    notes = [_METHOD, *_directions_of_users_metrics(board)] if is_drawn else []
+    notes = method_notes(board, extras) if is_drawn else []
     notes += [f"{labels[job]}: {note}." for job, note in board.jobs["note"].dropna().items()]
     if board.scored["splits"].nunique() > 1:
         notes.append(
@@ -164,20 +162,14 @@ def describe_board(
         if stored.get("explanation")
     ]
     yield from explanation_sections(
-        dict(explained[: len(panels.COLOURS)]), board.overlap, is_cause_specific
+        dict(explained[: len(panels.COLOURS)]), board.overlap, is_cause_specific, board.cause
     )
-    if effects := [stored["effects"] for stored in by_label.values() if stored.get("effects")]:
-        yield effects_section(effects[0], is_cause_specific)
-
-
-def _directions_of_users_metrics(board: Leaderboard) -> list[str]:
-    """`_METHOD` speaks only of survlab's metrics."""
-    shown = (board.metrics[name] for name in board.metric_order)
-    return [
-        f"{'Lower' if metric.lower_is_better else 'Higher'} is better for {metric.title}."
-        for metric in shown
-        if metric.has_best and not metric.is_built_in
-    ]
+    by_kind: dict[str | None, Any] = {}  # the best model's of each
+    for effects in filter(None, (stored.get("effects") for stored in by_label.values())):
+        if len(ratio_table(effects, board.cause)):
+            by_kind.setdefault(effects.get("kind") if board.cause else None, effects)
+    for effects in by_kind.values():
+        yield effects_section(effects, is_cause_specific, board.cause)
 
 
 def ranking_section(ranking: Ranking) -> Section:

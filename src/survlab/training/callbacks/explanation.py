@@ -17,26 +17,30 @@ _FEWEST_ROWS_EACH = 200
 
 
 class Explanation(Callback):
-    """After the test, gathers `Diagnostics` by the model's own interpolator if it is scored."""
+    """After the test, gathers each cause's `Diagnostics`, by the model's interpolator if scored."""
 
     def __init__(
         self, interpolators: Mapping[str, Interpolator], replicas: int, times: Sequence[float]
     ) -> None:
         self.interpolators, self.times = interpolators, times
         self.rows_each, self.rows_seen = max(_FEWEST_ROWS_EACH, _MOST_ROWS // replicas), 0
-        self.diagnostics: Diagnostics | None = None
+        self.diagnostics: list[Diagnostics] = []
 
-    def summary(self) -> dict[str, Any] | None:
-        summary = self.diagnostics and self.diagnostics.summary()
+    def summary(self, k: int) -> dict[str, Any] | None:
+        """Of the k-th cause, from 0."""
+        summary = self.diagnostics[k].summary() if self.diagnostics else None
         return summary | {"interp": self.interp} if summary else None
 
     def on_test_end(self, trainer: Trainer, pl_module: Any) -> None:
         stack, model, fitted = pl_module.stack, pl_module.model, pl_module.fitted
-        if self.diagnostics is None:
+        if not self.diagnostics:
             is_scored = model.interp in self.interpolators
             self.interp = model.interp if is_scored else [*self.interpolators][-1]
             permuted = _columns(stack) if model.predicts_any_row else {}
-            self.diagnostics = Diagnostics(self.interpolators[self.interp], permuted, self.times)
+            self.diagnostics = [
+                Diagnostics(self.interpolators[self.interp], permuted, self.times, cause=k + 1)
+                for k in range(stack.cohort.causes)
+            ]
         if self.rows_seen >= _MOST_ROWS:
             return
         observed, design = stack.observed["test"], stack.cohort.design
@@ -44,15 +48,10 @@ class Explanation(Callback):
         subjects, column = stack.test.only(rows), np.full((len(rows), stack.test.width), -1)
         for padded, preprocessor in zip(column, stack.preprocessors, strict=True):
             padded[: preprocessor.width] = design.column[preprocessor.positions(design)]
-        self.diagnostics.add(
-            HeldOut(
-                fitted.predict,
-                subjects,
-                column,
-                observed.only(rows),
-                stack.cohort.patient[subjects.rows],
-            )
-        )
+        patient = stack.cohort.patient[subjects.rows]
+        held_out = HeldOut(fitted.predict, subjects, column, observed.only(rows), patient)
+        for of_cause in self.diagnostics:
+            of_cause.add(held_out)
         self.rows_seen += rows.size
 
 

@@ -17,6 +17,7 @@ from survlab.errors import SurvlabError, unknown_name
 from survlab.metrics import Observed
 from survlab.metrics.blocks import score_rows
 from survlab.metrics.custom import chosen_metrics
+from survlab.metrics.keys import cause_keys
 from survlab.metrics.scoring import DIVERGED, Metric, Scores, metrics_for
 from survlab.training.settings import check_monitors
 
@@ -58,7 +59,9 @@ class InterpolationCallback(Callback):
         self.metrics = metrics_for(self.metrics, pl_module.stack.cohort.traits)
         if stage == "fit":
             callbacks = trainer.callbacks  # type: ignore[attr-defined]
-            if check_monitors(callbacks, self.interpolators, self.metrics) and not self.every:
+            causes = pl_module.stack.cohort.origin.causes
+            monitored = check_monitors(callbacks, self.interpolators, self.metrics, causes)
+            if monitored and not self.every:
                 self.every = 1
 
     # Scoring is in the batch's hook, since weight averaging swaps its weights out in the epoch's.
@@ -127,7 +130,9 @@ def summarised(
 ) -> dict[str, float]:
     """By key, the mean and the deviation of `values` (R, K, interpolators, metrics) if defined."""
     keys = [f"{subset}/{interp}/{metric}" for interp in interpolators for metric in metrics]
-    parts = {"": values.mean(axis=1)} | {f"/{name}": values[:, k] for k, name in enumerate(causes)}
+    parts = {"": values.mean(axis=1)} | {
+        f"/{name}": values[:, k] for k, name in enumerate(cause_keys(causes))
+    }
     table = pd.DataFrame(
         np.hstack([part.reshape(len(values), -1) for part in parts.values()]),
         columns=[key + ending for ending in parts for key in keys],

@@ -17,7 +17,7 @@ from survlab.models.neural.recipe import Recipe
 from survlab.savable import plain_attributes
 from survlab.saving.codec import flatten, rebuild
 from survlab.training.datamodule import StackDataModule
-from survlab.training.predictions import kept_times, survival_of_test_rows
+from survlab.training.predictions import curves_of_test_rows, kept_times
 from survlab.training.settings import TrainerSettings
 
 CHECKPOINT_FORMAT = 1
@@ -87,17 +87,20 @@ class SurvivalModule(LightningModule, ABC):
         """The test rows' `survival` (R, n, T) at `time` (R, T), by the model's own interpolator.
 
         `row_id` (R, n) counts from 1. It is 0 past the end of a replica that has fewer rows.
+        With competing risks `incidence` (R, n, K, T) takes the place of `survival`.
         """
-        stack, times = self.stack, kept_times(self.stack)
+        stack, interpolator = self.stack, BUILT_IN[self.model.interp]
         with torch.autocast(self.device.type, enabled=False):
-            survival = survival_of_test_rows(self.fitted, stack, times, BUILT_IN[self.model.interp])
+            fitted = self.fitted
+            times = kept_times(fitted, stack)
+            quantity, curves = curves_of_test_rows(fitted, stack, times, interpolator)
         is_real = rows.outcomes.time > 0
-        survival[~is_real] = np.nan
+        curves[~is_real] = np.nan
         columns = {
             "replica": stack.replicas,
             "row_id": np.where(is_real, stack.cohort.row_ids[rows.rows], 0),
             "time": times,
-            "survival": survival,
+            quantity: curves,
         }
         return {name: torch.as_tensor(values) for name, values in columns.items()}
 
