@@ -18,6 +18,7 @@ defaults:
 seeds: 50
 metrics: all
 censored_share: null
+landmark: null # take those at risk at this time, with their values then, and restart the clock
 score_val_every: null
 explain: true
 calibration_times: []

@@ -12,6 +12,7 @@ causes: [] # the values of `event` that are competing events
 entry: null # when a row comes under observation, on the scale of `time`
 weights: null
 strata: null
+until: null # censor all follow-up at this time
 id: null
 repeated: null # first or separate, if a patient has several rows
 where: null

@@ -1,4 +1,4 @@
-# Any table of SurvSet with one row per subject: data=survset data.name=flchain
+# Any table of SurvSet: data=survset data.name=flchain
 _target_: survlab.data.datasets.survset.SurvSetTable
 name: ???
 drop: []

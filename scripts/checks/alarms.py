@@ -20,6 +20,7 @@ from SurvSet.data import SurvLoader
 
 import survlab
 from survlab.data.datasets.survset import SurvSetTable
+from survlab.data.spells import Spells
 from survlab.data.user.leaks import refuse_leaks
 from survlab.data.user.source import Selection
 from survlab.errors import SurvlabError
@@ -94,9 +95,8 @@ def honest_cohort(effect, predictor, rows, censoring, seed, genes=0):
         values = random.binomial(2, 0.2, rows) if gene % 2 else random.normal(8 + x * (gene < 99))
         columns[f"gene {gene}"] = np.where(random.random(rows) < 0.03, np.nan, values)
     time = np.ceil(np.minimum(death, end) * random.choice([12, 365]))
-    refuse_leaks(
-        {name: 1.0 * values for name, values in columns.items()}, time, death < end, {}, []
-    )
+    spells = Spells(time, death < end, np.arange(rows))
+    refuse_leaks({name: 1.0 * values for name, values in columns.items()}, [spells], {}, [])
 
 
 def count_simulated(seeds):

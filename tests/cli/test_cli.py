@@ -156,7 +156,7 @@ def test_another_class_is_another_job(train):
         ("screen.k=3", "Unknown setting 'screen.k'"),
         ("anchor=2,3", "Did you mean anchors?"),
         ("data=survset", "data.name needs a value"),
-        ("data=survset data.name=heart", "start/stop"),
+        ("data=metabric landmark=12", "takes no landmark"),
         ("data.drop=[karnofsky]", "Unknown column 'karnofsky'. Did you mean karno?"),
         ("anchors=0", "anchors=0 is not valid: it should be greater than or equal to 1"),
         ("anchors=3,0 model=coxph", "anchors=0 is not valid"),

@@ -71,17 +71,16 @@ def test_known_outcome_columns_are_not_features(table, column):
     assert column not in load("data=survset", f"data.name={table}").features
 
 
-@pytest.mark.parametrize(
-    ("table", "message"),
-    [
-        ("heart", "'heart' is a start/stop table"),
-        ("follic", "'event' has a value other than 0"),
-        ("flchian", "Did you mean flchain?"),
-    ],
-)
-def test_survset_tables_that_cannot_be_modelled_are_refused(table, message):
-    with pytest.raises(SurvlabError, match=message):
-        load("data=survset", f"data.name={table}")
+def test_a_mistyped_survset_table_is_refused():
+    with pytest.raises(SurvlabError, match="Did you mean flchain"):
+        load("data=survset", "data.name=flchian")
+
+
+def test_survset_has_start_stop_rows_and_competing_risks():
+    heart, follic = (load("data=survset", f"data.name={name}") for name in ("heart", "follic"))
+    assert (len(heart), heart.patient.max() + 1, heart.event.sum()) == (172, 103, 75)
+    assert heart.has_start_stop_rows
+    assert (follic.origin.causes, [*follic.events_by_cause]) == (("relapse", "death"), [272, 76])
 
 
 @pytest.mark.parametrize("bad", [-1, np.nan, np.inf])

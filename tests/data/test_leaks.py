@@ -8,6 +8,7 @@ from helpers import job, offered, patients
 from survlab import SurvlabError
 from survlab.advice import parse_list
 from survlab.data.datasets import survset
+from survlab.data.spells import Spells
 from survlab.data.user.leaks import refuse_leaks
 from survlab.data.user.source import Selection
 from survlab.tables.cells import Labels
@@ -53,16 +54,22 @@ def cohort(frame, **settings):
 def ways_on(error):
     """Each offer as settings, like {"drop": ["a", "b"]}."""
     offers = ([text.removeprefix("data.").split("=", 1) for text in way] for way in offered(error))
-    return [{name: parse_list(items) for name, items in offer} for offer in offers]
+    return [
+        {name: items if name == "entry" else parse_list(items) for name, items in offer}
+        for offer in offers
+    ]
 
 
-def check(columns, time, event, drop=(), allow=()):
+def check(columns, time, event, drop=(), allow=(), entry=None):
     """The refusal, or None. Dropped categories are not read, as in a user's table."""
     values = {n: v if isinstance(v, Labels) else np.array(v, float) for n, v in columns.items()}
     dropped = {name: None if isinstance(values[name], Labels) else values[name] for name in drop}
     try:
-        kept = {name: column for name, column in values.items() if name not in drop}
-        refuse_leaks(kept, np.array(time, float), np.array(event, bool), dropped, allow)
+        kept = {name: column for name, column in values.items() if name not in (*drop, entry)}
+        spells = Spells(
+            np.array(time, float), np.array(event, bool), np.arange(len(time)), values.get(entry)
+        )
+        refuse_leaks(kept, [spells], dropped, allow)
     except SurvlabError as error:
         return error
     return None
@@ -273,11 +280,10 @@ def test_an_entry_time_is_named_first_and_never_dropped(digits):
     columns = {"since": leaving - entry, "entry": entry}
     message = str(check(columns, leaving, trial.died))
     assert message.startswith("'entry' looks like an entry time")
-    assert "(data.entry) is not yet supported" in message
     assert "'since' is the time since 'entry'" in message
-    assert first_offer(columns, leaving, trial.died) == {"allow": ["entry"], "drop": ["since"]}
+    assert first_offer(columns, leaving, trial.died) == {"entry": "entry", "drop": ["since"]}
     assert first_offer(columns, leaving, trial.died, allow=["entry"]) == {"drop": ["since"]}
-    assert first_offer({"entry": entry}, leaving, trial.died) == {"allow": ["entry"]}
+    assert first_offer({"entry": entry}, leaving, trial.died) == {"entry": "entry"}
     columns = {"entry": entry, "leaving": leaving}
     assert first_offer(columns, leaving - entry, trial.died) == {"drop": ["leaving"]}
 
@@ -286,7 +292,7 @@ def test_an_entry_time_may_be_rounded_up_past_the_time():
     trial = Trial()
     leaving = trial.age + trial.days / 365.25
     assert (trial.age.round() > leaving).mean() > 0.02
-    assert first_offer({"entry": trial.age.round()}, leaving, trial.died) == {"allow": ["entry"]}
+    assert first_offer({"entry": trial.age.round()}, leaving, trial.died) == {"entry": "entry"}
 
 
 def test_the_start_of_start_stop_rows_is_named():
@@ -295,7 +301,7 @@ def test_the_start_of_start_stop_rows_is_named():
     start = np.append(np.zeros(150), trial.relapse_days[split])
     stop = np.append(trial.relapse_days, trial.days[split])
     event = np.append(trial.died & ~split, trial.died[split])
-    assert first_offer({"start": start}, stop, event) == {"allow": ["start"]}
+    assert first_offer({"start": start}, stop, event) == {"entry": "start"}
 
 
 def test_being_below_the_time_is_no_sign_of_entry():
@@ -311,7 +317,7 @@ def test_a_time_rounded_down_is_a_leak_and_no_entry_time():
 
 def test_every_offer_works_when_pasted(shell, tmp_path):
     trial = Trial(120)
-    entry, years = trial.age.round(1), (trial.days / 365.25).round(1)
+    entry, years = trial.age.round(1), (trial.days / 365.25).round(1).clip(0.1)
     columns = {"age (in)": entry, "it's, years": years, "exit": entry + years, "died": trial.died}
     pd.DataFrame(columns).to_csv(tmp_path / "ages.csv", index=False)
     for time in ("exit", "it's, years"):
@@ -334,4 +340,4 @@ def test_degenerate_tables_pass(rows, event):
 def test_real_entry_times_are_named(reference, name):
     frame = pd.read_csv(reference / "reference" / "outcomes" / f"{name}.csv")
     time, event = frame.pop("exit"), frame.pop("event")
-    assert first_offer(dict(frame), time, event) == {"allow": ["entry"]}
+    assert first_offer(dict(frame), time, event) == {"entry": "entry"}

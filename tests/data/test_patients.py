@@ -70,7 +70,7 @@ def test_several_rows_stop_a_run_and_every_offer_works(shell, name):
     SEVERAL[name].to_csv("cohort.csv", index=False)
     message = refused(shell, *FIT)
     assert "seem to be of 120 patients" in message
-    assert "data.entry, which is not yet supported" in message
+    assert "start-stop rows need data.entry" in message
     ways_on = offered(message)
     assert ["data.repeated=first"] in ways_on
     assert ["data.repeated=separate"] in ways_on
@@ -110,9 +110,10 @@ def test_start_stop_rows_are_stopped_as_such(shell, name, said):
     start_stop(name).to_csv("cohort.csv", index=False)
     message = refused(shell, *FIT, *said)
     assert "They are start-stop rows, since 'start'" in message
-    (way_on,) = offered(message)
-    assert "120 rows of 120 patients" in shell(*FIT, *said, *way_on).out
-    assert "not yet supported" in refused(shell, *FIT, "data.entry=start")
+    as_histories, first = offered(message)
+    assert "120 rows of 120 patients" in shell(*FIT, *said, *first).out
+    as_histories.append("data.allow=[treated]")  # here nobody dies untreated
+    assert "180 rows of 120 patients" in shell(*FIT, *said, *as_histories).out
 
 
 @pytest.mark.usefixtures("blank_figures")

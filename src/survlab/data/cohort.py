@@ -43,6 +43,12 @@ class Origin(Savable):
     until: float | None = None  # where follow-up was cut, on the table's own scale
     landmark: float | None = None  # the time on that scale from which the cohort's clock runs
 
+    @property
+    def window(self) -> str:
+        """For a message, the part of the table's follow-up that the cohort has, if not all."""
+        after = "" if self.landmark is None else f" after landmark={self.landmark:g}"
+        return after if self.until is None else f"{after} up to data.until={self.until:g}"
+
 
 @dataclass(frozen=True, eq=False)
 class Cohort:
@@ -83,7 +89,7 @@ class Cohort:
         if not time.any():
             raise SurvlabError(f"Column '{origin.outcome.ends[0]}' has no time above zero.")
         if not cause.any():
-            raise SurvlabError(f"Column '{origin.outcome.event}' has no event.")
+            raise SurvlabError(f"Column '{origin.outcome.event}' has no event{origin.window}.")
         features, rare_levels = [], {}
         for name, values in columns:
             if isinstance(values, Labels) and not is_public:
@@ -163,14 +169,27 @@ class Cohort:
             weight=frames.read_weights(frame[weights]) if weights else None,
             stratum=stratum,
         )
+        cohort.check_causes_occur()
         return replace(cohort, is_kept=is_kept)
+
+    def check_causes_occur(self) -> None:
+        """A model needs events of each cause to learn from, though none to be scored."""
+        origin = self.origin
+        for name, events in zip(origin.causes, self.events_by_cause, strict=False):
+            if not events:
+                raise SurvlabError(
+                    f"data.causes lists {name!r}, but no row of '{origin.outcome.event}' has that "
+                    f"event{origin.window}. Leave it out of the list."
+                )
 
     def without_leaks(self, dropped: Mapping[str, Any], allow: Sequence[str]) -> Self:
         """The same cohort, unless a column that is not in `allow` restates the outcome."""
         columns = self.design.by_name()
         if unknown := set(allow) - {*columns, *self.origin.left_out}:
             raise unknown_name("column", min(unknown), columns)
-        refuse_leaks(columns, self.time, self.event, dropped, allow)
+        spells = self.spells
+        outcomes = [spells, spells.overall()] if self.has_start_stop_rows else [spells]
+        refuse_leaks(columns, outcomes, dropped, allow)
         return self
 
     def __len__(self) -> int:
@@ -182,8 +201,17 @@ class Cohort:
         return self.cause > 0
 
     @property
+    def spells(self) -> Spells:
+        return Spells(self.time, self.cause, self.patient, self.entry)
+
+    @property
     def causes(self) -> int:
         return max(1, len(self.origin.causes))
+
+    @property
+    def events_by_cause(self) -> Ints:
+        """How many rows have each, (K,)."""
+        return np.bincount(self.cause, minlength=self.causes + 1)[1:]
 
     @cached_property
     def traits(self) -> tuple[Trait, ...]:
@@ -195,6 +223,14 @@ class Cohort:
             "strata": len(self.origin.strata) > 1,
         }
         return tuple(trait for trait in has if has[trait])
+
+    @cached_property
+    def has_start_stop_rows(self) -> bool:
+        """Whether some row begins once another of its patient's has ended."""
+        if self.entry is None:
+            return False
+        _, _, step = self.spells.steps()
+        return bool((step >= 0).any())
 
     @cached_property
     def by_cause(self) -> list[Cohort]:

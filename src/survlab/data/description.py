@@ -1,5 +1,6 @@
 """A cohort in aggregate, for its owner and for the report."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -20,10 +21,17 @@ _FEWEST_EVENTS, _EVENTS_PER_TERM = 25, 5
 
 @lru_cache(maxsize=1)
 def describe(cohort: Cohort) -> dict[str, Any]:
-    """Counts, and the Kaplan-Meier curves of survival and censoring from 0 to `follow_up`."""
+    """Counts, and the Kaplan-Meier curves of survival and censoring from 0 to `follow_up`.
+
+    Competing causes add their Aalen-Johansen `incidences`. Censoring is by time since entry.
+    """
     outcomes = cohort.outcomes([np.arange(len(cohort))])
     times = np.linspace(0, cohort.time.max(), CURVE_POINTS)[None]
     numeric = len(cohort.design.numbers)
+    incidences = {
+        name: (1 - curve.at(times)[0]).round(4).tolist()
+        for name, curve in zip(cohort.origin.causes, outcomes.aalen_johansen, strict=False)
+    }
     return {
         "rows": len(cohort),
         "events": int(cohort.event.sum()),
@@ -34,7 +42,7 @@ def describe(cohort: Cohort) -> dict[str, Any]:
         "censoring": outcomes.censoring.at(times)[0].round(4).tolist(),
         "cautions": cautions(cohort),
         "cause": cohort.origin.cause,
-    }
+    } | ({"incidences": incidences} if incidences else {})
 
 
 @lru_cache(maxsize=1)
@@ -61,18 +69,25 @@ def cautions(cohort: Cohort) -> list[str]:
     )
     if not (terms or cohort.arrays):
         found.append("No column is a feature, so every patient gets the same curve.")
+    if cohort.has_start_stop_rows:
+        found.append(
+            "These are start-stop rows, so each is scored from its own entry, with the values that "
+            "it has then. To score predictions for patients from one moment, give landmark=."
+        )
     return found + few_events(cohort, int(terms))
 
 
 def few_events(cohort: Cohort, terms: int = 0) -> list[str]:
     """One sentence if the events are too few, for so many `terms` or at all; otherwise none."""
-    events = int(cohort.event.sum())
+    counts = cohort.events_by_cause
+    events, causes = int(counts.min()), cohort.origin.causes
+    too_few = f"Too few events of '{causes[counts.argmin()]}'" if causes else "Too few events"
     if events < _EVENTS_PER_TERM * terms:
         return [
-            f"Too few events: {events:,} for {terms:,} terms. Scores are unsure, and a model "
+            f"{too_few}: {events:,} for {terms:,} terms. Scores are unsure, and a model "
             "without a penalty will overfit."
         ]
-    return [f"Too few events: {events:,}. Scores are unsure."] if events < _FEWEST_EVENTS else []
+    return [f"{too_few}: {events:,}. Scores are unsure."] if events < _FEWEST_EVENTS else []
 
 
 def summary(cohort: Cohort) -> str:
@@ -101,20 +116,45 @@ def outcome_summary(cohort: Cohort) -> str:
         rows += f" of {patients:,} patients ('{origin.identifier}')"
     elif patients < len(cohort):
         rows += f" of {patients:,} patients"
-    median = median_follow_up(cohort)
-    return (
-        f"{rows}, {events:,} events ('{origin.outcome.event}'), "
-        f"{1 - events / len(cohort):.0%} censored\n"
-        f"The event happened where '{origin.outcome.event}' is {' or '.join(origin.event_is)}; "
-        "any other row is censored\n"
-        f"Follow-up in {origin.outcome.unit}: median "
+    outcome, median = origin.outcome, median_follow_up(cohort)
+    lines = [
+        f"{rows}, {events:,} events ('{outcome.event}'), {1 - events / len(cohort):.0%} censored"
+    ]
+    if origin.causes:
+        counts = zip(origin.causes, cohort.events_by_cause, strict=True)
+        causes = (f"{name} ({count:,})" for name, count in counts)
+        lines.append(f"The causes that compete are {', '.join(causes)}; any other row is censored")
+    else:
+        lines.append(
+            f"The event happened where '{outcome.event}' is {' or '.join(origin.event_is)}; "
+            "any other row is censored"
+        )
+    longest = cohort.spells.since_entry.max()
+    since = "" if cohort.entry is None else " since entry"
+    lines.append(
+        f"Follow-up in {outcome.unit}{since}{origin.window}: median "
         f"{'not reached' if np.isnan(median) else f'{median:g}'} (reverse Kaplan-Meier), "
-        f"longest {cohort.time.max():g}"
+        f"longest {longest:g}"
     )
+    return "\n".join([*lines, *_trait_summaries(cohort)])
+
+
+def _trait_summaries(cohort: Cohort) -> Iterator[str]:
+    outcome, strata = cohort.origin.outcome, cohort.origin.strata
+    if (entry := cohort.entry) is not None:
+        kind = "Start-stop rows" if cohort.has_start_stop_rows else "Delayed entry"
+        yield (
+            f"{kind}: at risk from '{outcome.entry}', which is above zero in "
+            f"{np.count_nonzero(entry):,} rows"
+        )
+    if (weight := cohort.weight) is not None:
+        yield f"Weighted by '{outcome.weights}', from {weight.min():.4g} to {weight.max():.4g}"
+    if strata:
+        yield f"Strata by '{outcome.strata}', {len(strata):,} in all: {listed([*strata])}"
 
 
 def median_follow_up(cohort: Cohort) -> float:
-    """When the Kaplan-Meier curve of censoring first reaches one half; NaN if it never does."""
+    """The time since entry at which the Kaplan-Meier curve of censoring reaches a half, or NaN."""
     censoring = cohort.outcomes([np.arange(len(cohort))]).censoring
     reached = censoring.times[0][censoring.values[0, 1:] <= 0.5 + 1e-12]
     return float(reached[0]) if len(reached) else np.nan
@@ -124,7 +164,8 @@ def cause_warnings(cause: str | None) -> list[str]:
     """One sentence if there is a `cause`, and otherwise none."""
     warning = (
         f"Cause-specific for {cause}: other kinds of event count as censored, so one minus "
-        "survival is not the probability of this event, and overstates it. If there is no other "
+        "survival is not the probability of this event, and overstates it. For that probability, "
+        "list every kind in data.causes, in place of data.event_value. If there is no other "
         "kind, list the other values in data.censor_value."
     )
     return [warning] if cause else []

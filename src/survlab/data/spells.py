@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from survlab.arrays import SAME_TIME, Bools, Floats, Ints, with_near_ties_tied
 from survlab.errors import SurvlabError
@@ -46,19 +47,18 @@ class Spells:
         return np.isin(np.arange(len(self.time)), [earlier[step < 0], later[step < 0]])
 
     def overall(self) -> Self:
-        """For each row, its subject's first entry, last time and last event."""
-        order = self._order
-        starts = np.flatnonzero(np.diff(self.subject[order], prepend=-1))
-        rank = np.where(self.cause[order] > 0, np.arange(len(order)), -1)
-        last_event = np.maximum(np.maximum.reduceat(rank, starts), starts)
-        subjects = self.subject[order[starts]]
-        whole = type(self)(
-            np.maximum.reduceat(self.time[order], starts),
-            self.cause[order[last_event]],
-            subjects,
-            self._entry[order[starts]],
-        )
-        return whole.only(subjects.searchsorted(self.subject))
+        """For each row, its subject's first entry, last time and last event.
+
+        A row that follows an event may rightly know of it, and so gets the time zero.
+        """
+        rows = pd.DataFrame({"entry": self._entry, "time": self.time})
+        rows["cause"] = np.where(self.cause > 0, self.cause, np.nan)
+        rows["event_time"] = np.where(self.cause > 0, self.time, np.inf)
+        subjects = rows.iloc[self._order].groupby(self.subject[self._order])
+        whole = subjects.agg({"entry": "min", "time": "max", "cause": "last", "event_time": "min"})
+        entry, time, cause, first_event = whole.loc[self.subject].to_numpy().T
+        time = np.where(first_event < self.time, 0, time)
+        return replace(self, time=time, cause=np.nan_to_num(cause).astype(np.intp), entry=entry)
 
     def until(self, end: float) -> tuple[Bools, Self]:
         """The rows that enter before `end`, and those censored there. An event at `end` counts."""

@@ -1,5 +1,6 @@
 """From a job's config to the objects that run it, checked before anything trains."""
 
+import inspect
 import json
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
@@ -10,6 +11,8 @@ from survlab.curves import Interpolator
 from survlab.curves.checking import check_interpolator
 from survlab.curves.interpolators import BUILT_IN
 from survlab.curves.placement import Placement
+from survlab.data.cohort import Source
+from survlab.data.outcome import Moment
 from survlab.errors import SurvlabError, reporting_bad_settings
 from survlab.jobs.configs import JobConfig
 from survlab.jobs.identity import code_hash
@@ -37,6 +40,7 @@ class _Options(pydantic.BaseModel):
     partial_intervals: PartialIntervals
     seeds: Annotated[Count, pydantic.Field(le=10_000)]
     censored_share: Annotated[float, pydantic.Field(ge=0, lt=1, strict=True)] | None
+    landmark: Moment
     score_val_every: Count | None
     explain: pydantic.StrictBool
     overwrite: pydantic.StrictBool
@@ -75,7 +79,7 @@ def build_job(config: JobConfig) -> Job:
     )
     check_monitors(training.callbacks, training.interpolators, training.metrics)
     return Job(
-        source=config.objects.get("data") or build("data", values),
+        source=config.objects.get("data") or _source(config, options.landmark),
         model=model,
         model_settings=model_settings,
         splitter=build("split", values),
@@ -88,6 +92,21 @@ def build_job(config: JobConfig) -> Job:
         calibration_times=options.calibration_times,
         keep=options.keep,
     )
+
+
+def _source(config: JobConfig, landmark: float | None) -> Source:
+    """A source takes the landmark itself, before it learns anything from the rows."""
+    section = config.values["data"]
+    if landmark is not None:
+        with reporting_bad_settings("data."):
+            arguments = inspect.signature(factory(section).func).parameters
+        if "landmark" not in arguments:
+            raise SurvlabError(
+                f"data={config.choices['data']} takes no landmark. Files, SurvSet's tables and "
+                "the simulator do, as does a source of your own with the argument `landmark`."
+            )
+        section = {**section, "landmark": landmark}
+    return build("data", {"data": section})
 
 
 def network_code(model: SurvivalModel) -> list[Any]:

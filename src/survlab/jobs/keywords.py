@@ -26,7 +26,7 @@ _DEFAULT_CHOICES = {"encoder": "mlp", "scheduler": "none", "logger": "none"}  # 
 def source_from(frame: Rows, keywords: Mapping[str, Any]) -> Source:
     settings = {name: value for name, value in keywords.items() if name in OF_DATA}
     name = settings.pop("name", None)
-    with reporting_bad_settings("data."):
+    with reporting_bad_settings("data.", unprefixed=["landmark"]):
         if isinstance(frame, str | Path):
             return FileSource(path=Path(frame), name=name, **settings)
         return FrameSource(frame, Selection(**settings), name or "cohort")

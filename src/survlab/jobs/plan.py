@@ -90,6 +90,8 @@ def _neighbours_share_data(jobs: Iterable[PlannedJob]) -> list[PlannedJob]:
 def _name(record: Record, seeds: int, swept: Sequence[str]) -> str:
     values = {**record.settings, "seeds": seeds, "interp": ",".join(record.interps)}
     values.pop("dataset"), values.pop("model")
-    shown = dict.fromkeys(key for key in ["anchors", "censored_share", *swept] if key in values)
+    shown = dict.fromkeys(
+        key for key in ["anchors", "censored_share", "landmark", *swept] if key in values
+    )
     words = [record.settings["dataset"], record.settings["model"]]
     return " ".join([*map(str, words), *(f"{key}={setting_text(values[key])}" for key in shown)])

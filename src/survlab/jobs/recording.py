@@ -41,6 +41,7 @@ def job_settings(config: JobConfig, job: Job, cohort: Cohort | None) -> dict[str
         "split": config.choices["split"],
         "screen": config.choices["screen"],
         "censored_share": job.censored_share,
+        "landmark": getattr(job.source, "landmark", values["landmark"]),
     }
     is_small = cohort and len(cohort) <= SMALLEST_AUTO_BATCH * MOST_AUTO_BATCHES
     for name, value in _flatten(of_model.pop("model")):
@@ -75,6 +76,7 @@ def resolved_config(config: JobConfig, job: Job) -> dict[str, Any]:
             values[key] = _named(given)
     if "data" in config.objects:
         values["data"] = {"name": job.source.name, **getattr(job.source, "recorded", {})}
+        values["landmark"] = getattr(job.source, "landmark", None)
     return values
 
 

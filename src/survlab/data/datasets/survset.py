@@ -1,6 +1,7 @@
 """The tables that ship inside the SurvSet package (Drysdale, 2022)."""
 
 from collections import Counter
+from functools import partial
 
 import pandas as pd
 import pydantic
@@ -8,13 +9,16 @@ from SurvSet.data import SurvLoader
 
 from survlab.data.cohort import Cohort
 from survlab.data.frames import typed_columns
-from survlab.errors import SurvlabError, unknown_name
+from survlab.data.outcome import Moment
+from survlab.errors import unknown_name
 
 # Columns that were recorded after baseline and give the outcome away.
 OUTCOME_COLUMNS = {
     "flchain": ("chapter",),  # the cause of death
     "support2": ("sfdm2", "dnr"),  # state at two months; an order written during the stay
 }
+# The names of the events 1, 2, ... in the tables that have several.
+CAUSES = {"follic": ("relapse", "death")}
 
 
 @pydantic.dataclasses.dataclass(frozen=True, config=pydantic.ConfigDict(extra="forbid"))
@@ -26,22 +30,30 @@ class SurvSetTable:
     omit: tuple[str, ...] = ()  # not part of the dataset, whatever the user drops
     drop: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
+    landmark: Moment = None
 
     def load(self) -> Cohort:
         table, loader = self.table or self.name, SurvLoader()
         has_start_stop = loader.df_ds.set_index("ds")["is_td"]
         if table not in has_start_stop:
-            raise unknown_name("SurvSet table", table, has_start_stop.index[~has_start_stop])
-        if has_start_stop[table]:
-            raise SurvlabError(
-                f"SurvSet's '{table}' is a start/stop table with time-varying covariates, which "
-                "survlab does not model."
-            )
+            raise unknown_name("SurvSet table", table, has_start_stop.index)
         frame = _typed_without_prefixes(loader.load_dataset(table)["df"])
+        if has_start_stop[table]:
+            frame = frame.rename(columns={"time": "entry", "time2": "time"})
         leaks = [column for column in OUTCOME_COLUMNS.get(table, ()) if column not in self.allow]
-        drop = [*self.omit, *self.drop, *leaks]
-        cohort = Cohort.from_frame(frame, patient="pid", drop=drop, is_public=True)
-        return cohort.without_leaks(dict(typed_columns(frame[[*self.drop]])), self.allow)
+        if causes := CAUSES.get(table, ()):
+            frame["event"] = frame["event"].map(dict(enumerate([0, *causes])))
+        read = partial(
+            Cohort.from_frame,
+            frame,
+            patient="pid",
+            drop=[*self.omit, *self.drop, *leaks],
+            causes=causes,
+            entry="entry" if has_start_stop[table] else None,
+            is_public=True,
+        )
+        cohort = read().without_leaks(dict(typed_columns(frame[[*self.drop]])), self.allow)
+        return cohort if self.landmark is None else read(landmark=self.landmark)
 
 
 def _typed_without_prefixes(frame: pd.DataFrame) -> pd.DataFrame:

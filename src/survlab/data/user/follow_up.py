@@ -1,40 +1,45 @@
 """From a user's table to the rows that are analysed: their outcomes, and whose they are."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from survlab.advice import override, refusal
+from survlab import limits
 from survlab.arrays import Bools, Floats
 from survlab.data.cohort import Origin
 from survlab.data.outcome import OutcomeColumns
 from survlab.data.rare_levels import pooled
+from survlab.data.spells import Spells, landmark_note
+from survlab.data.user import start_stop
 from survlab.data.user.events import NO_EVENT, Events, event_labels, read_events
+from survlab.data.user.no_outcome import check_gaps_hide_no_outcome
 from survlab.data.user.patients import Patients, find_patients
 from survlab.data.user.repeated import SeveralRows
 from survlab.data.user.settings import OutcomeSettings
-from survlab.errors import SurvlabError, in_rows
+from survlab.errors import SurvlabError
 from survlab.tables.cells import Labels
 from survlab.tables.numbers import read_numbers
-from survlab.tables.spelling import plain
+from survlab.tables.spelling import UNRECORDED
 from survlab.tables.table import Table
-
-_MOST_COLUMNS_TRIED = 200
 
 
 @dataclass(frozen=True, eq=False)
 class FollowUp:
     table: Table
     time: Floats
-    start: Floats | None  # the date, if time is counted from one
+    start: Floats | None  # the date from which the table counts time, if it has dates
     events: Events
     patients: Patients
+    # The same rows before `until` or `landmark` changed them, which a leak would restate;
+    # and of start-stop rows, also the whole follow-up of each row's patient.
+    as_recorded: tuple[Spells, ...]
     entry: Floats | None = None
     weight: Floats | None = None
     strata: Labels | None = None
+    until: float | None = None
+    landmark: float | None = None
 
     @classmethod
     def read(
@@ -44,31 +49,20 @@ class FollowUp:
         settings: OutcomeSettings,
         identifier: str | None = None,
     ) -> Self:
-        """`identifier` names the patients' column, as `settings.id` does."""
-        time, start = outcome.read_time(table, settings.dates)
-        is_known = ~np.isnan(time) & (event_labels(table, outcome.event).codes >= 0)
-        if not is_known.all():
-            _check_gaps_hide_no_outcome(table, outcome, settings, time)
-            note = f"Left out for having no outcome: {np.sum(~is_known):,} of {len(table):,} rows."
-            return cls.read(table.only(is_known).noting(note), outcome, settings, identifier)
+        """`identifier` names the patients' column, as `settings.id` does.
 
-        events = read_events(table, outcome)
-        passed_over = table.find_all([*outcome.names, *settings.allow])
-        patients = find_patients(
-            table, time, events.happened, passed_over, settings.id or identifier
-        )
-        entry, weight = (
-            read_numbers(table, [table.find(name)])[0] if name else None
-            for name in (outcome.entry, outcome.weights)
-        )
-        strata = table.labels(table.find(outcome.strata)) if outcome.strata else None
-        follow_up = cls(table, time, start, events, patients, entry, weight, strata)
-        if not patients.have_several_rows or outcome.entry:
-            return follow_up
-        several = SeveralRows(table, patients, time, events.happened, start, passed_over)
-        if settings.repeated == "first":
-            return follow_up._only(*several.first())
-        several.refuse_unless_separate(settings)
+        Follow-up is cut at `settings.until` and restarted at `settings.landmark`, if they are set.
+        """
+        follow_up = cls._as_recorded(table, outcome, settings, identifier)
+        if settings.until is not None:
+            follow_up = follow_up._until(settings.until)
+        if settings.landmark is not None:
+            follow_up = follow_up._at_landmark(settings.landmark)
+        # These come last, so that rows that have left cannot stop the run.
+        if outcome.weights:
+            follow_up = follow_up._weighted(outcome.weights)
+        if outcome.strata:
+            follow_up = replace(follow_up, strata=_read_strata(follow_up.table, outcome.strata))
         return follow_up
 
     def described(self, origin: Origin) -> Origin:
@@ -81,78 +75,105 @@ class FollowUp:
             notes=self.table.notes,
             causes=tuple(map(labels.spelled, events.causes)),
             strata=tuple(map(self.strata.spelled, self.strata.levels)) if self.strata else (),
-            event_is=tuple(map(labels.spelled, sorted(events.chosen))),
+            event_is=tuple(map(labels.spelled, events.causes or sorted(events.chosen))),
             censoring_is=tuple(sorted(events.others & {*common, *NO_EVENT, *"0123456789"})),
+            until=self.until,
+            landmark=self.landmark,
         )
 
-    def _only(self, first: Bools, by: str) -> Self:
+    @classmethod
+    def _as_recorded(
+        cls,
+        table: Table,
+        outcome: OutcomeColumns,
+        settings: OutcomeSettings,
+        identifier: str | None,
+    ) -> Self:
+        time, start = outcome.read_time(table, settings.dates)
+        is_known = ~np.isnan(time) & (event_labels(table, outcome.event).codes >= 0)
+        if not is_known.all():
+            check_gaps_hide_no_outcome(table, outcome, settings, time)
+            note = f"Left out for having no outcome: {np.sum(~is_known):,} of {len(table):,} rows."
+            known = table.only(is_known).noting(note)
+            return cls._as_recorded(known, outcome, settings, identifier)
+
+        events, identifier = read_events(table, outcome), settings.id or identifier
+        # The strata are looked at, since they may be the patients.
+        passed_over = table.find_all([*replace(outcome, strata=None).names, *settings.allow])
+        patients = find_patients(table, time, events.happened, passed_over, identifier)
+        several = SeveralRows(table, patients, time, events.happened, start, passed_over)
+        spells = Spells(time, events.codes, np.arange(len(table)))
+        if outcome.entry:
+            spells, start = start_stop.read_spells(several, events.codes, outcome, settings)
+            start_stop.check_patients(several, spells, outcome.entry, settings)
+        follow_up = cls(table, spells.time, start, events, patients, (spells,), spells.entry)
+        if not patients.have_several_rows:
+            return follow_up
+        if settings.repeated == "first":
+            first, by = several.first(spells.entry)
+            count = f"{first.sum():,} of {len(first):,}"
+            note = f"Only each patient's first row, by {by}, is kept: {count}."
+            return follow_up._only(first, note)
+        if outcome.entry and not settings.repeated:
+            table = start_stop.noting_gaps(table, spells, outcome.entry, settings)
+            return replace(follow_up, table=table, as_recorded=(spells, spells.overall()))
+        if not outcome.entry:
+            several.refuse_unless_separate(settings)
+        return follow_up
+
+    @property
+    def _spells(self) -> Spells:
+        return Spells(self.time, self.events.codes, self.as_recorded[0].subject, self.entry)
+
+    def _until(self, end: float) -> Self:
+        is_kept, spells = self._spells.until(end)
         note = (
-            f"Only each patient's first row, by {by}, is kept: {first.sum():,} of {len(first):,}."
+            f"Left out for entering at or after data.until={end:g}: {np.sum(~is_kept):,} of "
+            f"{len(is_kept):,} rows."
         )
-        labels = replace(self.events.labels, codes=self.events.labels.codes[first])
-        return type(self)(
-            self.table.only(first).noting(note),
-            self.time[first],
-            None if self.start is None else self.start[first],
-            replace(self.events, labels=labels),
-            replace(self.patients, codes=pd.factorize(self.patients.codes[first])[0]),
-        )
+        kept = self if is_kept.all() else self._only(is_kept, note)
+        return replace(kept._followed_as(spells), until=end)
 
+    def _at_landmark(self, landmark: float) -> Self:
+        is_kept, spells = self._spells.at_landmark(landmark)
+        kept = self._only(is_kept, landmark_note(landmark, is_kept))
+        return replace(kept._followed_as(spells), landmark=landmark)
 
-def _check_gaps_hide_no_outcome(
-    table: Table, outcome: OutcomeColumns, settings: OutcomeSettings, time: Floats
-) -> None:
-    """Leaving rows out is wrong where a gap is itself the outcome, as with no date of death."""
-    labels, has_no_time = event_labels(table, outcome.event), np.isnan(time)
-    has_no_event = labels.codes < 0
-    if len(labels.levels) == 1 and (has_no_event & ~has_no_time).any():
-        event = table.find(outcome.event)
-        cause = table.fault(event, has_no_event, "no value") + " All other rows have one value."
-        (level,) = labels.levels
-        changes = settings.changes | {outcome.event: {level: 1, "NA": 0}}
-        way_on = f"{override('data.recode', changes)} data.event_value=1"
-        raise refusal(cause, {way_on: "if that value is the event, and an empty cell is none"})
+    def _weighted(self, name: str) -> Self:
+        table, column = self.table, self.table.find(name)
+        (weight,) = read_numbers(table, [column])
+        if (is_missing := np.isnan(weight)).any():
+            table.refuse(column, is_missing, "no weight", "A weight of 0 leaves a row out.")
+        if (weight < 0).any():
+            table.refuse(column, weight < 0, "a negative weight")
+        if not weight.any():
+            raise SurvlabError(f"Column '{table.names[column]}' has no weight above zero.")
+        note = f"Left out for a weight of zero: {np.sum(weight == 0):,} of {len(table):,} rows."
+        kept = self if weight.all() else self._only(weight > 0, note)
+        return replace(kept, weight=weight[weight > 0])
 
-    lacking = np.bincount(labels.codes + 1, has_no_time, len(labels.levels) + 1)[1:]
-    shares = lacking / labels.counts
-    # Times that are often missing, and far more often for one outcome than for another.
-    is_uneven = (lacking > 1) & (shares > 0.5) | (lacking >= 8) & (shares > 0.15)
-    is_uneven &= shares > 4 * shares.min(initial=1)
-    if is_uneven.any() and plain(outcome.ends[0]) not in map(plain, settings.allow):
-        level = labels.spelled(labels.levels[is_uneven.argmax()])
-        cause = table.fault(table.find(outcome.ends[0]), has_no_time, "no value")
-        cause += (
-            f" Those are {shares[is_uneven.argmax()]:.0%} of the rows where '{outcome.event}' is "
-            f"{level!r}, so leaving them out would bias every result."
-        )
-        setting = "data.time" if outcome.time else "data.end"
-        ways_on = {
-            override(setting, [*outcome.ends, name]): "takes the first that is filled"
-            for name in _columns_that_fill(table, outcome, settings, has_no_time)
-        }
-        if shares.max() < 1 and has_no_time.mean() <= 0.5:
-            ways_on[override("data.allow", [*settings.allow, outcome.ends[0]])] = "leaves them out"
-        if not ways_on:
-            raise SurvlabError(f"{cause} A patient without the event needs the last contact.")
-        raise refusal(cause, ways_on)
+    def _followed_as(self, spells: Spells) -> Self:
+        events = replace(self.events, codes=spells.cause)
+        return replace(self, time=spells.time, events=events, entry=spells.entry)
 
-    if (unknown := has_no_time | has_no_event).mean() > 0.5:
-        raise SurvlabError(
-            f"Over half of the rows have no outcome in {outcome.unit} or '{outcome.event}' "
-            f"({in_rows(table.rows[unknown])}). Check the columns, or delete those rows."
+    def _only(self, kept: Bools, note: str) -> Self:
+        return replace(
+            self,
+            table=self.table.only(kept).noting(note),
+            time=self.time[kept],
+            start=None if self.start is None else self.start[kept],
+            events=self.events.only(kept),
+            patients=replace(self.patients, codes=pd.factorize(self.patients.codes[kept])[0]),
+            as_recorded=tuple(spells.only(kept) for spells in self.as_recorded),
+            entry=None if self.entry is None else self.entry[kept],
         )
 
 
-def _columns_that_fill(
-    table: Table, outcome: OutcomeColumns, settings: OutcomeSettings, has_no_time: Bools
-) -> list[str]:
-    """Up to three columns with a time in those rows; first, those that have it nowhere else."""
-    elsewhere = {}
-    for name in filter(None, table.names[:_MOST_COLUMNS_TRIED]):
-        with suppress(SurvlabError):
-            other = replace(outcome, time=name) if outcome.time else replace(outcome, end=name)
-            is_filled = ~np.isnan(other.read_time(table, settings.dates)[0])
-            is_apart = is_filled[~has_no_time].mean() < 0.9
-            if is_filled[has_no_time].mean() > 0.9 and (is_apart or not outcome.time):
-                elsewhere[name] = is_filled[~has_no_time].mean()
-    return sorted(elsewhere, key=elsewhere.__getitem__)[:3]
+def _read_strata(table: Table, name: str) -> Labels:
+    column = table.find(name)
+    strata = table.labels(column).merged(UNRECORDED)
+    if (strata.codes < 0).any():
+        fix = "Fill it in, or give the gaps a stratum of their own with data.recode."
+        table.refuse(column, strata.codes < 0, "no stratum", fix)
+    limits.check(f"Column '{table.names[column]}'", len(strata.levels), limits.LEVELS, "strata")
+    return strata

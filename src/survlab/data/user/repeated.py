@@ -28,9 +28,9 @@ class SeveralRows:
     start: Floats | None  # the date, if time is counted from one
     passed_over: Collection[int]  # the outcome's columns, and those in `data.allow`
 
-    def first(self) -> tuple[Bools, str]:
+    def first(self, entry: Floats | None) -> tuple[Bools, str]:
         """Marks each patient's first row, and says by what it is first."""
-        key, by = self._order()
+        key, by = self._order(entry)
         order = np.argsort(key, kind="stable")
         is_first = np.zeros(len(self.table), bool)
         is_first[order[np.unique(self.patients.codes[order], return_index=True)[1]]] = True
@@ -41,17 +41,28 @@ class SeveralRows:
         found = (
             f"These {len(table):,} rows seem to be of {patients.count:,} patients: {patients.sign}."
         )
-        if start := self._start_column():
+        if start := self._start_column(settings.start):
             cause = (
-                f"{found} They are start-stop rows, since {start} is where the patient's previous "
-                "row ended. Those need data.entry, which is not yet supported; taken as patients "
-                "they would give wrong hazard ratios. Make one row of each patient, or go on "
-                "with less."
+                f"{found} They are start-stop rows, since '{start}' is where the patient's "
+                "previous row ended. Taken as patients they would give wrong hazard ratios."
             )
-            meaning = "follows each patient only to the end of their first row"
-            raise refusal(cause, {"data.repeated=first": meaning})
-        if settings.repeated:
-            return
+            as_histories = override("data.entry", start)
+            as_histories += " data.repeated=null" if settings.repeated else ""
+            ways_on = {
+                as_histories: "each row is at risk from there",
+                "data.repeated=first": "follows each patient only to the end of their first row",
+            }
+            raise refusal(cause, ways_on)
+        if not settings.repeated:
+            cause = (
+                f"{found} Stacked endpoints need data.where, and start-stop rows need data.entry, "
+                "the column in which each row starts."
+            )
+            raise refusal(cause, self.ways_on(settings))
+
+    def ways_on(self, settings: OutcomeSettings) -> dict[str, str]:
+        """For rows that are not start-stop rows."""
+        table, patients = self.table, self.patients
         endpoints = _endpoints(table, patients, self.passed_over, settings)
         ways_on = endpoints | {
             "data.repeated=first": "visits, samples or copies: keeps each patient's first row",
@@ -60,19 +71,19 @@ class SeveralRows:
         if patients.column and not endpoints and self._is_only_sign(patients.column, settings):
             way_on = override("data.allow", [*settings.allow, patients.column])
             ways_on[way_on] = "if that column does not identify patients"
-        cause = (
-            f"{found} Stacked endpoints need data.where, and start-stop rows need data.entry, "
-            "which is not yet supported."
-        )
-        raise refusal(cause, ways_on)
+        return ways_on
 
     def _is_only_sign(self, column: str, settings: OutcomeSettings) -> bool:
         without = {*self.passed_over, self.table.find(column)}
         others = find_patients(self.table, self.time, self.event, without, settings.id)
         return not others.have_several_rows
 
-    def _order(self) -> tuple[Floats, str]:
+    def _order(self, entry: Floats | None) -> tuple[Floats, str]:
         """By a date or a visit's number where there is one, since exports may be newest first."""
+        if entry is not None:
+            earlier, later = self._neighbours(entry)
+            if (entry[earlier] < entry[later]).any():
+                return entry, "its entry"
         if self.start is not None:
             return self.start, "its start"
         if self._start_column():
@@ -92,12 +103,12 @@ class SeveralRows:
                 return values, f"'{self.table.names[column]}'"
         return np.zeros(len(self.table)), "its place in the table"
 
-    def _start_column(self) -> str | None:
-        """For a message, the column in which rows start where the patient's previous row ended."""
+    def _start_column(self, of_dates: str | None = None) -> str | None:
+        """The column in which rows start where the patient's previous row ended."""
         if self.start is not None:
             earlier, later = self._neighbours(self.start)
             step = self.start[later] - (self.start + self.time)[earlier]
-            return "the date of its start" if _follows_on(step) else None
+            return of_dates if _follows_on(step) else None
         earlier, later = self._neighbours(self.time)
         if (self.time[earlier] < self.time[later]).mean() > 0.9:
             for column in self._columns():
@@ -105,7 +116,7 @@ class SeveralRows:
                 if start is None or (start > self.time).any():
                     continue
                 if _follows_on(start[later] - self.time[earlier]):
-                    return f"'{self.table.names[column]}'"
+                    return self.table.names[column]
         return None
 
     def _neighbours(self, key: Floats) -> tuple[Ints, Ints]:

@@ -9,6 +9,7 @@ import pandas as pd
 import pydantic
 
 from survlab.advice import parse_flow
+from survlab.data.outcome import Moment
 from survlab.data.row_arrays import RowArrays
 from survlab.errors import SurvlabError
 from survlab.tables.editing import recoded, where
@@ -132,3 +133,12 @@ class OutcomeSettings(TableSettings):
     entry: str | None = None
     weights: str | None = None
     strata: str | None = None
+    until: Moment = None
+    landmark: Moment = None
+
+    def __post_init__(self) -> None:
+        if self.until is not None and self.until <= (self.landmark or 0):
+            least = f"landmark={self.landmark:g}" if self.landmark else "zero"
+            raise SurvlabError(
+                f"data.until={self.until:g} must be after {least}, on the scale of data.time."
+            )

@@ -13,6 +13,7 @@ from survlab.arrays import Floats
 from survlab.data.cohort import Cohort, Origin
 from survlab.data.frames import Columns
 from survlab.data.outcome import OutcomeColumns
+from survlab.data.rare_levels import FEWEST_PATIENTS, patients_by_code
 from survlab.data.user.features import Column, column_of_ids, understand
 from survlab.data.user.follow_up import FollowUp
 from survlab.data.user.gap_codes import refuse_gap_codes
@@ -31,7 +32,7 @@ _MOST_DROPPED_READ = 200
 # values may be a patient's own.
 _RECORDED = (
     *("time", "start", "end", "event", "event_value", "censor_value", "repeated"),
-    *("causes", "entry", "weights", "strata"),
+    *("causes", "entry", "weights", "strata", "until"),
     *("features", "drop", "allow", "categorical", "sheet"),
 )
 
@@ -60,13 +61,14 @@ class Selection(OutcomeSettings):
         edited = self.edited(whole, must_match=True)
         follow_up = FollowUp.read(edited, outcome, self)
         table, patients = follow_up.table, follow_up.patients
+        self._check_strata(follow_up)
         identifiers = [*filter(None, [self.id, patients.column if patients.sign else None])]
         columns, left_out = self._columns(table, table.find_all([*outcome.names, *identifiers]))
 
         allowed = [table.names[column] for column in sorted(table.find_all(self.allow))]
         numbers = {column.name: column.values for column in columns if column.kind == "number"}
-        if outcome.time and follow_up.time.max() >= 999:  # 99 months is no code
-            numbers[table.names[table.find(outcome.ends[0])]] = follow_up.time
+        if outcome.time and (time := follow_up.as_recorded[0].time).max() >= 999:  # 99 is no code
+            numbers[table.names[table.find(outcome.ends[0])]] = time
         refuse_gap_codes(numbers, allowed, self)
         self._refuse_leaks(follow_up, columns, allowed)
 
@@ -89,9 +91,22 @@ class Selection(OutcomeSettings):
             weight=follow_up.weight,
             stratum=follow_up.strata.codes.astype(np.intp) if follow_up.strata else None,
         )
+        cohort.check_causes_occur()
         self._check_references_remain(table, cohort)
         is_kept = np.isin(whole.rows, table.rows)
         return replace(cohort, is_kept=is_kept, arrays=self.arrays_of(table, whole))
+
+    def _check_strata(self, follow_up: FollowUp) -> None:
+        """A saved model has each stratum's name and curve, which must not be a patient's own."""
+        if self.strata and (strata := follow_up.strata):
+            counts = patients_by_code(strata.codes, follow_up.patients.codes, len(strata.levels))
+            if (is_rare := counts[strata.codes] < FEWEST_PATIENTS).any():
+                fix = (
+                    "Results and models hold each stratum's name and curve, which would identify "
+                    "them. Merge strata with data.recode, or choose some with data.where."
+                )
+                table, what = follow_up.table, f"a stratum of under {FEWEST_PATIENTS} patients"
+                table.refuse(table.find(self.strata), is_rare, what, fix)
 
     def _refuse_leaks(self, follow_up: FollowUp, columns: list[Column], allowed: list[str]) -> None:
         table, start = follow_up.table, follow_up.start
@@ -105,7 +120,7 @@ class Selection(OutcomeSettings):
             for count, column in enumerate(sorted(in_drop))
         }
         unused = {table.names[j]: _values(table, j) for j in sorted(unlisted) if self.features}
-        refuse_leaks(suspects, follow_up.time, follow_up.events.happened, dropped, allowed, unused)
+        refuse_leaks(suspects, follow_up.as_recorded, dropped, allowed, unused)
 
     def _features(self, table: Table, columns: list[Column]) -> Columns:
         features = {column.name: column for column in columns if column.is_feature}
@@ -211,6 +226,10 @@ class FrameSource:
     @property
     def arrays(self) -> Path | np.ndarray | None:
         return self.selection.arrays
+
+    @property
+    def landmark(self) -> float | None:
+        return self.selection.landmark
 
     @property
     def recorded(self) -> dict[str, Any]:

@@ -5,12 +5,15 @@ so that thousands of genes on a few patients pass too. The rules only ever stop 
 nothing, and so they may look at all the rows.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from survlab.advice import override, refusal
-from survlab.arrays import Bools, Floats
+from survlab.arrays import Ints
+from survlab.data.spells import Spells
 from survlab.data.user.leaks import endpoints, entry, events, pairs, times
 from survlab.data.user.leaks.sample import Sample
 from survlab.errors import SurvlabError
@@ -20,8 +23,7 @@ _MOST_EXPLAINED = 10  # the overrides list every one
 
 def refuse_leaks(
     columns: Mapping[str, Any],
-    time: Floats,
-    event: Bools,
+    outcomes: Sequence[Spells],
     dropped: Mapping[str, Any],
     allowed: Sequence[str],
     unused: Mapping[str, Any] | None = None,
@@ -33,20 +35,42 @@ def refuse_leaks(
 
     Dropped, unused and allowed columns can still show that a feature leaks. An entry time stops
     the run even if it is no feature.
+
+    `outcomes` are the rows' own, and for start-stop rows then also their patients' whole ones.
     """
     others = {**(unused or {}), **dropped}
     if not columns and all(values is None for values in others.values()):
         return
-    sample = Sample.of(columns, time, event, others, allowed)
-    entries = entry.find(sample)
-    sample = replace(sample, is_allowed=sample.is_allowed | sample.is_one_of(entries))
+    entries: list[str] = []
     leaks: dict[str, str] = {}
-    # One leak can hide another, so look again at what dropping it would leave.
-    while found := _find_leaks(sample):
-        leaks |= found
-        sample = replace(sample, is_dropped=sample.is_dropped | sample.is_one_of(found))
+    for spells, rows in _views(outcomes):
+        sample = Sample.of(columns, spells, rows, others, allowed)
+        sample = replace(sample, is_allowed=sample.is_allowed | sample.is_one_of(entries))
+        entries += [name for name in entry.find(sample) if name not in leaks]
+        sample = replace(sample, is_allowed=sample.is_allowed | sample.is_one_of(entries))
+        # One leak can hide another, so look again at what dropping it would leave.
+        while found := _find_leaks(
+            replace(sample, is_dropped=sample.is_dropped | sample.is_one_of(leaks))
+        ):
+            leaks |= found
     if entries or leaks:
         raise _refusal(entries, leaks, list(dropped), allowed)
+
+
+def _views(outcomes: Sequence[Spells]) -> Iterator[tuple[Spells, Ints]]:
+    """Each single event that a column could restate, and the rows in which to look for it."""
+    own, *whole = outcomes
+    views = [(own, np.arange(len(own.time)))]
+    for spells in whole:
+        order = np.argsort(own.time, kind="stable")
+        first = order[np.unique(own.subject[order], return_index=True)[1]]
+        if len(rows := first[spells.time[first] > 0]):
+            views.append((spells, rows))
+    for spells, rows in views:
+        yield replace(spells, cause=spells.cause > 0), rows
+        if spells.cause.max() > 1:
+            for cause in np.unique(spells.cause[spells.cause > 0]):
+                yield replace(spells, cause=spells.cause == cause), rows
 
 
 def _find_leaks(sample: Sample) -> dict[str, str]:
@@ -72,6 +96,10 @@ def _refusal(
         if len(found) > _MOST_EXPLAINED:
             found[_MOST_EXPLAINED:] = [f"{len(found) - _MOST_EXPLAINED} more are listed below"]
         causes.append(f"The outcome is given away: {'; '.join(found)}.")
+    for name in entries:
+        as_entry = override("data.entry", name)
+        way_on = f"{as_entry} {drop_leaks}" if leaks else as_entry
+        ways_on[way_on] = "each row is at risk from there"
     if entries and leaks:
         ways_on[f"{allow_entries} {drop_leaks}"] = "if it is no entry time; leaves the leaks out"
     elif leaks:

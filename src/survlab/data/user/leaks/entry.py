@@ -34,9 +34,7 @@ def explanation(names: list[str]) -> str:
     verb = "looks" if len(names) == 1 else "each look"
     return (
         f"{subject} {verb} like an entry time, or the start of start-stop rows: it stays below "
-        "the follow-up time, yet comes close to it. Delayed entry (data.entry) is not yet "
-        "supported, and ignoring it overstates survival. With one row for each patient, you can "
-        "give the time since entry as data.time instead."
+        "the follow-up time, yet comes close to it. Ignoring an entry time overstates survival."
     )
 
 
@@ -64,6 +62,8 @@ def presses_against(sample: Sample, column: int) -> bool:
 
 def is_entry(sample: Sample, column: int) -> bool:
     """Whether it presses against the time, and is neither a copy nor another endpoint's time."""
+    if sample.entry is not None:  # the user has named it
+        return False
     (values,), time, event = sample.complete([column])
     if len(values) < 0.7 * len(sample.time) or not presses_against(sample, column):
         return False

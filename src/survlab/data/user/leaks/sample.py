@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from survlab.arrays import Bools, Floats, Ints
+from survlab.data.spells import Spells
 from survlab.data.user.leaks.statistics import ranks, standardise
 from survlab.tables.cells import Labels
 
 _ROWS_LOOKED_AT = 2000  # of those with an event, and again of those without
 _FEW_COLUMNS = 100  # up to this many, every one gets a close look
 _SHORTLISTED = 15  # of more, this many for each sign
+_ENTRY = "data.entry"
 _LARGEST = 1e50
 _VALUES_TRIED = 3  # of the events, and again of the censored
 
@@ -32,7 +34,8 @@ class Sample:
     is_allowed: Bools
     is_dropped: Bools
     has_unread: bool  # whether a dropped column is missing from `table`
-    time: Floats  # (n,)
+    time: Floats  # (n,), since the entry
+    entry: Floats | None
     order: Floats  # the times' ranks
     event: Bools
     weight: Floats  # how many of the cohort's rows each stands for
@@ -41,14 +44,19 @@ class Sample:
     def of(
         cls,
         columns: Mapping[str, Any],
-        time: Floats,
-        event: Bools,
+        spells: Spells,
+        among: Ints,
         dropped: Mapping[str, Any],
         allowed: Sequence[str],
     ) -> Self:
+        """Of the rows `among`. An entry is one more column, since two ages can give the time."""
+        time, event, entry = spells.since_entry, spells.cause > 0, spells.entry
         read = {name: values for name, values in dropped.items() if values is not None}
         known = {**read, **columns}
-        rows, weight = _draw_rows(event)
+        if entry is not None:
+            known[_ENTRY] = entry
+        drawn, weight = _draw_rows(event[among])
+        rows = among[drawn]
         is_number = np.array([not isinstance(values, Labels) for values in known.values()])
         table = np.array(
             [getattr(values, "codes", values)[rows] for values in known.values()], float
@@ -57,7 +65,7 @@ class Sample:
         table[~((table > -_LARGEST) & (table < _LARGEST))] = np.nan
         table[~is_number[:, None] & (table < 0)] = np.nan
         time, event = time[rows], event[rows]
-        order, allowed_names = ranks(time), set(allowed)
+        order, allowed_names = ranks(time), {*allowed, _ENTRY}
         standard, mean, length = standardise(table)
         return cls(
             names=list(known),
@@ -68,9 +76,10 @@ class Sample:
             signs=_signs(table, standard, order, event),
             is_number=is_number,
             is_allowed=np.array([name in allowed_names for name in known]),
-            is_dropped=np.array([name not in columns for name in known]),
+            is_dropped=np.array([name in read and name not in columns for name in known]),
             has_unread=len(read) < len(dropped),
             time=time,
+            entry=None if entry is None else entry[rows],
             order=order,
             event=event,
             weight=weight,

@@ -27,6 +27,8 @@ def how_it_leaks(sample: Sample, column: int) -> str | None:
         return "groups the follow-up time" if is_banded else None
     if _follows(values, order, event) or matching_unit(values, sample.time):
         return "repeats the follow-up time"
+    if _repeats_exit(sample, values):
+        return "repeats the time of exit"
     if _accumulates(sample, column):
         return "grows with the follow-up time, as a count of visits does"
     if presses_against(sample, column) and not is_entry(sample, column):
@@ -62,6 +64,13 @@ def _follows(values: Floats, order: Floats, event: Bools) -> bool:
     if rows.sum() < 5 or len(np.unique(values[rows])) < 4:
         return True
     return correlation(ranks(values[rows]), ranks(order[rows])) > 0.9
+
+
+def _repeats_exit(sample: Sample, values: Floats) -> bool:
+    """On the entry's scale. An age at entry, in whole years, is that of many an early exit too."""
+    if sample.entry is None or matching_unit(values, sample.entry):
+        return False
+    return bool(matching_unit(values, sample.entry + sample.time))
 
 
 def _by_mean(codes: Floats, target: Floats) -> Floats:
