@@ -259,3 +259,10 @@ def test_an_encoder_learns_on_a_gpu(encoder):
     frame, sequences = with_sequences(400)
     settings = {"arrays": sequences, "encoder": encoder, "trainer": {"accelerator": "gpu"}}
     assert survlab.train(frame, **OUTCOME, **settings, **QUICK)["c_harrell"].mean() > 0.68
+
+
+def test_batch_norm_trains_in_mixed_precision_as_it_does_alone():
+    frame, splits = simulate(), draw_splits(Cohort.from_frame(simulate()), Holdout(), 2)
+    settings = "encoder=resnet", "trainer.precision=bf16-mixed", "trainer.max_epochs=2"
+    stacked, alone = (predicted(fit(frame, *settings, splits=s)) for s in (splits, splits[:1]))
+    assert_allclose(stacked[0], alone[0], atol=0.02)

@@ -27,7 +27,7 @@ from survlab.models.neural.encoders.copies import StackedCopies
 from survlab.models.neural.encoders.mlp import Activation
 from survlab.models.neural.encoders.trial import check_encoder, memory_of
 from survlab.models.neural.inputs import Inputs
-from survlab.models.neural.network import Layout, Network
+from survlab.models.neural.network import ROWS_TRIED, Layout, Network
 from survlab.models.neural.optimisation import Optimizer, check_scheduler, follows_a_metric
 from survlab.models.neural.recipe import Recipe
 from survlab.models.neural.trained import TrainedNetwork
@@ -36,7 +36,6 @@ from survlab.saving.codec import flatten
 
 SMALLEST_AUTO_BATCH = 128
 MOST_AUTO_BATCHES = 128  # in an epoch, until the batches reach their largest size
-_ROWS_TRIED = 11  # an unlikely width, so that a transposed output cannot pass
 
 
 class NeuralModel(SurvivalModel):
@@ -133,12 +132,7 @@ class NeuralModel(SurvivalModel):
         )
         network.initialise(stack.replicas, stack.widths, self.weight_seed)
         if isinstance(network.encoder, StackedCopies):
-            if count > 1:
-                sample = stack.train.only(
-                    np.indices((count, min(_ROWS_TRIED, stack.train.rows.shape[1])))[1]
-                )
-                arrays = sample.arrays and sample.arrays[:2].read()
-                network.encoder.vectorise_if_possible(sample.features[:2], arrays)
+            network.vectorise_if_possible(stack.train)
         else:
             network.encoder.dropout = (self.varied or {}).get("dropout", np.array([self.dropout]))
         return network
@@ -221,7 +215,7 @@ class NeuralModel(SurvivalModel):
         if self.encoder:
             train = draw()[0].train
             preprocessor = fit_preprocessor(cohort, train, screen)
-            rows = train[np.linspace(0, len(train) - 1, _ROWS_TRIED).astype(int)]
+            rows = train[np.linspace(0, len(train) - 1, ROWS_TRIED).astype(int)]
             sample = Subset(cohort, [rows], [preprocessor])
             batch = [sample.features, *([sample.arrays.read()] if sample.arrays else [])]
             inputs = Inputs.of(cohort, preprocessor)

@@ -9,6 +9,7 @@ from torch import nn
 
 from survlab.arrays import Ints
 from survlab.data.row_arrays import RowArrays
+from survlab.data.stack import Subset
 from survlab.models.neural.encoders.copies import StackedCopies
 from survlab.models.neural.encoders.mlp import Activation, Replicas, StackedLinear, StackedMlp
 from survlab.models.neural.inputs import Inputs
@@ -17,6 +18,7 @@ from survlab.savable import Savable
 
 _CELLS_AT_ONCE = 2**19  # of the widest layer, when whole sets of rows are run
 _FEWEST_ROWS_AT_ONCE = 128
+ROWS_TRIED = 11  # on an encoder: an unlikely width, so that a transposed output cannot pass
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,14 @@ class Network(nn.Module):
             random = np.random.default_rng([replica, 3, seed])
             fan_in = self.encoder.initialise(r, self.layout.inputs.array_size + width, random)
             self.output.initialise(r, fan_in, random)
+
+    def vectorise_if_possible(self, train: Subset) -> None:
+        """Try the encoder under `vmap` on a few of these rows, where the weights are now."""
+        replicas, rows = train.rows.shape
+        if isinstance(self.encoder, StackedCopies) and replicas > 1:
+            sample = train.only(np.indices((replicas, min(ROWS_TRIED, rows)))[1])
+            arrays = sample.arrays and self.placed(sample.arrays[:2].read())
+            self.encoder.vectorise_if_possible(self.placed(sample.features[:2]), arrays)
 
     def forward(
         self,

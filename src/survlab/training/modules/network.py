@@ -93,6 +93,13 @@ class NetworkModule(SurvivalModule):
         self._is_in_trainer = True
         check_trainer(self.trainer, self.network)
 
+    def on_fit_start(self) -> None:
+        """What ran under `vmap` in the CPU's single precision may not in the Trainer's setting."""
+        is_mixed = self.trainer.precision.endswith("mixed")
+        if getattr(self.network.encoder, "is_vectorised", False) and is_mixed:
+            with self.trainer.precision_plugin.forward_context():
+                self.network.vectorise_if_possible(self.stack.train)
+
     def configure_callbacks(self) -> list[Callback]:
         is_added = any(isinstance(c, ReplicaEarlyStopping) for c in self._callbacks)
         return [] if is_added else [ReplicaEarlyStopping()]

@@ -97,6 +97,7 @@ class StackedCopies(nn.Module):
     def vectorise_if_possible(self, features: torch.Tensor, arrays: torch.Tensor | None) -> None:
         """Train under `vmap` if it gives two replicas what they get alone, on this batch (2, b)."""
         trial, results = StackedCopies(2, self.recipe, self.inputs), []
+        self.is_vectorised = False
         try:
             with warnings.catch_warnings(record=True, action="always") as caught:
                 for trial.is_vectorised in (False, True):
@@ -106,9 +107,8 @@ class StackedCopies(nn.Module):
         except Exception:  # of any kind: recurrent layers have no batching rule, for one
             return
         is_slow = any("performance drop" in str(warning.message) for warning in caught)
-        self.is_vectorised = not is_slow and torch.allclose(
-            results[0], results[1], rtol=1e-3, atol=1e-4
-        )
+        rtol, atol = (0.05, 0.05) if torch.is_autocast_enabled("cpu") else (1e-3, 1e-4)
+        self.is_vectorised = not is_slow and torch.allclose(results[0], results[1], rtol, atol)
 
 
 def state_of(module: nn.Module) -> State:
