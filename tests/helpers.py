@@ -157,6 +157,27 @@ def patients(rows=200, seed=0):
     )
 
 
+def registry(rows=300, seed=0):
+    """Relapse, which `x` hastens, competes with death. All enter late, in one of two centres."""
+    random = np.random.default_rng([seed, 3])
+    x, centre = random.normal(size=rows).round(2), random.choice(["north", "south"], rows)
+    rates = np.array([0.08 * np.exp(0.8 * x), np.where(centre == "north", 0.06, 0.1)])
+    waits = np.vstack([random.exponential(1 / rates), random.uniform(5, 30, rows)])
+    entered = random.uniform(1, 4, rows).round(2)
+    return pd.DataFrame(
+        {
+            "id": [f"R{seed}{number:04}" for number in range(rows)],
+            "x": x,
+            "centre": centre,
+            "weight": random.uniform(0.5, 2, rows).round(2),
+            "entered": entered,
+            "months": (entered + waits.min(axis=0) + 0.01).round(2),
+            "status": np.array(["relapse", "death", "censored"])[waits.argmin(axis=0)],
+            "ended": (waits.argmin(axis=0) < 2).astype(int),
+        }
+    )
+
+
 def clinic(rows=300, seed=0):
     """A plain cohort with known effects: men have twice the hazard, and low albumin is bad."""
     random = np.random.default_rng([seed, 2])

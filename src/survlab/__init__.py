@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from survlab.estimator import SurvivalEstimator
     from survlab.lightning import SurvivalDataModule, make_module
     from survlab.predictor.evaluation import evaluate
-    from survlab.predictor.predictor import Predictor, load
+    from survlab.predictor.loading import load
+    from survlab.predictor.predictor import Predictor
     from survlab.results.kept import load_predictions
     from survlab.results.store import load_provenance, load_results
     from survlab.training.callbacks.interpolation import InterpolationCallback
@@ -47,7 +48,8 @@ _NAMES = {
     "estimator": ["SurvivalEstimator"],
     "lightning": ["SurvivalDataModule", "make_module"],
     "predictor.evaluation": ["evaluate"],
-    "predictor.predictor": ["Predictor", "load"],
+    "predictor.loading": ["load"],
+    "predictor.predictor": ["Predictor"],
     "results.kept": ["load_predictions"],
     "results.store": ["load_provenance", "load_results"],
     "training.callbacks.interpolation": ["InterpolationCallback"],

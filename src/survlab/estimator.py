@@ -20,10 +20,13 @@ from sksurv.util import check_y_survival
 from survlab.api import Model, fit
 from survlab.arrays import Floats
 from survlab.curves import Outcomes
+from survlab.errors import SurvlabError
 from survlab.limits import PREDICTION_TIMES
 from survlab.metrics.concordance import harrell_c
 
 _TIME, _EVENT = "(time)", "(event)"
+# `y` cannot hold these, so `score` and scikit-learn's own scorers would ignore them.
+_BEYOND_Y = ("causes", "entry", "weights", "landmark")
 
 
 class SurvivalEstimator(BaseEstimator):
@@ -37,15 +40,21 @@ class SurvivalEstimator(BaseEstimator):
         self.model, self.settings = model, settings
 
     def fit(self, X: ArrayLike, y: NDArray) -> Self:  # noqa: N803 (scikit-learn's name)
+        if refused := [name for name in _BEYOND_Y if (self.settings or {}).get(name) is not None]:
+            raise SurvlabError(
+                f"SurvivalEstimator cannot honour {refused[0]}, since its y has one event and one "
+                "time. Use survlab.fit and survlab.evaluate."
+            )
         frame = self._as_frame(X, y, reset=True)
         event, time = check_y_survival(y)
         check_consistent_length(frame, time)
         # Columns with no names have none that could show them to be identifiers.
-        listed = {} if hasattr(self, "feature_names_in_") else {"features": list(frame)}
+        unnamed = [name for name in frame if name != (self.settings or {}).get("strata")]
+        listed = {} if hasattr(self, "feature_names_in_") else {"features": unnamed}
         table = frame.assign(**{_TIME: time, _EVENT: event})
         settings: dict[str, Any] = listed | (self.settings or {})
         self.predictor_ = fit(table, time=_TIME, event=_EVENT, model=self.model, **settings)
-        times = np.unique(time)
+        times = np.unique(np.minimum(time, self.predictor_.follow_up))
         self.unique_times_ = times[
             np.unique(np.linspace(0, len(times) - 1, PREDICTION_TIMES).astype(int))
         ]

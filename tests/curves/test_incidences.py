@@ -54,7 +54,7 @@ def test_pwe_is_exact_for_constant_hazards_also_from_a_later_start():
     )
     assert_allclose(read_causes(curves, times, pwe), expected)
     assert_allclose(read_from(curves, np.array([[3.3]]), times, pwe), expected)
-    median = median_survival(curves, pwe, 1, given=np.array([[3.3]]))
+    median = median_survival(curves, pwe, 1, curves.at(np.array([[3.3]]), pwe)[:, 0])
     assert_allclose(median, 3.3 + np.log(2) / sum(rates), rtol=1e-5)
 
 

@@ -84,7 +84,8 @@ def test_every_model_has_a_saved_file():
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_models_saved_in_any_format_still_predict_the_same(path):
     model, expected = survlab.load(path), pd.read_csv(path.with_name("expected.csv"))
-    predicted = model.predict(STORED / "patients.csv", TIMES).drop(columns=["patient", "note"])
+    rows = own if (own := path.with_name("patients.csv")).exists() else STORED / "patients.csv"
+    predicted = model.predict(rows, TIMES).drop(columns=["patient", "note"])
     assert_allclose(predicted, expected.query("model == @path.stem")[predicted.columns], rtol=1e-5)
 
 

@@ -5,7 +5,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, clinic, patients
+from helpers import ROOT, clinic, patients, registry
 from numpy.testing import assert_array_equal
 
 import survlab
@@ -91,3 +91,22 @@ def test_a_level_is_rare_by_its_patients_and_no_id_is_in_a_model(tmp_path):
         header = archive.read("model.json").lower()
     assert b"quux" not in header
     assert TRAIN.id[7].lower().encode() not in header
+
+
+@pytest.mark.parametrize("name", ["cox", "kaplan_meier", "deephit", "weibull"])
+def test_a_model_holds_no_entry_weight_or_censoring_time(tmp_path, name):
+    rows, random = registry(120), np.random.default_rng(0)
+    rows[["entered", "months", "weight"]] += random.random((120, 3)) / 1000
+    settings = {"entry": "entered", "weights": "weight", "causes": ["relapse", "death"]}
+    settings |= {"strata": "centre"} if name in ("cox", "kaplan_meier") else {}
+    settings |= {"features": ["x"], "trainer": {"max_epochs": 1}}
+    model = survlab.fit(rows, time="months", event="status", model=name, **settings)
+    model.save(tmp_path / "m")
+    loaded = survlab.load(tmp_path / "m")
+    pd.testing.assert_frame_equal(*(m.predict(rows, [5], given=2) for m in (model, loaded)))
+    with zipfile.ZipFile(tmp_path / "m") as archive:
+        content = b"".join(map(archive.read, archive.namelist()))
+    censored = rows.months[(rows.ended == 0) & (rows.months < model.follow_up)]
+    for value in np.concatenate([rows.entered, rows.weight, censored]):
+        assert value.tobytes() not in content
+        assert str(value).encode() not in content

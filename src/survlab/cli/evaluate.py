@@ -8,7 +8,8 @@ input   a table with the model's columns and an outcome, in the unit of the trai
 out     the folder for the page and its tables (runs)
 
 The outcome columns are those of training, unless you give data.time (or data.start and data.end),
-data.event, data.event_value or data.censor_value. For columns coded in another way: data.recode,
+data.event, data.event_value, data.censor_value, data.causes (in training's order), data.strata,
+data.entry or data.weights (none for no column). For columns coded in another way: data.recode,
 data.allow. For a patient's several rows: data.id, data.repeated, data.where. For an unusual file:
 data.join, data.sheet, data.encoding, data.decimal, data.dates, data.missing.
 For a model class of your own: import=my_models.
@@ -24,6 +25,7 @@ from survlab.disk import check_writable
 _OPTIONS = {"load": ..., "input": ..., "out": "runs", "import": None} | READING
 _OPTIONS |= dict.fromkeys(f"data.{name}" for name in ("time", "start", "end", "dates", "entry"))
 _OPTIONS |= dict.fromkeys(f"data.{n}" for n in ("event", "event_value", "censor_value", "repeated"))
+_OPTIONS |= dict.fromkeys(f"data.{name}" for name in ("causes", "weights", "strata", "until"))
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -31,7 +33,7 @@ def run(arguments: Sequence[str]) -> None:
     from survlab.cli.table import evaluation_table
     from survlab.data.description import cause_warnings, outcome_summary
     from survlab.predictor.evaluation import Evaluation
-    from survlab.predictor.predictor import load
+    from survlab.predictor.loading import load
     from survlab.report.pages.evaluation import write_evaluation_page
 
     folder = Path(options["out"]).expanduser() / "report"

@@ -29,7 +29,7 @@ def run(arguments: Sequence[str]) -> None:
     from survlab.jobs.configs import compose_job
     from survlab.jobs.fitting import build_fit_job, fit_to_all_rows
     from survlab.jobs.overrides import with_quotes
-    from survlab.predictor.predictor import check_save_path
+    from survlab.predictor.archive import check_save_path
     from survlab.training.job import forget_data, load_cohort
 
     config = compose_job(["model=auto", *map(with_quotes, overrides)], options.get("folder"))

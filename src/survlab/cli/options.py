@@ -25,7 +25,7 @@ READING = dict.fromkeys(
         "arrays",
     )
 )
-_LISTS = {"data.missing", "data.event_value", "data.censor_value", "data.allow"}
+_LISTS = {"data.missing", "data.event_value", "data.censor_value", "data.causes", "data.allow"}
 
 
 def exit_on_help(arguments: Sequence[str], usage: str | None, groups: Sequence[str] = ()) -> None:
@@ -65,6 +65,12 @@ def unquoted(text: str) -> str:
 
 def as_list(text: str | None) -> list[str]:
     return parse_list(text or "")
+
+
+def as_flag(name: str, text: str) -> bool:
+    if text.lower() not in ("true", "false"):
+        raise SurvlabError(f"{name} must be true or false.")
+    return text.lower() == "true"
 
 
 def data_settings(options: dict[str, Any]) -> dict[str, Any]:

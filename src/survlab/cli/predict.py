@@ -2,15 +2,19 @@
 
     survlab predict load=model.survlab input=new.csv 'times=[365,730]' output=predictions.csv
     survlab predict load=model.survlab input=new.xlsx plot=curves.png
+    survlab predict load=model.survlab input=visits.csv times=730 history=true
 
 load      the saved model
 input     a table with the model's columns, in any order
 output    a .csv, .tsv, .xlsx or .parquet file (predictions.csv)
-times     when to give survival, in the unit of the training data
+times     when to give survival and any incidences, in the unit of the training data
 horizon   the end of the restricted mean (the 80th percentile of the training times)
+given     the time already survived: a number, or a column. times and horizon still count from 0
+history   true follows each patient along their start-stop rows (data.id, data.entry, data.time)
 plot      a .png, .pdf or .svg file, for the first rows' curves
 data.arrays  a .npy file with an array for each row, if training had them
 data.id   the column to carry over (the one that training had)
+data.strata  the column of strata (the one that training had)
 
 For columns coded in another way: data.recode, data.allow. For other rows or columns: data.where,
 data.join. For an unusual file: data.sheet, data.encoding, data.decimal, data.missing.
@@ -20,18 +24,26 @@ For a model class of your own: import=my_models.
 from collections.abc import Sequence
 from pathlib import Path
 
-from survlab.cli.options import READING, as_list, data_settings, import_own_modules, read_options
+from survlab.cli.options import (
+    READING,
+    as_flag,
+    as_list,
+    data_settings,
+    import_own_modules,
+    read_options,
+)
 from survlab.disk import check_output, check_replaceable, publishing
 from survlab.errors import SurvlabError
 
 _OPTIONS = {"load": ..., "input": ..., "output": "predictions.csv"} | READING
-_OPTIONS |= dict.fromkeys(["times", "horizon", "plot", "import"])
+_OPTIONS |= dict.fromkeys(["times", "horizon", "given", "plot", "import"]) | {"history": "false"}
+_OPTIONS |= dict.fromkeys(f"data.{n}" for n in ("strata", "entry", "time", "start", "end", "dates"))
 
 
 def run(arguments: Sequence[str]) -> None:
     options = read_options(arguments, __doc__, _OPTIONS)
     from survlab.data.description import cause_warnings
-    from survlab.predictor.predictor import load
+    from survlab.predictor.loading import load
     from survlab.tables.write import check_suffix, write_table
 
     inputs, output = [options["load"], options["input"]], Path(options["output"]).expanduser()
@@ -44,9 +56,11 @@ def run(arguments: Sequence[str]) -> None:
     check_replaceable(filter(None, [output, plot]))
     import_own_modules(options["import"])
     predictor = load(options["load"])
-    times = predictor.checked_times(as_list(options["times"]))
-    new = predictor.read(options["input"], data_settings(options))
-    result = predictor.tabulate(new, times, options["horizon"])
+    given, history = options["given"], as_flag("history", options["history"])
+    times = predictor.checked_times(as_list(options["times"]), given=given)
+    horizon = predictor.checked_horizon(options["horizon"], given)
+    new = predictor.read(options["input"], data_settings(options), given, history)
+    result = predictor.tabulate(new, times, horizon)
 
     with publishing(output.parent) as folder:
         write_table(result, folder / output.name, {result.columns[-4]: "not reached"})
@@ -55,7 +69,7 @@ def run(arguments: Sequence[str]) -> None:
         from survlab.report.figures.predicted_curves import plot_curves
 
         with publishing(plot.parent) as folder:
-            plot_curves(predictor, new.features, new.ids, folder / plot.name)
+            plot_curves(predictor, new, folder / plot.name)
         print(f"The curves are in {plot}.")
     for warning in cause_warnings(predictor.cause):
         print(warning)

@@ -60,9 +60,11 @@ def results_table(results: pd.DataFrame) -> str:
 
 
 def evaluation_table(table: pd.DataFrame) -> str:
-    """`survlab.evaluate`'s table as text: a line per metric, a column per model."""
+    """`survlab.evaluate`'s table as text: a line per cause and metric, a column per model."""
     wide = evaluation_cells(table)
-    notes = [f"{row.model}: {row.note}" for row in table.dropna(subset="note").itertuples()]
+    noted = table.dropna(subset="note")
+    whose = noted["model"] + (", cause " + noted["cause"] if "cause" in table else "")
+    notes = [f"{name}: {note}" for name, note in zip(whose, noted["note"], strict=True)]
     lines = _aligned([list(wide.columns), *wide.to_numpy().tolist()])
     return "\n".join(["Scores, with 95% bootstrap intervals", "", *lines, *dict.fromkeys(notes)])
 

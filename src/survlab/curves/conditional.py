@@ -31,10 +31,17 @@ def read_each_from(
     curves: Curves, start: Floats, times: Floats, interpolators: Mapping[str, Interpolator]
 ) -> dict[str, Floats]:
     """`read_from` by each of the interpolators, which share most of the work."""
-    own, causes = _own_times(start, times), curves.by_cause
+    return read_given_first(curves, _own_times(start, times), interpolators)
+
+
+def read_given_first(
+    curves: Curves, own: Floats, interpolators: Mapping[str, Interpolator]
+) -> dict[str, Floats]:
+    """(K, R, T, n) at each subject's `own` times (R, 1 + T, n), if event-free at the first."""
+    causes = curves.by_cause
     values = {name: np.empty((len(causes), *own.shape)) for name in interpolators}
     for k, cause in enumerate(causes):
-        for some in chunks(own.shape[1], 8 * start.size):
+        for some in chunks(own.shape[1], 8 * own[:, 0].size):
             brackets = cause.own_bracket(own[:, some])
             for name, interpolator in interpolators.items():
                 values[name][k, :, some] = interpolator(brackets).reshape(own[:, some].shape)

@@ -11,14 +11,15 @@ _HALVINGS = 22
 
 
 def median_survival(
-    curves: Curves, interpolator: Interpolator, subjects: int, given: Floats | None = None
+    curves: Curves, interpolator: Interpolator, subjects: int, survival: Floats | float = 1.0
 ) -> Floats:
-    """The first time t with S(t) <= S(given) / 2, (R, n); NaN where the last anchor is above that.
+    """The first time t with S(t) <= `survival` / 2, (R, n); NaN where the last anchor is above it.
 
-    `given` is (R, n), and zero by default. Bisection finds the interval, and then the time within
-    it to a millionth of its width. A jump at an anchor or a training event time is found exactly.
+    For those known to be event-free at some time, `survival` (R, n) is their curve's value then.
+    Bisection finds the interval, and then the time within it to a millionth of its width. A jump
+    at an anchor or a training event time is found exactly.
     """
-    half = _HALF if given is None else _HALF * curves.own_reader(given, interpolator)(given)
+    half = _HALF * survival
 
     def is_above(anchor: np.ndarray) -> np.ndarray:
         return curves.at_own_anchors(anchor[:, None])[:, 0] > half
@@ -32,12 +33,12 @@ def median_survival(
         above, below = np.where(later, middle, above), np.where(later, below, middle)
 
     early, late = pick(curves.anchors, above), pick(curves.anchors, below)
-    survival = curves.own_reader(early, interpolator)
-    is_a_step = survival(late - (late - early) / 2**_HALVINGS) > half
+    read = curves.own_reader(early, interpolator)
+    is_a_step = read(late - (late - early) / 2**_HALVINGS) > half
     if not is_a_step.all():
         for _ in range(_HALVINGS):
             time = (early + late) / 2
-            later = survival(time) > half
+            later = read(time) > half
             early, late = np.where(later, time, early), np.where(later, late, time)
     jumps = curves.population.times
     jump = pick(jumps, np.minimum(count_up_to(jumps, early), jumps.shape[1] - 1))

@@ -9,6 +9,7 @@ import json
 import re
 import zipfile
 import zlib
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from survlab import limits
-from survlab.disk import replacing
+from survlab.disk import PathLike, check_output, replacing
 from survlab.errors import SurvlabError
 from survlab.predictor.migration import construct_from_format_2, construct_from_format_3
 from survlab.savable import Savable
@@ -53,6 +54,13 @@ def is_archive(path: Path) -> bool:
             n == _HEADER or n.startswith("arrays/") for n in archive.namelist()
         )
     return False
+
+
+def check_save_path(path: Path, inputs: Sequence[PathLike] = ()) -> None:
+    """Only an earlier model may be replaced, so that a slip of the hand costs no table."""
+    check_output("save", path, inputs)
+    if path.exists() and path.stat().st_size and not is_archive(path):
+        raise SurvlabError(f"save={path} exists and is not a model. Choose another name.")
 
 
 def read_archive(path: Path) -> Any:

@@ -11,10 +11,11 @@ from survlab.data.encoding import Preprocessor
 from survlab.data.stack import Stack, Subset
 from survlab.data.training_rows import TrainingRows
 from survlab.errors import SurvlabError
-from survlab.metrics import scoring_grid
+from survlab.metrics.observed import time_grid
 from survlab.metrics.scoring import DIVERGED
 from survlab.models.base import Fitted
 from survlab.predictor.predictor import Predictor
+from survlab.predictor.reach import Reach
 from survlab.predictor.schema import Schema
 from survlab.training.job import Job
 from survlab.versions import versions
@@ -46,16 +47,18 @@ def as_predictor(job: Job, stack: Stack, fitted: Fitted, settings: Mapping[str, 
         "versions": versions(),
     }
     reads_arrays = cohort.arrays and job.model.networks
+    schema = Schema.of(cohort.design, preprocessor, split, cohort.arrays if reads_arrays else None)
     return Predictor(
         settings["model"],
         fitted,
-        Schema.of(cohort.design, preprocessor, split, cohort.arrays if reads_arrays else None),
+        schema.with_strata(cohort.origin),
         _named_interp(job, settings) or fitted.interp,
-        scoring_grid(cohort.outcomes([split.known]))[0],
+        time_grid(cohort.outcomes([split.known]))[0],
         float(curves.anchors[0, -1]),
         cohort.origin,
         about,
         job.model.check_savable,
+        Reach.of(cohort, split.train),
     )
 
 

@@ -50,6 +50,11 @@ class Oddities:
     def by_kind(self) -> Iterator[tuple[str, Bools]]:
         return zip(_KINDS, (self.is_filled_in, self.is_unknown, self.is_outside), strict=True)
 
+    def of_runs(self, order: Ints, firsts: Ints) -> Oddities:
+        """What is odd in any row of each run. Runs of the rows in `order` begin at `firsts`."""
+        masks = (np.logical_or.reduceat(odd[:, order], firsts, axis=1) for _, odd in self.by_kind)
+        return Oddities(self.names, *masks)
+
     def notes(self) -> np.ndarray:
         """For each row, like "filled in: age; unknown level: stage", or None."""
         notes = np.full(self.is_unknown.shape[1], "", object)

@@ -1,8 +1,8 @@
 """A model fitted to all rows, with all that it needs to predict for a new table."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,27 +15,27 @@ from tqdm import tqdm
 from survlab import limits
 from survlab.arrays import SAME_TIME, Floats, Ints
 from survlab.curves import Curves, Interpolator, Steps
+from survlab.curves.incidences import event_free
 from survlab.curves.interpolators import BUILT_IN
-from survlab.curves.median import median_survival
 from survlab.data.cohort import Origin
-from survlab.data.description import listed
-from survlab.data.user.settings import TableSettings
-from survlab.disk import PathLike, check_output
-from survlab.errors import SurvlabError, reporting_bad_settings, unknown_name
-from survlab.metrics.concordance import curve_risk
-from survlab.metrics.mae import restricted_mean_times
+from survlab.disk import PathLike
+from survlab.errors import SurvlabError, unknown_name
 from survlab.models.base import Fitted
-from survlab.models.trees.survival_trees import Trees
-from survlab.predictor.archive import is_archive, read_archive, write_archive
-from survlab.predictor.mismatch import Oddities, refuse_mismatches
+from survlab.predictor.archive import check_save_path, write_archive
+from survlab.predictor.forecast import ConditionalForecast, Forecast, exceed_one
+from survlab.predictor.reach import Reach
+from survlab.predictor.reading import NewRows, RowReader
 from survlab.predictor.schema import Features, Schema
+from survlab.predictor.spans import Spans
+from survlab.predictor.table import PredictionTable, warn_of_excess
 from survlab.regression.ratios import hazard_ratios
 from survlab.savable import Savable
 from survlab.tables.read import Rows
 from survlab.tables.spelling import plain
-from survlab.tables.table import Table
 
 log = logging.getLogger(__name__)
+
+Given = float | str | None  # a time, or the name of a column of times
 
 _CELLS_AT_ONCE = 2**21
 _ROWS_AT_ONCE = 2048
@@ -46,21 +46,15 @@ _COEFFICIENT_COLUMNS = [
 
 
 @dataclass(frozen=True, eq=False)
-class NewRows:
-    """A table as a model has read it."""
-
-    features: Features
-    oddities: Oddities
-    ids: pd.Series | None
-    numbers: Ints  # of the rows, as messages give them
-
-
-@dataclass(frozen=True, eq=False)
 class Predictor(Savable):
     """Made by `survlab.fit` or `survlab.load`.
 
     `rows` is a DataFrame or a file's path, with the model's columns in any order. `reading` takes
     the settings of `data.` that say how to read it, such as `decimal=","`.
+
+    `given` is the time already survived, or the name of a column of such times. With `history`,
+    `rows` are start-stop rows, and each patient's give one prediction. Times stay on the model's
+    own scale, and a value before `given` or past the end of a history is NaN.
     """
 
     name: str  # of the model, as in model=auto
@@ -72,6 +66,16 @@ class Predictor(Savable):
     origin: Origin
     about: dict[str, Any]  # for people: the cohort in aggregate, the settings, the versions
     _check_savable: Callable[[], None] | None = None
+    reach: Reach = Reach()  # noqa: RUF009 (it is frozen)
+
+    @property
+    def causes(self) -> tuple[str, ...]:
+        """The names of the competing events, in the order of `predict_incidence`; or none."""
+        return self.origin.causes
+
+    @property
+    def reader(self) -> RowReader:
+        return RowReader(self.schema, self.origin)
 
     @property
     def cause(self) -> str | None:
@@ -89,7 +93,7 @@ class Predictor(Savable):
 
     @property
     def coefficients(self) -> pd.DataFrame:
-        """A row per term of `model=cox`, with Wald's 95% interval from `low` to `high`.
+        """A row per cause and term of `model=cox`, with Wald's 95% interval from `low` to `high`.
 
         `coefficient` and `error` are per raw unit, and `hazard_ratio` is per `per` units.
         """
@@ -98,31 +102,71 @@ class Predictor(Savable):
                 f"model={self.name} has no hazard ratios. model=cox has them, without screening "
                 "and for under 200 terms."
             )
-        table = hazard_ratios(self.about["effects"]).assign(cause=self.cause)
+        table = hazard_ratios(self.about["effects"])
+        if not self.causes:
+            table["cause"] = self.cause
         table["against"] = table["against"].where(table["against"] != "")
         return table[_COEFFICIENT_COLUMNS]
 
-    def predict_risk(self, rows: Rows, **reading: Any) -> Floats:
-        """(n,), higher for an earlier event: Σ -log S(t) over the training rows' grid."""
-        features = self.read(rows, reading).features
-        return np.concatenate([self._risk(curves) for curves in self._in_parts(features)])
+    def predict_risk(self, rows: Rows, *, cause: str | int | None = None, **reading: Any) -> Floats:
+        """(n,), higher for an earlier event: Σ -log S(t) over the training rows' grid.
 
-    def predict_survival(self, rows: Rows, times: ArrayLike, **reading: Any) -> Floats:
-        """(n, T), at `times` from 0 to `follow_up`."""
-        asked = self.checked_times(times)
-        return self.survival_table(self.read(rows, reading).features, asked)
+        That is an event of any cause. For one `cause`, 1 - its incidence takes the place of S.
+        """
+        which = 0 if cause is None else 1 + self._number_of(cause)
+        features = self.reader.read(rows, reading, None, False).features
+        return np.concatenate([part.risks(self.grid)[which] for part in self.forecasts(features)])
+
+    def predict_survival(
+        self,
+        rows: Rows,
+        times: ArrayLike,
+        *,
+        given: Given = None,
+        history: bool = False,
+        **reading: Any,
+    ) -> Floats:
+        """(n, T), at `times` from 0 to `follow_up`: the chance of no event of any cause."""
+        return event_free(self._by_cause(rows, times, given, history, reading))
+
+    def predict_incidence(
+        self,
+        rows: Rows,
+        times: ArrayLike,
+        *,
+        given: Given = None,
+        history: bool = False,
+        **reading: Any,
+    ) -> Floats:
+        """(n, K, T): the chance of an event of each of `causes` by each of `times`."""
+        if self.cause:
+            raise SurvlabError(
+                f"This model is cause-specific for {self.cause}, so one minus its survival is no "
+                "incidence. Fit it with data.causes; or, if there is no other kind of event, with "
+                "data.censor_value."
+            )
+        return 1 - self._by_cause(rows, times, given, history, reading).swapaxes(0, 1)
 
     def predict(
-        self, rows: Rows, times: ArrayLike = (), horizon: float | None = None, **reading: Any
+        self,
+        rows: Rows,
+        times: ArrayLike = (),
+        horizon: float | None = None,
+        *,
+        given: Given = None,
+        history: bool = False,
+        **reading: Any,
     ) -> pd.DataFrame:
         """A row for each of `rows`: its id, `risk`, `survival_<time>`, `median`, `restricted_mean`.
 
         The median is NaN where it is not reached. The mean runs to `horizon`, by default the end
-        of `grid`. If `cause` is set, these three are named `cause_specific_...`. `note` says what
-        of the row was filled in, unknown or out of range.
+        of `grid`. If `cause` is set, these three are named `cause_specific_...`. With `causes`
+        there are also `risk_<cause>` and `incidence_<cause>_<time>`. `note` says what of the row
+        was filled in, unknown or out of range.
         """
-        asked = self.checked_times(times)
-        new = self.read(rows, reading)
+        asked = self.checked_times(times, given=given)
+        horizon = self.checked_horizon(horizon, given)
+        new = self.read(rows, reading, given, history)
         result = self.tabulate(new, asked, horizon)
         if not isinstance(rows, pd.DataFrame):
             return result
@@ -130,29 +174,10 @@ class Predictor(Savable):
         in_index = new.ids is not None and new.ids.name in rows.index.names
         return result.iloc[:, 1:] if in_index else result
 
-    def tabulate(self, new: NewRows, times: Floats, horizon: float | None) -> pd.DataFrame:
+    def tabulate(self, new: NewRows, times: Floats, horizon: float) -> pd.DataFrame:
         """`predict`, from what `read` gave."""
-        asked, features, ids = pd.unique(times), new.features, new.ids
-        horizon = self.checked_times(self.grid[-1] if horizon is None else horizon, "horizon")[0]
-        limits.check("The result", len(features) * len(asked), limits.CELLS, "cells")
-        prefix = "cause_specific_" if self.cause else ""
-        names = [*(f"survival_{time:.12g}" for time in asked), "median", "restricted_mean"]
-        values = self.summaries(features, asked, horizon)
-        columns = dict(zip(["risk", *(prefix + n for n in names)], values, strict=True))
-        columns["horizon"] = np.full(len(features), horizon)
-        columns["note"] = pd.array(new.oddities.notes(), "str")
-        first = {} if ids is None else {f"{ids.name}_id" if ids.name in columns else ids.name: ids}
-        return pd.DataFrame(first | columns, copy=False)
-
-    def summaries(self, features: Features, times: Floats, horizon: float) -> Floats:
-        """(T + 3, n): the risk, survival at `times`, the median and the restricted mean."""
-        steps, parts = restricted_mean_times(np.array([[horizon]]))[0], []
-        for curves in self._in_parts(features):
-            risk, survival = self._risk(curves), self.survival(curves, times)
-            median = median_survival(curves, self.interpolator, len(risk))[0]
-            mean = self.survival(curves, steps).mean(axis=0) * horizon
-            parts.append(np.vstack([risk, survival, median, mean]))
-        return np.hstack(parts)
+        table = PredictionTable(self.origin, self.reach, self.grid, pd.unique(times), horizon)
+        return table.of(new, self.forecasts(new.features, new.spans))
 
     def save(self, path: PathLike) -> None:
         """Write one file, which holds no training row. `survlab.load` reads it."""
@@ -162,13 +187,13 @@ class Predictor(Savable):
         check_save_path(target)
         write_archive(self, target)
 
-    def checked_times(self, times: ArrayLike, name: str = "times") -> Floats:
+    def checked_times(self, times: ArrayLike, name: str = "times", given: Given = None) -> Floats:
         try:
-            if (given := pd.Series(np.ravel(times)).infer_objects()).dtype.kind in "mM":
+            if (values := pd.Series(np.ravel(times)).infer_objects()).dtype.kind in "mM":
                 if not self.origin.outcome.start:  # only then is the unit known to be days
                     raise TypeError
-                given = given / pd.Timedelta(days=1)
-            asked = given.to_numpy(float)
+                values = values / pd.Timedelta(days=1)
+            asked = values.to_numpy(float)
         except TypeError, ValueError:
             unit = self.origin.outcome.unit
             raise SurvlabError(f"{name} must be numbers, in the unit of {unit}.") from None
@@ -178,160 +203,80 @@ class Predictor(Savable):
                 f"{name} has {outside[0]:g}, but the model knows only times from 0 to "
                 f"{self.follow_up:.12g}, where its training follow-up ends."
             )
+        if isinstance(since := self._checked_given(given), float) and (asked < since).any():
+            raise SurvlabError(
+                f"{name} has {asked.min():g}, which is before given={since:g}. Both count from the "
+                "model's time zero."
+            )
         return asked
 
-    def read(self, rows: Rows, reading: dict[str, Any]) -> NewRows:
-        """The model's columns of `rows`. What is odd about them is logged, or refused."""
-        settings = self.settings_for(TableSettings, reading)
-        expected = [
-            *self.schema.names[:200],
-            *filter(None, [settings.id or self.origin.identifier]),
-        ]
-        whole = settings.read(rows, expected)
-        table, settings = self.edited(whole, settings)
-        if not len(table):
-            raise SurvlabError("The table has no rows.")
-        refuse_unread_arrays([self], settings)
-        new = self.new_rows(table, settings, whole)
-        numbers, ids = new.features.numbers, new.ids
-        has_no_number = len(numbers) and np.isnan(numbers[:, 0]).all()
-        if has_no_number and ids is not None and ids[:2].isna().tolist() == [True, False]:
-            raise SurvlabError(
-                f"Row {table.rows[0]} has no id and no number. If it holds units or "
-                "explanations, delete it."
-            )
-        for sentence in [*table.notes, *new.oddities.summary()]:
-            log.warning(sentence)
+    def checked_horizon(self, horizon: float | None, given: Given = None) -> float:
+        """By default the end of `grid`; or `follow_up`, if `given` is a time at or past that."""
+        if horizon is not None:
+            return self.checked_times(horizon, "horizon", given)[0]
+        is_past = isinstance(since := self._checked_given(given), float) and since >= self.grid[-1]
+        return self.follow_up if is_past else self.checked_times(self.grid[-1], "horizon")[0]
+
+    def read(
+        self, rows: Rows, reading: dict[str, Any], given: Given = None, history: bool = False
+    ) -> NewRows:
+        """The model's columns of `rows`. It logs where their curves start, if that needs saying."""
+        if history not in (True, False):
+            raise SurvlabError("history must be true or false.")
+        new = self.reader.read(rows, reading, self._checked_given(given), history)
+        for sentence in self.reach.remarks(new, self.origin):
+            log.warning("%s", sentence)
         return new
-
-    def new_rows(self, table: Table, settings: TableSettings, whole: Table) -> NewRows:
-        """`table` is some of the rows of `whole`, for each of which there may be an array."""
-        features = self.schema.read(table, settings.arrays_of(table, whole))
-        oddities = Oddities.of(self.schema, features)
-        refuse_mismatches(self.schema, table, features, oddities, settings)
-        return NewRows(features, oddities, self._ids(table, settings.id), table.rows)
-
-    def settings_for[Settings: TableSettings](
-        self, kind: type[Settings], reading: dict[str, Any]
-    ) -> Settings:
-        """A code for a gap, or a decimal mark, that training was told of holds until changed."""
-        if unknown := reading.keys() - (valid := {field.name for field in fields(kind)}):
-            raise unknown_name("setting", min(unknown), valid)
-        trained = self.origin.reading
-        with reporting_bad_settings("data."):
-            settings = kind(**{**trained, "recode": (), **reading})
-        return replace(settings, missing=(*settings.missing, *trained.get("missing", ())))
-
-    def edited[Settings: TableSettings](
-        self, table: Table, settings: Settings
-    ) -> tuple[Table, Settings]:
-        """Training's `recode` holds too, for the columns that are here and get no new one."""
-        given = {plain(name) for name in settings.changes}
-        kept = [
-            (name, change)
-            for name, change in self.origin.reading.get("recode", ())
-            if plain(name) not in given
-            and (table.has(name) or (settings.join is not None and name in self.schema.names))
-        ]
-        if kept:
-            table = table.noting(f"Recoded as in training: {listed([name for name, _ in kept])}.")
-        settings = replace(settings, recode=(*kept, *settings.recode))
-        return settings.edited(table, self.origin.identifier), settings
 
     def curves(self, features: Features, rows: slice | Ints) -> Curves:
         return self.model.predict(self.schema.encode(features.only(rows)))
 
-    def survival(self, curves: Curves, times: Floats) -> Floats:
-        """(T, n)."""
-        return curves.at(np.minimum(times, self.follow_up)[None], self.interpolator)[0]
-
-    def survival_table(self, features: Features, times: Floats) -> Floats:
-        """(n, T), a block of rows at a time."""
-        return np.concatenate([self.survival(part, times).T for part in self._in_parts(features)])
-
-    def _risk(self, curves: Curves) -> Floats:
-        return curve_risk(self.survival(curves, self.grid)[None])[0]
-
-    def _in_parts(self, features: Features) -> Iterator[Curves]:
+    def forecasts(self, features: Features, spans: Spans | None = None) -> Iterator[Forecast]:
+        """A block of rows at a time."""
         size = max(1, min(_ROWS_AT_ONCE, _CELLS_AT_ONCE // max(1, self.schema.preprocessor.width)))
-        starts = range(0, len(features), size)
-        for start in tqdm(starts, "predicting", delay=2, leave=False, disable=None, unit="block"):
-            yield self.curves(features, slice(start, start + size))
+        starts = np.arange(0, len(features), size)
+        if spans is not None:  # a history stays in one block
+            starts = np.unique(spans.firsts[spans.patient[starts]])
+        blocks = [*map(slice, starts, [*starts[1:], len(features)], strict=True)]
+        for rows in tqdm(blocks, "predicting", delay=2, leave=False, disable=None, unit="block"):
+            curves, count = self.curves(features, rows), rows.stop - rows.start
+            if spans is None:
+                yield Forecast(curves, self.interpolator, count, self.follow_up)
+            else:
+                yield ConditionalForecast(
+                    curves, self.interpolator, count, self.follow_up, spans.only(rows)
+                )
 
-    def _ids(self, table: Table, asked: str | None) -> pd.Series | None:
-        name = asked or self.origin.identifier
-        if not name or not (asked or table.has(name)):
-            return None
-        return table.as_written(table.find(name)).rename(name)
+    def _by_cause(
+        self, rows: Rows, times: ArrayLike, given: Given, history: bool, reading: dict[str, Any]
+    ) -> Floats:
+        """Each cause's 1 - F_k, (K, n, T)."""
+        asked = self.checked_times(times, given=given)
+        new = self.read(rows, reading, given, history)
+        parts = [part.by_cause(asked) for part in self.forecasts(new.features, new.spans)]
+        by_cause = np.concatenate(parts, axis=2)
+        warn_of_excess(exceed_one(by_cause))
+        if flat := np.count_nonzero(self.reach.outlast_stratum(new, asked.max(initial=0))):
+            log.warning("%d curves are flat at the end, past their stratum's follow-up.", flat)
+        return by_cause.mT
+
+    def _checked_given(self, given: Given) -> Given:
+        """A time as a float. Text that is no number is a column's name."""
+        if given is None or (isinstance(given, str) and pd.isna(pd.to_numeric(given, "coerce"))):
+            return given
+        if np.ndim(given) or isinstance(given, bool):
+            raise SurvlabError("given must be one time, or the name of a column of times.")
+        return float(self.checked_times(given, "given")[0])
+
+    def _number_of(self, cause: str | int) -> int:
+        if not self.causes:
+            raise SurvlabError("cause would have no effect: the model has no competing events.")
+        if (name := plain(str(cause))) not in (names := [*map(plain, self.causes)]):
+            raise unknown_name("cause", cause, self.causes)
+        return names.index(name)
 
     def __repr__(self) -> str:
         cause = f", cause-specific for {self.cause}" if self.cause else ""
-        columns = len(self.schema.names)
-        return f"<survlab {self.name}: {columns} columns, times to {self.follow_up:g}{cause}>"
-
-
-def refuse_unread_arrays(predictors: Sequence[Predictor], settings: TableSettings) -> None:
-    if settings.arrays is not None and not any(p.schema.arrays for p in predictors):
-        raise SurvlabError("data.arrays would have no effect: the model was fitted without them.")
-
-
-def load(path: PathLike) -> Predictor:
-    """A saved model. Nothing in the file is run."""
-    source = Path(path).expanduser()
-    try:
-        predictor = read_archive(source)
-        _try_out(predictor)
-        is_exposing = _has_exact_forest(predictor.model)
-    except SurvlabError:
-        raise
-    except Exception as error:  # damage shows as any kind
-        if isinstance(error, OSError) and error.filename:
-            raise SurvlabError(f"Cannot read {source}: {error.strerror}.") from error
-        raise SurvlabError(f"{source} is cut short, damaged, or not a survlab model.") from error
-    if is_exposing:
-        log.warning(
-            "%s has a forest from an earlier survlab, from which most training patients who had "
-            "the event can be recognised. Guard it like their records, or fit it again.",
-            source,
-        )
-    return predictor
-
-
-def _has_exact_forest(model: Fitted) -> bool:
-    """Whether any leaves record exact event times, as they did in format 1."""
-    if any(_has_exact_forest(part.model) for part in getattr(model, "parts", ())):
-        return True
-    fits = getattr(model, "fits", ())
-    return any(isinstance(getattr(fit, "survival", None), Trees) for fit in fits)
-
-
-def check_save_path(path: Path, inputs: Sequence[PathLike] = ()) -> None:
-    """Only an earlier model may be replaced, so that a slip of the hand costs no table."""
-    check_output("save", path, inputs)
-    if path.exists() and path.stat().st_size and not is_archive(path):
-        raise SurvlabError(f"save={path} exists and is not a model. Choose another name.")
-
-
-def _try_out(predictor: Predictor) -> None:
-    """Predict for one made-up row, so that damage is found here and not halfway through a table."""
-    schema, origin = predictor.schema, predictor.origin
-    levels = [level for category in schema.categories for level in category.levels]
-    texts = [*schema.names, *levels, origin.identifier or "", *origin.outcome.names]
-    if not all(
-        0 <= c.commonest < len(c.levels) and c.rare_share + c.gap_share >= 0
-        for c in schema.categories
-    ):
-        raise ValueError
-    row = schema.made_up_row()
-    with np.errstate(all="ignore"):
-        predictor.curves(row, slice(None))  # a user's encoder that is missing or changed says so
-        try:
-            predictor.settings_for(TableSettings, {})
-            times = predictor.checked_times([predictor.follow_up, predictor.grid[-1]])
-            risk = predictor.summaries(row, times, times[1])[0]
-            Oddities.of(schema, row).notes()
-        except SurvlabError as error:
-            raise ValueError from error
-    is_sound = np.isfinite(risk).all() and all(isinstance(text, str) for text in texts)
-    if not (is_sound and isinstance(predictor, Predictor) and repr(predictor)):
-        raise ValueError
+        causes = f", causes {', '.join(self.causes)}" if self.causes else ""
+        columns, end = len(self.schema.names), self.follow_up
+        return f"<survlab {self.name}: {columns} columns, times to {end:g}{cause}{causes}>"

@@ -9,6 +9,8 @@ import pandas as pd
 import torch
 
 from survlab.arrays import Bools, Floats, Ints
+from survlab.data.cohort import Origin
+from survlab.data.description import listed
 from survlab.data.encoding import GAP, Design, Preprocessor
 from survlab.data.outliers import usual_range
 from survlab.data.rare_levels import POOL
@@ -87,13 +89,17 @@ class Features:
     numbers: Floats  # (p, n)
     codes: Ints  # (categories, n), see `Category.codes`
     arrays: RowArrays | None = None  # at positions (n,)
+    stratum: Ints | None = None  # (n,), if the model has strata
 
     def __len__(self) -> int:
         return self.numbers.shape[1]
 
     def only(self, rows: slice | Ints) -> Features:
         return Features(
-            self.numbers[:, rows], self.codes[:, rows], self.arrays and self.arrays[rows]
+            self.numbers[:, rows],
+            self.codes[:, rows],
+            self.arrays and self.arrays[rows],
+            None if self.stratum is None else self.stratum[rows],
         )
 
 
@@ -108,6 +114,7 @@ class Schema(Savable):
     preprocessor: Preprocessor
     trained_spread: Spread | None = None
     arrays: ArrayKind | None = None
+    strata: Category | None = None
 
     @classmethod
     def of(
@@ -166,7 +173,15 @@ class Schema(Savable):
         is_flag = np.isclose(self.preprocessor.deviation[:, 0] ** 2, greatest, rtol=1e-9, atol=0)
         return is_flag & (spread.least % 1 == 0) & (spread.most == spread.least + 1)
 
-    def read(self, table: Table, arrays: RowArrays | None) -> Features:
+    def with_strata(self, origin: Origin) -> Self:
+        if not (origin.strata and origin.outcome.strata):
+            return self
+        return replace(
+            self, strata=Category(origin.outcome.strata, [*map(plain, origin.strata)], 0)
+        )
+
+    def read(self, table: Table, arrays: RowArrays | None, strata: str | None = None) -> Features:
+        """`strata` names the strata's column, if it is not that of training."""
         self._check_columns(table)
         columns = [table.find(name) for name in self.numbers]
         is_worded = np.zeros(len(columns), bool)
@@ -181,7 +196,7 @@ class Schema(Savable):
         codes = np.empty((len(self.categories), len(table)), np.intp)
         for row, category in zip(codes, self.categories, strict=True):
             row[:] = category.codes(table.labels(table.find(category.name)))
-        return Features(numbers, codes, self._checked(arrays))
+        return Features(numbers, codes, self._checked(arrays), self.stratum(table, strata))
 
     def encode(self, features: Features) -> Subjects:
         """A stack of one. A model that uses no column gets one of zeros."""
@@ -192,13 +207,45 @@ class Schema(Savable):
         encoded = self.preprocessor.encode(features.numbers.copy(), indicators)
         if not self.preprocessor.width:
             encoded = np.zeros((len(encoded), 1), np.float32)
-        return Subjects(torch.from_numpy(encoded[None]), features.arrays and features.arrays[None])
+        return Subjects(
+            torch.from_numpy(encoded[None]),
+            features.arrays and features.arrays[None],
+            stratum=None if features.stratum is None else features.stratum[None],
+        )
 
     def made_up_row(self) -> Features:
         unknown = np.full((len(self.categories), 1), UNKNOWN_LEVEL)
         return Features(
-            np.zeros((len(self.numbers), 1)), unknown, self.arrays and self.arrays.zeros()
+            np.zeros((len(self.numbers), 1)),
+            unknown,
+            self.arrays and self.arrays.zeros(),
+            np.zeros(1, np.intp) if self.strata else None,
         )
+
+    def typical_rows(self) -> Features:
+        """For each stratum a row of gaps, which are filled in with training's usual values."""
+        stratum = np.arange(len(self.strata.levels) if self.strata else 1)
+        rows = self.made_up_row().only(0 * stratum)
+        return replace(rows, numbers=rows.numbers * np.nan, stratum=stratum)
+
+    def stratum(self, table: Table, name: str | None) -> Ints | None:
+        """Each stratum has a baseline of its own, so no other can stand in for it."""
+        if not self.strata:
+            return None
+        if not (name or table.has(self.strata.name)):
+            raise SurvlabError(
+                f"The table lacks the model's strata, '{self.strata.name}'. If that column has "
+                "another name here, give it as data.strata."
+            )
+        column = table.find(name or self.strata.name)
+        codes = self.strata.codes(table.labels(column))
+        known = f"The model's strata are {listed(self.strata.levels)}."
+        if (is_unknown := codes == UNKNOWN_LEVEL).any():
+            what = f"an unknown stratum, such as {table.quote(column, is_unknown)},"
+            table.refuse(column, is_unknown, what, known)
+        if (codes == UNKNOWN_GAP).any():
+            table.refuse(column, codes == UNKNOWN_GAP, "no stratum", known)
+        return codes
 
     def _checked(self, arrays: RowArrays | None) -> RowArrays | None:
         """None if the model reads none."""
@@ -211,9 +258,9 @@ class Schema(Savable):
     def _check_columns(self, table: Table) -> None:
         if absent := [name for name in self.names if not table.has(name)]:
             spare = pd.Index(table.names).difference(self.names)
-            listed = [_with_nearest(name, spare) for name in absent[:20]]
-            more = f" and {len(absent) - len(listed)} more" if len(absent) > len(listed) else ""
-            raise SurvlabError(f"The table lacks what the model needs: {', '.join(listed)}{more}.")
+            shown = [_with_nearest(name, spare) for name in absent[:20]]
+            more = f" and {len(absent) - len(shown)} more" if len(absent) > len(shown) else ""
+            raise SurvlabError(f"The table lacks what the model needs: {', '.join(shown)}{more}.")
 
 
 def _with_nearest(name: str, others: Sequence[str]) -> str:

@@ -55,7 +55,7 @@ def p_value(p: float | None) -> str:
 
 
 def evaluation_cells(table: pd.DataFrame) -> pd.DataFrame:
-    """`survlab.evaluate`'s table as text: a row per metric, a column per model."""
+    """`survlab.evaluate`'s table as text: a row per cause and metric, a column per model."""
     cells = []
     for row in table.itertuples():
         cell = number(row.value)
@@ -64,8 +64,10 @@ def evaluation_cells(table: pd.DataFrame) -> pd.DataFrame:
         if row.model == "difference":
             cell += f", p: {p_value(getattr(row, 'p', None))}"
         cells.append(cell)
-    wide = table.assign(cell=cells).pivot(index="metric", columns="model", values="cell")
-    return wide.loc[table["metric"].unique(), table["model"].unique()].fillna("").reset_index()
+    keys = [name for name in ("cause", "metric") if name in table]
+    wide = table.assign(cell=cells).pivot(index=keys, columns="model", values="cell")
+    in_order = table.set_index(keys).index.unique()
+    return wide.loc[in_order, table["model"].unique()].fillna("").reset_index()
 
 
 def latex_text(text: str) -> str:

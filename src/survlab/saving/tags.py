@@ -53,6 +53,7 @@ _TAGS = {
     "models.trees.survival_trees": ["Trees"],
     "models.trees.tree_sum": ["TreeSum"],
     "predictor.predictor": ["Predictor"],
+    "predictor.reach": ["Reach"],
     "predictor.schema": ["Category", "Schema", "Spread"],
     "regression.scaling": ["Standardiser"],
 }

@@ -1,6 +1,7 @@
 """The page of `survlab evaluate`."""
 
 from collections.abc import Iterator
+from itertools import compress
 from pathlib import Path
 
 import pandas as pd
@@ -16,11 +17,14 @@ from survlab.report.shown_metrics import shown_metrics
 from survlab.report.tables import evaluation_cells, number, p_value, write_table
 from survlab.versions import versions
 
+_HEADINGS = {"cause": "Cause", "metric": "Metric"}
+
 
 def write_evaluation_page(evaluation: Evaluation, stem: Path, command: str) -> Path:
     table, cause = evaluation.table, evaluation.cohort.origin.cause
     cells = evaluation_cells(table)
-    cells["metric"] = [metric.title for metric in shown_metrics(cells["metric"]).values()]
+    titles = {name: shown.title for name, shown in shown_metrics(cells["metric"].unique()).items()}
+    cells["metric"] = cells["metric"].map(titles)
     method = (
         "With 95% intervals from a bootstrap over patients. Follow-up past the model's own is "
         "censored there. Lower is better for IBS, error and the calibration index; a small "
@@ -30,8 +34,8 @@ def write_evaluation_page(evaluation: Evaluation, stem: Path, command: str) -> P
     effects = [p.about["effects"] for p in evaluation.predictors if p.about["effects"]][:1]
     with drawing():
         sections = [
-            Section("Scores", table=cells.rename(columns={"metric": "Metric"}), notes=notes),
-            *explanation_sections(evaluation.explanations(), 0, bool(cause)),
+            Section("Scores", table=cells.rename(columns=_HEADINGS), notes=notes),
+            *_explanations(evaluation),
             *(
                 effects_section(ratios, bool(cause), is_of_another_cohort=True)
                 for ratios in effects
@@ -41,7 +45,7 @@ def write_evaluation_page(evaluation: Evaluation, stem: Path, command: str) -> P
         ]
     answer = [
         *evaluation.warnings,
-        *_external_verdicts(evaluation),
+        *_verdicts(evaluation),
         *cause_warnings(cause),
     ]
     title = f"{' and '.join(evaluation.labels)} on another cohort"
@@ -51,8 +55,28 @@ def write_evaluation_page(evaluation: Evaluation, stem: Path, command: str) -> P
     return stem.with_name(f"{stem.name}.html")
 
 
-def _external_verdicts(evaluation: Evaluation) -> Iterator[str]:
-    table, labels = evaluation.table.set_index(["model", "metric"]), evaluation.labels
+def _explanations(evaluation: Evaluation) -> Iterator[Section]:
+    origin = evaluation.cohort.origin
+    for k, name in enumerate(origin.causes or [None]):
+        if evaluation.events[k]:
+            yield from explanation_sections(
+                evaluation.explanations(k + 1), 0, bool(origin.cause), name
+            )
+
+
+def _verdicts(evaluation: Evaluation) -> Iterator[str]:
+    table, causes = evaluation.table, evaluation.cohort.origin.causes
+    if not causes:
+        yield from _verdicts_on(table, evaluation, "Kaplan-Meier")
+    for name in compress(causes, evaluation.events):
+        for verdict in _verdicts_on(table[table["cause"] == name], evaluation, "Aalen-Johansen"):
+            yield f"Cause '{name}': {verdict}"
+
+
+def _verdicts_on(rows: pd.DataFrame, evaluation: Evaluation, estimator: str) -> Iterator[str]:
+    """For one cause's `rows` of the table. `estimator` names the curve to beat."""
+    table, labels = rows.set_index(["model", "metric"]), evaluation.labels
+    since = " since entry" if "entry" in evaluation.cohort.traits else ""
     if len(labels) == 2:
         ibs = table.loc["difference", "ibs"]
         better, worse = labels if ibs["value"] < 0 else labels[::-1]
@@ -71,13 +95,13 @@ def _external_verdicts(evaluation: Evaluation) -> Iterator[str]:
         )
         if pd.notna(scores["ibs_gain"]):
             verdict += " " + gain_sentence(
-                scores["ibs_gain"], "this cohort's own Kaplan-Meier curve"
+                scores["ibs_gain"], f"this cohort's own {estimator} curve"
             )
         if pd.notna(scores["ici"]):
             verdict += (
-                f" Its probabilities at time {evaluation.observed.grid[0, -1]:.4g} are off by "
-                f"{100 * scores['ici']:.1f} points on average"
+                f" Its probabilities at time {evaluation.observed.grid[0, -1]:.4g}{since} are off "
+                f"by {100 * scores['ici']:.1f} points on average"
             )
-            is_miscalibrated = scores["d_calibration"] < 0.05
+            is_miscalibrated = scores.get("d_calibration", 1) < 0.05
             verdict += ", and it fails the D-calibration test." if is_miscalibrated else "."
         yield verdict

@@ -1,0 +1,97 @@
+"""The table that `predict` gives."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from survlab import limits
+from survlab.arrays import SAME_TIME, Bools, Floats
+from survlab.curves.incidences import event_free
+from survlab.data.cohort import Origin
+from survlab.predictor.forecast import Forecast, exceed_one
+from survlab.predictor.reach import Reach
+from survlab.predictor.reading import NewRows
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class PredictionTable:
+    origin: Origin
+    reach: Reach
+    grid: Floats
+    times: Floats
+    horizon: float
+
+    def of(self, new: NewRows, forecasts: Iterable[Forecast]) -> pd.DataFrame:
+        cells = len(new) * len(self.times) * (1 + len(self.origin.causes))
+        limits.check("The result", cells, limits.CELLS, "cells")
+        parts = [self._read(forecast, new.is_history) for forecast in forecasts]
+        values, is_over_one, is_ruled_out = map(np.hstack, zip(*parts, strict=True))
+        warn_of_excess(is_over_one)
+
+        columns = {} if new.spans is None else {"given": new.spans.known_alive}
+        columns |= dict(zip(self._names(new.is_history), values, strict=True))
+        columns["horizon"] = np.full(len(new), self.horizon)
+        remarks = self._remarks(new) | {
+            "incidences add up to more than one": is_over_one,
+            "the model all but rules out surviving so long": is_ruled_out,
+        }
+        columns["note"] = pd.array(_with_remarks(new.oddities.notes(), remarks), "str")
+        ids = new.ids
+        first = {} if ids is None else {f"{ids.name}_id" if ids.name in columns else ids.name: ids}
+        return pd.DataFrame(first | columns, copy=False)
+
+    def _names(self, is_history: bool) -> list[str]:
+        causes, prefix = self.origin.causes, "cause_specific_" if self.origin.cause else ""
+        times = [f"{time:.12g}" for time in self.times]
+        return [
+            *([] if is_history else ["risk", *(f"risk_{cause}" for cause in causes)]),
+            *(f"{prefix}survival_{time}" for time in times),
+            *(f"incidence_{cause}_{time}" for cause in causes for time in times),
+            f"{prefix}median",
+            f"{prefix}restricted_mean",
+        ]
+
+    def _read(self, forecast: Forecast, is_history: bool) -> tuple[Floats, Bools, Bools]:
+        """A row of values for each of `_names`, and two masks for the notes."""
+        by_cause = forecast.by_cause(self.times)
+        values = [
+            *([] if is_history else forecast.risks(self.grid)),
+            event_free(by_cause),
+            *(1 - by_cause if self.origin.causes else []),
+            forecast.median(),
+            forecast.restricted_mean(self.horizon),
+        ]
+        return np.vstack(values), exceed_one(by_cause), forecast.is_ruled_out()
+
+    def _remarks(self, new: NewRows) -> dict[str, Bools]:
+        """Why a row has a flat curve or empty cells."""
+        asked, spans = np.append(self.times, self.horizon), new.spans
+        remarks = {
+            "flat past its stratum's follow-up": self.reach.outlast_stratum(new, asked.max())
+        }
+        if spans is not None:
+            slack = 1 + SAME_TIME
+            remarks["empty before given"] = spans.given[spans.firsts] > asked.min() * slack
+            remarks["empty past the history's end"] = spans.end[spans.lasts] * slack < asked.max()
+        return remarks
+
+
+def warn_of_excess(is_over_one: Bools) -> None:
+    if is_over_one.any():
+        log.warning(
+            "The incidences add up to more than one in %s of %s rows, whose survival is given as "
+            "zero: this model fits each cause's incidence on its own.",
+            f"{is_over_one.sum():,}",
+            f"{len(is_over_one):,}",
+        )
+
+
+def _with_remarks(notes: np.ndarray, remarks: dict[str, Bools]) -> np.ndarray:
+    for remark, is_so in remarks.items():
+        notes[is_so] = [f"{note}; {remark}" if note else remark for note in notes[is_so]]
+    return notes
