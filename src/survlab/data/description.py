@@ -72,7 +72,8 @@ def cautions(cohort: Cohort) -> list[str]:
     if cohort.has_start_stop_rows:
         found.append(
             "These are start-stop rows, so each is scored from its own entry, with the values that "
-            "it has then. To score predictions for patients from one moment, give landmark=."
+            "it has then, which can flatter a model. To score predictions for patients from one "
+            "moment, give landmark=."
         )
     return found + few_events(cohort, int(terms))
 

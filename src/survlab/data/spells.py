@@ -62,11 +62,11 @@ class Spells:
 
     def until(self, end: float) -> tuple[Bools, Self]:
         """The rows that enter before `end`, and those censored there. An event at `end` counts."""
-        is_kept = self._entry < end * (1 - SAME_TIME)
-        if not is_kept.any():
-            raise SurvlabError(f"No row enters before data.until={end:g}.")
         is_within = self.time <= end * (1 + SAME_TIME)
         cut = replace(self, time=np.minimum(self.time, end), cause=self.cause * is_within)
+        is_kept = np.full(len(self.time), self.entry is None) | (cut.tied().since_entry > 0)
+        if not is_kept.any():
+            raise SurvlabError(f"No row enters before data.until={end:g}.")
         return is_kept, cut.only(is_kept)
 
     def at_landmark(self, landmark: float) -> tuple[Bools, Self]:
