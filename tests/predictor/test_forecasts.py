@@ -60,6 +60,18 @@ def test_each_cause_has_its_own_risk_and_coefficients(competing):
     assert competing.coefficients.cause.tolist() == ["relapse", "death"]
 
 
+def test_fine_gray_says_where_its_incidences_leave_no_survival():
+    model = survlab.fit(FROM_ZERO, **CAUSES, model="fine_gray")
+    rows, end = pd.DataFrame({"x": np.linspace(-2.5, 2.5, 11)}), model.follow_up
+    is_over = model.predict_incidence(rows, [end - 1]).sum(axis=(1, 2)) > 1
+    assert 0 < is_over.sum() < len(rows)
+    notes = model.predict(rows, [end - 1]).note.fillna("")
+    assert_array_equal(notes.str.contains("more than one"), is_over)
+    later = model.predict(rows, [end], given=end - 1)
+    assert_array_equal(later.filter(like="incidence").isna().all(axis=1), is_over)
+    assert later["median"][is_over].isna().all()
+
+
 def test_one_cause_has_an_incidence_unless_others_were_censored():
     model = survlab.fit(FROM_ZERO, **ONE, model="cox")
     assert_array_equal(

@@ -50,8 +50,9 @@ def run(arguments: Sequence[str]) -> None:
     predictor.save(save)
     if note := predictor.about["note"]:
         print(f"{note}.")
+    end = f"{predictor.follow_up:g}" + (" after the landmark" if cohort.origin.landmark else "")
     print(
-        f"model={predictor.name} is saved in {save}, for times up to {predictor.follow_up:g}.",
+        f"model={predictor.name} is saved in {save}, for times up to {end}.",
         flush=True,
     )
     if job.explain:

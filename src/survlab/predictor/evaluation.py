@@ -33,7 +33,6 @@ WITH_INTERVALS = ["c_harrell", "c_uno", "ibs", "auc"]
 _RESAMPLES = 400
 _ROWS_RESAMPLED, _EVENTS_RESAMPLED = 2000, 200  # at least, if the cohort has them
 _ROWS_EXPLAINED = 5000
-_FEWEST_OF_A_CAUSE = 25
 _NO_EVENTS = "no event of this cause"
 _GRID_STEP = 10  # a resample is scored at every tenth grid time, and the last
 
@@ -90,7 +89,7 @@ class Evaluation:
             *self.cohort.origin.notes,
             *dict.fromkeys(odd),
             *few_events(self.cohort),
-            *self._rare_causes(),
+            *self._absent_causes(),
             *self._how_entry_is_scored(),
         ]
 
@@ -129,11 +128,6 @@ class Evaluation:
         return found
 
     @cached_property
-    def events(self) -> Ints:
-        """How many of each cause, (K,)."""
-        return np.bincount(self.cohort.cause, minlength=1 + self.cohort.causes)[1:]
-
-    @cached_property
     def _explained(self) -> list[HeldOut]:
         rows, held_out = self.observed.cross_section(_ROWS_EXPLAINED), []
         for predictor, features in zip(self.predictors, self.features, strict=True):
@@ -149,15 +143,15 @@ class Evaluation:
             )
         return held_out
 
-    def _rare_causes(self) -> Iterator[str]:
-        for name, events in zip(self.cohort.origin.causes, self.events, strict=False):
+    def _absent_causes(self) -> Iterator[str]:
+        for name, events in zip(
+            self.cohort.origin.causes, self.cohort.events_by_cause, strict=False
+        ):
             if not events:
                 yield (
                     f"No row has cause '{name}' within the model's follow-up, so it has no scores. "
                     "If this cohort did not record it, the other causes' scores are biased."
                 )
-            elif events < _FEWEST_OF_A_CAUSE:
-                yield f"Too few events of cause '{name}': {events}. Its scores are unsure."
 
     def _how_entry_is_scored(self) -> Iterator[str]:
         if "entry" in self.cohort.traits:
@@ -170,7 +164,7 @@ class Evaluation:
         """`resampled` is (models, resamples, metrics)."""
         values = [pd.Series(scored.values[0, k, 0], [*self.metrics]) for scored in scores]
         notes = [self._note(s.notes[0], value) for s, value in zip(scores, values, strict=True)]
-        if not self.events[k]:
+        if not self.cohort.events_by_cause[k]:
             values, notes = [value * np.nan for value in values], [_NO_EVENTS] * len(scores)
         draws = [pd.DataFrame(draw, columns=WITH_INTERVALS) for draw in resampled]
         tables = {
@@ -209,7 +203,7 @@ class Evaluation:
         in for by a random part of it, and the spread is scaled by the root of that part's share.
         """
         cohort, random = self.cohort, np.random.default_rng(0)
-        rarest = self.events[self.events > 0].min()
+        rarest = min(filter(None, cohort.events_by_cause))
         share = min(1, max(_ROWS_RESAMPLED / len(cohort), _EVENTS_RESAMPLED / rarest))
         is_in = random.random(cohort.patient.max() + 1) < share
         rows = np.flatnonzero(is_in[cohort.patient])

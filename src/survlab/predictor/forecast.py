@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from survlab.arrays import SAME_TIME, Bools, Floats
-from survlab.curves import SMALLEST_SURVIVAL, Curves, Interpolator
+from survlab.curves import Curves, Interpolator
 from survlab.curves.conditional import read_given_first
 from survlab.curves.incidences import event_free, read_causes
 from survlab.curves.median import median_survival
@@ -16,6 +16,7 @@ from survlab.metrics.mae import restricted_mean_times
 from survlab.predictor.spans import Spans
 
 _ROUNDING = 1e-9
+_LEAST_DIFFERENCE = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,7 @@ class Forecast:
         return curve_risk(np.concatenate([event_free(by_cause)[None], by_cause]))
 
     def is_ruled_out(self) -> Bools:
-        """(n,), whether the model gives next to no chance of getting to where the curve starts."""
+        """(n,), whether a row starts where its curve is already at zero, and so says nothing."""
         return np.zeros(self.rows, bool)
 
     def _from_zero(self, times: Floats) -> Floats:
@@ -80,7 +81,8 @@ class ConditionalForecast(Forecast):
             self._at_start, self._reaching, out=np.ones(self.rows), where=self._reaching > 0
         )
         time = median_survival(self.curves, self.interpolator, self.rows, at_one[None])[0]
-        time = np.where((time <= end) & (start < end), np.maximum(time, start), np.nan)
+        holds = (start < end) & (start < self._ruled_out_from[self.spans.patient])
+        time = np.where(holds & (time <= end), np.maximum(time, start), np.nan)
         return np.fmin.reduceat(time, self.spans.firsts)
 
     def restricted_mean(self, horizon: float) -> Floats:
@@ -90,11 +92,12 @@ class ConditionalForecast(Forecast):
         return np.where(self._has_value(np.array(horizon)), mean, np.nan)
 
     def is_ruled_out(self) -> Bools:
-        return np.logical_or.reduceat(self._at_start <= SMALLEST_SURVIVAL, self.spans.firsts)
+        return np.isfinite(self._ruled_out_from)
 
     def _has_value(self, times: Floats) -> Bools:
         spans, slack = self.spans, 1 + SAME_TIME
         given, end = spans.given[spans.firsts], spans.end[spans.lasts]
+        end = np.minimum(end, self._ruled_out_from)
         return (given <= times * slack) & (times <= end * slack)
 
     def _along(self, times: Floats) -> Floats:
@@ -120,6 +123,15 @@ class ConditionalForecast(Forecast):
         """S_i(a_i), (n,)."""
         start = self._ends[0][None]
         return self.curves.own_reader(start, self.interpolator)(start)[0]
+
+    @cached_property
+    def _ruled_out_from(self) -> Floats:
+        """(p,), the first a_i that a patient can reach although S_i(a_i) is zero; or infinity."""
+        # What several causes leave is a difference, and so is zero long before a product would be.
+        least = _LEAST_DIFFERENCE if len(self.curves.by_cause) > 1 else 0
+        start, end = self._ends
+        is_lost = (self._at_start <= least) & (self._reaching > 0) & (start < end)
+        return np.minimum.reduceat(np.where(is_lost, start, np.inf), self.spans.firsts)
 
     @cached_property
     def _reaching(self) -> Floats:

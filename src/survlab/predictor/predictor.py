@@ -27,7 +27,7 @@ from survlab.predictor.reach import Reach
 from survlab.predictor.reading import NewRows, RowReader
 from survlab.predictor.schema import Features, Schema
 from survlab.predictor.spans import Spans
-from survlab.predictor.table import PredictionTable, warn_of_excess
+from survlab.predictor.table import PredictionTable, warn_of_curves
 from survlab.regression.ratios import hazard_ratios
 from survlab.savable import Savable
 from survlab.tables.read import Rows
@@ -253,9 +253,10 @@ class Predictor(Savable):
         """Each cause's 1 - F_k, (K, n, T)."""
         asked = self.checked_times(times, given=given)
         new = self.read(rows, reading, given, history)
-        parts = [part.by_cause(asked) for part in self.forecasts(new.features, new.spans)]
-        by_cause = np.concatenate(parts, axis=2)
-        warn_of_excess(exceed_one(by_cause))
+        forecasts = self.forecasts(new.features, new.spans)
+        parts = [(part.by_cause(asked), part.is_ruled_out()) for part in forecasts]
+        by_cause, is_ruled_out = (np.concatenate(each, -1) for each in zip(*parts, strict=True))
+        warn_of_curves(exceed_one(by_cause), is_ruled_out)
         if flat := np.count_nonzero(self.reach.outlast_stratum(new, asked.max(initial=0))):
             log.warning("%d curves are flat at the end, past their stratum's follow-up.", flat)
         return by_cause.mT

@@ -31,14 +31,14 @@ class PredictionTable:
         limits.check("The result", cells, limits.CELLS, "cells")
         parts = [self._read(forecast, new.is_history) for forecast in forecasts]
         values, is_over_one, is_ruled_out = map(np.hstack, zip(*parts, strict=True))
-        warn_of_excess(is_over_one)
+        warn_of_curves(is_over_one, is_ruled_out)
 
         columns = {} if new.spans is None else {"given": new.spans.known_alive}
         columns |= dict(zip(self._names(new.is_history), values, strict=True))
         columns["horizon"] = np.full(len(new), self.horizon)
         remarks = self._remarks(new) | {
             "incidences add up to more than one": is_over_one,
-            "the model all but rules out surviving so long": is_ruled_out,
+            "empty, as the model rules out surviving so long": is_ruled_out,
         }
         columns["note"] = pd.array(_with_remarks(new.oddities.notes(), remarks), "str")
         ids = new.ids
@@ -81,7 +81,12 @@ class PredictionTable:
         return remarks
 
 
-def warn_of_excess(is_over_one: Bools) -> None:
+def warn_of_curves(is_over_one: Bools, is_ruled_out: Bools) -> None:
+    if is_ruled_out.any():
+        log.warning(
+            "%s curves are empty from where they start: the model rules out surviving so long.",
+            f"{is_ruled_out.sum():,}",
+        )
     if is_over_one.any():
         log.warning(
             "The incidences add up to more than one in %s of %s rows, whose survival is given as "

@@ -58,7 +58,7 @@ def write_evaluation_page(evaluation: Evaluation, stem: Path, command: str) -> P
 def _explanations(evaluation: Evaluation) -> Iterator[Section]:
     origin = evaluation.cohort.origin
     for k, name in enumerate(origin.causes or [None]):
-        if evaluation.events[k]:
+        if evaluation.cohort.events_by_cause[k]:
             yield from explanation_sections(
                 evaluation.explanations(k + 1), 0, bool(origin.cause), name
             )
@@ -68,7 +68,7 @@ def _verdicts(evaluation: Evaluation) -> Iterator[str]:
     table, causes = evaluation.table, evaluation.cohort.origin.causes
     if not causes:
         yield from _verdicts_on(table, evaluation, "Kaplan-Meier")
-    for name in compress(causes, evaluation.events):
+    for name in compress(causes, evaluation.cohort.events_by_cause):
         for verdict in _verdicts_on(table[table["cause"] == name], evaluation, "Aalen-Johansen"):
             yield f"Cause '{name}': {verdict}"
 
