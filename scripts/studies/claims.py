@@ -3,13 +3,14 @@
     python scripts/studies/claims.py runs
 
 docs/reproduction.md gives the commands that fill the folder, and the rules in words. There is a
-column of verdicts for each pair of `placement` and `partial_intervals` that was run.
+column of verdicts for each pair of `placement` and `partial_intervals` that was run. Jobs with
+competing risks are judged apart, on the six claims about anchors.
 """
 
 import argparse
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from survlab.results.statistics import corrected_means
 
 NO_DIFFERENCE = {"c_harrell": 0.005, "auc": 0.005, "ibs": 0.002}
 HIGHER_IS_BETTER = {"c_harrell": 1, "auc": 1, "ibs": -1}
-CELL = ["dataset", "model", "anchors", "censored_share"]
+CELL = ["dataset", "cause", "model", "anchors", "censored_share"]
 SPLIT = ["replica", "train_rows", "scored_rows"]
 INTERPOLATORS = ["step", "linear", "pwe", "spline", "km"]
 
@@ -105,6 +106,15 @@ PARTS = [
     Part(8, "KM has better IBS than Linear and Spline, AIDS and SUPPORT", ["ibs"],
          f"{CENSORING} and {LARGE}", against_best_of(["linear", "spline"], "km"), "better"),
 ]
+# The same without the paper's datasets, for the incidences of `experiment=competing`.
+INCIDENCE_PARTS = [
+    *PARTS[:6],
+    replace(PARTS[6], statement="PWE has worse IBS at B <= 3"),
+    replace(PARTS[7], statement="KM has the best IBS at B <= 4",
+            rows=f"{ANCHORS} and anchors <= 4"),
+    Part(6, "Step has worse AUC at B <= 5", ["auc"], f"{ANCHORS} and anchors <= 5", STEP, "worse"),
+    Part(6, "It is still worse from B = 7", ["auc"], f"{ANCHORS} and anchors >= 7", STEP, "worse"),
+]
 # fmt: on
 
 
@@ -164,38 +174,50 @@ def markdown(header, rows):
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
+def report(results, parts):
+    """Print the verdicts on these `parts`, and give every single comparison."""
+    tables = {
+        protocol: [cells(rows, part) for part in parts] for protocol, rows in by_protocol(results)
+    }
+
+    def overall(claim, protocol):
+        judged = zip(parts, tables[protocol], strict=True)
+        verdicts = {verdict(table) for part, table in judged if part.claim == claim}
+        return verdicts.pop() if len(verdicts) == 1 else "partly"
+
+    numbers = sorted({part.claim for part in parts})
+    by_claim = [[claim, *(overall(claim, name) for name in tables)] for claim in numbers]
+    by_part = [
+        [part.claim, part.statement, *(counts(judged[i]) for judged in tables.values())]
+        for i, part in enumerate(parts)
+    ]
+    print(
+        markdown(["Claim", *tables], by_claim),
+        markdown(["Claim", "Part", *tables], by_part),
+        sep="\n\n",
+    )
+    return [
+        table.assign(protocol=protocol, claim=part.claim, part=part.statement)
+        for protocol, judged in tables.items()
+        for part, table in zip(parts, judged, strict=True)
+    ]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("out")
     parser.add_argument("--cells", help="a CSV file to write every single comparison to")
     arguments = parser.parse_args()
-    tables = {
-        protocol: [cells(rows, part) for part in PARTS]
-        for protocol, rows in by_protocol(survlab.load_results(arguments.out))
-    }
-
-    def overall(claim, protocol):
-        judged = zip(PARTS, tables[protocol], strict=True)
-        verdicts = {verdict(table) for part, table in judged if part.claim == claim}
-        return verdicts.pop() if len(verdicts) == 1 else "partly"
-
-    claims = [[claim, *(overall(claim, name) for name in tables)] for claim in range(1, 9)]
-    parts = [
-        [part.claim, part.statement, *(counts(by_part[i]) for by_part in tables.values())]
-        for i, part in enumerate(PARTS)
-    ]
-    print(
-        markdown(["Claim", *tables], claims),
-        markdown(["Claim", "Part", *tables], parts),
-        sep="\n\n",
-    )
+    results, comparisons = survlab.load_results(arguments.out), []
+    results["cause"] = results.get("cause", np.nan)
+    competes = results["cause"].notna()
+    if not competes.all():
+        comparisons += report(results[~competes], PARTS)
+    if competes.any():
+        print("\nWith competing risks:\n")
+        comparisons += report(results[competes], INCIDENCE_PARTS)
     if arguments.cells:
-        labelled = (
-            table.assign(protocol=protocol, claim=part.claim, part=part.statement)
-            for protocol, by_part in tables.items()
-            for part, table in zip(PARTS, by_part, strict=True)
-        )
-        pd.concat(labelled).to_csv(arguments.cells, index=False)
+        pd.concat(comparisons).to_csv(arguments.cells, index=False)
 
 
 if __name__ == "__main__":

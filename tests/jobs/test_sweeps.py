@@ -186,7 +186,7 @@ def test_changed_data_is_not_taken_for_a_finished_job(shell, tmp_path, monkeypat
 
 @pytest.mark.parametrize(
     ("study", "jobs", "settings"),
-    [("anchors", 29, (32, 300)), ("censoring", 205, (8, 200))],
+    [("anchors", 29, (32, 300)), ("competing", 29, (32, 300)), ("censoring", 205, (8, 200))],
 )
 def test_an_experiment_has_the_studys_jobs_and_settings(
     monkeypatch, tmp_path, study, jobs, settings

@@ -19,6 +19,7 @@ def made_up(ibs):
     split_luck = random.normal(0, 0.02, 20)[table["replica"]]  # only pairing can see past this
     return table.assign(
         model="nmtlr",
+        cause=np.nan,
         censored_share=np.nan,
         train_rows=64,
         scored_rows=20,
@@ -42,6 +43,14 @@ def made_up(ibs):
 def test_verdicts(claim, ibs, expected):
     parts = [part for part in claims["PARTS"] if part.claim == claim]
     assert [claims["verdict"](claims["cells"](made_up(ibs), part)) for part in parts] == expected
+
+
+def test_each_cause_is_a_comparison_of_its_own():
+    worse, alike = made_up(lambda t: 0.01 * (t.interp == "pwe")), made_up(lambda t: 0)
+    results = pd.concat([worse.assign(cause="relapse"), alike.assign(cause="death")])
+    (part,) = (part for part in claims["INCIDENCE_PARTS"] if part.claim == 4)
+    supports = claims["cells"](results, part).groupby("cause")["supports"].mean()
+    assert supports.to_dict() == {"death": 0, "relapse": 1}
 
 
 def test_a_wide_interval_neither_supports_nor_contradicts():

@@ -43,6 +43,11 @@ class Leaderboard:
         )
 
     @property
+    def for_cause(self) -> str:
+        """To follow a sentence's opening words."""
+        return "" if self.cause is None else f", for the {Quantity(self.cause).name}"
+
+    @property
     def names(self) -> dict[str, str | None]:
         """The first columns of its rows in a table."""
         return {"dataset": self.dataset} | ({"cause": self.cause} if "cause" in self.jobs else {})

@@ -77,8 +77,7 @@ def _held_out_verdict(board: Leaderboard) -> str:
         if name in means
     ]
     gain = f" {gain_sentence(means['ibs_gain'], 'the same curve')}" if "ibs_gain" in means else ""
-    subject = "" if board.cause is None else f", for the {Quantity(board.cause).name}"
-    return f"On held-out rows{subject}: {', '.join(scores) or 'see below'}.{gain}"
+    return f"On held-out rows{board.for_cause}: {', '.join(scores) or 'see below'}.{gain}"
 
 
 def gain_sentence(gain: float, curve: str) -> str:

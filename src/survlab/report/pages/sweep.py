@@ -34,7 +34,7 @@ def answer(boards: Sequence[Leaderboard], ranking: Ranking | None, extras: Extra
             f" That leaves out {_listed(ranking.left_out)}, not scored alike on all of them."
         )
     if len(boards) <= _MOST_NAMED:
-        lines += [f"On {board.title}, {verdict(board)}" for board in boards]
+        lines += [f"On {board.dataset}{board.for_cause}, {verdict(board)}" for board in boards]
     else:
         wins = pd.Series(
             [b.scored["label"].iloc[0] for b in boards if len(b.scored)]
