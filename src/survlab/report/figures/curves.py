@@ -39,6 +39,7 @@ def example_figure(
         {**looks, "anchors": _ANCHORS, first.estimator: _POPULATION},
         [2.4] * len(examples),
         len(models),
+        row_gap=0.4,
     )
     for panels, (quantity, by_model) in zip(axes, examples.items(), strict=True):
         for panel, example in zip(panels, by_model.values(), strict=True):
@@ -77,10 +78,7 @@ def datasets_figure(descriptions: Mapping[str, Any]) -> Figure:
     for panel, (name, description) in zip(axes.flat, descriptions.items(), strict=False):
         for curve, look in _DATASET_CURVES.items():
             _plot(panel, description["follow_up"], description[curve], look)
-        for cause, incidence in description.get("incidences", {}).items():
-            _plot(panel, description["follow_up"], incidence, _INCIDENCE)
-            end = description["follow_up"], incidence[-1]
-            panel.text(*end, cause_name(cause), color=_INCIDENCE["color"], ha="right", va="bottom")
+        _incidences(panel, description["follow_up"], description.get("incidences", {}))
         panel.set_title(name, size=10, weight="bold")
         has_entry = "entry" in description.get("traits", ())
         panel.set_xlabel("time (for censoring, since entry)" if has_entry else "time")
@@ -91,6 +89,16 @@ def datasets_figure(descriptions: Mapping[str, Any]) -> Figure:
     for panel in axes.flat[len(descriptions) :]:
         panel.remove()
     return figure
+
+
+def _incidences(panel: Axes, follow_up: float, by_cause: Mapping[str, list[float]]) -> None:
+    """Each is named at a time of its own, since they may end at the same height."""
+    for (cause, incidence), share in zip(
+        by_cause.items(), np.linspace(1, 0.4, len(by_cause)), strict=True
+    ):
+        _plot(panel, follow_up, incidence, _INCIDENCE)
+        place = share * follow_up, incidence[round(share * (len(incidence) - 1))] + 0.01
+        panel.text(*place, cause_name(cause), color=_INCIDENCE["color"], ha="right", va="bottom")
 
 
 def _plot(

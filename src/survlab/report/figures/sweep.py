@@ -49,6 +49,7 @@ def sweep_figure(
         [1.15, 1.0][: len(strips)] * len(rows),
         len(columns),
         row_gap=0.14,
+        left_margin=1 + 0.16 * max(row.count("\n") for row in rows),  # for each line of a name
     )
     span = _span(jobs[axis])
     for position, panels in enumerate(axes):
