@@ -126,7 +126,7 @@ def test_the_forest_agrees_with_scikit_survivals():
     x[:, 0] = np.where(x[:, 1] > 0, x[:, 0], -x[:, 0])  # only an interaction is left
     theirs = RandomSurvivalForest(300, min_samples_leaf=5, max_features=2, random_state=0)
     theirs.fit(x[:300], Surv.from_arrays(event[:300], time[:300]))
-    ours = job("model=rsf").model.fit_table(x[:300], time[:300], event[:300], seed=0)
+    ours = job("model=rsf").model.fit_table(x[:300], outcomes(time[:300], event[:300]), seed=0)
     times = ours.anchors[1:-20]
     expected = np.array([curve(times) for curve in theirs.predict_survival_function(x[300:])])
     survival = ours.survival(x[300:])[1:-20].T
@@ -137,7 +137,7 @@ def test_the_forest_agrees_with_scikit_survivals():
 def test_a_forest_that_cannot_split_is_kaplan_meier():
     x, time, event = table(200, 2)
     ours = job("model=rsf", "model.min_leaf=200", "model.trees=2000").model.fit_table(
-        x, time, event, 0
+        x, outcomes(time, event), 0
     )
     times, expected = kaplan_meier_estimator(event, time)
     expected = expected[np.searchsorted(times, ours.anchors[1:-1])]
@@ -247,7 +247,7 @@ def test_survival_read_at_a_subjects_own_time_scores_noise_highly():
 def test_a_tree_of_a_long_table_draws_only_some_rows(monkeypatch):
     random = np.random.default_rng(0)
     x = random.normal(size=(3000, 1))
-    table = x, random.exponential(np.exp(-x[:, 0])), np.ones(3000, bool)
+    table = x, outcomes(random.exponential(np.exp(-x[:, 0])), np.ones(3000))
     whole = SurvivalForest(50).fit_table(*table, seed=0).survival
     monkeypatch.setattr("survlab.models.trees.survival_trees.MOST_DRAWS", 300)
     sampled = SurvivalForest(50).fit_table(*table, seed=0).survival

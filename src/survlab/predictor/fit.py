@@ -43,7 +43,7 @@ def as_predictor(job: Job, stack: Stack, fitted: Fitted, settings: Mapping[str, 
         "note": note,
         "chosen": fitted.chosen.get(split.replica),
         "settings": dict(settings),
-        "effects": effects_on(job, cohort, split.known),
+        "effects": effects_on(job, cohort, split.known, None if len(split.val) else fitted),
         "versions": versions(),
     }
     reads_arrays = cohort.arrays and job.model.networks
@@ -62,12 +62,17 @@ def as_predictor(job: Job, stack: Stack, fitted: Fitted, settings: Mapping[str, 
     )
 
 
-def effects_on(job: Job, cohort: Cohort, rows: Ints) -> dict[str, Any] | None:
-    """The model's hazard ratios on these rows, if it has any. No score uses them."""
+def effects_on(
+    job: Job, cohort: Cohort, rows: Ints, fitted: Fitted | None = None
+) -> dict[str, Any] | None:
+    """The model's hazard ratios on these rows, if it has any. No score uses them.
+
+    What was `fitted` to just these rows spares finding the coefficients again.
+    """
     if not hasattr(job.model, "effects"):
         return None
     preprocessor = Preprocessor.fit(cohort.design, rows)
-    return job.model.effects(TrainingRows(cohort, rows, preprocessor, job.screen, 0))
+    return job.model.effects(TrainingRows(cohort, rows, preprocessor, job.screen, 0), fitted)
 
 
 def _named_interp(job: Job, settings: Mapping[str, Any]) -> str | None:

@@ -13,35 +13,46 @@ class AtRisk:
     """The rows at risk at each of m moments: the distinct strata and times of the `marked` rows.
 
     Moments are in order of stratum and then of time. Row j is at risk at those numbered from
-    `first[j]` up to, but not including, `stop[j]`.
+    `first[j]` up to, but not including, `stop[j]`. `marked` lists the marked rows in order of their
+    moments, and `bounds` (m + 1,) cuts it into each moment's.
     """
 
     def __init__(
         self, time: Floats, marked: Bools, entry: Floats | None = None, stratum: Ints | None = None
     ) -> None:
-        times = np.unique(time[marked])
-        self.stop = times.searchsorted(time, side="right")
-        self.first = np.zeros_like(self.stop)
-        if entry is not None:
-            self.first = times.searchsorted(entry, side="right")
-        self.times, self.strata = times, np.zeros(len(times), np.intp)
+        time, marked, rows = np.asarray(time, float), np.asarray(marked, bool), len(time)
+        self.first, self.stop = np.zeros(rows, np.intp), np.empty(rows, np.intp)
+        times, listed, bounds = np.empty(rows), np.empty(rows, np.intp), np.empty(rows + 1, np.intp)
+        order = np.argsort(-time, kind="stable")  # quick, as training rows come latest first
+        moments = _find_moments(time, marked, order, self.stop, times, listed, bounds)
+        self.times, self.strata = times[:moments], np.zeros(moments, np.intp)
+        self.marked, self.bounds = listed[: bounds[moments]], bounds[: moments + 1]
+        if entry is not None and entry.any():
+            self.first = self.times.searchsorted(entry, side="right")
+        self._opens_stratum = np.zeros(moments, bool)
+        self._opens_stratum[:1] = True
         if stratum is not None and stratum.any():
-            offset = stratum.astype(np.intp) * (len(times) + 1)
-            keys = np.unique((offset + self.stop)[marked])
-            self.strata, passed = np.divmod(keys, len(times) + 1)
-            self.times = times[passed - 1]
-            self.first = keys.searchsorted(offset + self.first, side="right")
-            self.stop = keys.searchsorted(offset + self.stop, side="right")
-        self._opens_stratum = np.ones(len(self.times), bool)
-        self._opens_stratum[1:] = self.strata[1:] != self.strata[:-1]
+            self._part(stratum)
+
+    def _part(self, stratum: Ints) -> None:
+        """Give each stratum its own moments."""
+        size = len(self.times) + 1
+        offset = stratum.astype(np.intp) * size
+        self.marked = self.marked[np.argsort(stratum[self.marked], kind="stable")]
+        keys, starts = np.unique((offset + self.stop)[self.marked], return_index=True)
+        self.bounds = np.append(starts, len(self.marked))
+        self.strata, passed = np.divmod(keys, size)
+        self.times = self.times[passed - 1]
+        self.first = keys.searchsorted(offset + self.first, side="right")
+        self.stop = keys.searchsorted(offset + self.stop, side="right")
+        self._opens_stratum = np.diff(self.strata, prepend=-1) > 0
 
     def sums(self, weight: Floats, values: Floats | None = None) -> Floats:
         """Over the rows at risk, Σ weight (m,); or for `values` (n, p), Σ weight·values (m, p)."""
-        sums = self._sums(weight, _NO_VALUES if values is None else values, self.first, self.stop)
-        return sums[:, 0] if values is None else sums
+        return self._sums(weight, values, self.first, self.stop)
 
     def exposure(self, steps: Floats) -> Floats:
-        """For each row, the sum of `steps` (m, p) over the moments when it is at risk, (n, p)."""
+        """For each row, the sum of `steps` (m,) over the moments when it is at risk, (n,)."""
         return self._exposure(steps, self.first, self.stop)
 
     def hazards(self, ending: Bools, weight: Floats) -> Floats:
@@ -49,14 +60,14 @@ class AtRisk:
         ended = np.bincount(self.stop[ending] - 1, weight[ending], len(self.times))
         return np.minimum(ended / self.sums(weight), 1)
 
-    def _sums(self, weight: Floats, values: Floats, first: Ints, stop: Ints) -> Floats:
-        sums = np.zeros((len(self.times), values.shape[1]))
+    def _sums(self, weight: Floats, values: Floats | None, first: Ints, stop: Ints) -> Floats:
+        sums = np.zeros((len(self.times), 1 if values is None else values.shape[1]))
         _sum_rows(weight, values, first, stop, self._opens_stratum, sums)
-        return sums
+        return sums.ravel() if values is None else sums
 
     def _exposure(self, steps: Floats, first: Ints, stop: Ints) -> Floats:
-        sums = np.zeros((len(first), steps.shape[1]))
-        _sum_moments(steps.copy(), first, stop, self._opens_stratum, sums)
+        sums = np.empty(len(first))
+        _sum_moments(steps, first, stop, self._opens_stratum, sums)
         return sums
 
 
@@ -77,49 +88,69 @@ class SubdistributionAtRisk(AtRisk):
         self._end = np.full(len(time), len(self.times))
 
     def sums(self, weight: Floats, values: Floats | None = None) -> Floats:
-        columns = _NO_VALUES if values is None else values
-        stayed = self._sums(weight * self.staying, columns, self.stop, self._end)
-        stayed *= self.uncensored[:, None]
-        return super().sums(weight, values) + (stayed[:, 0] if values is None else stayed)
+        stayed = self._sums(weight * self.staying, values, self.stop, self._end)
+        return super().sums(weight, values) + (stayed.T * self.uncensored).T
 
     def exposure(self, steps: Floats) -> Floats:
-        stayed = self._exposure(steps * self.uncensored[:, None], self.stop, self._end)
-        return super().exposure(steps) + self.staying[:, None] * stayed
+        stayed = self._exposure(steps * self.uncensored, self.stop, self._end)
+        return super().exposure(steps) + self.staying * stayed
 
 
-_NO_VALUES = np.empty((0, 1))  # stands for a column of ones
+@kernel
+def _find_moments(
+    time: Floats, marked: Bools, order: Ints, stop: Ints, times: Floats, listed: Ints, bounds: Ints
+) -> int:
+    """Fill in `stop` and the starts of the last three, and count the moments.
+
+    `order` is from the latest time to the earliest.
+    """
+    moments = count = bounds[0] = 0
+    end = len(order)
+    while end:
+        start, now = end, time[order[end - 1]]
+        while start == end or (start and time[order[start - 1]] == now):
+            start -= 1
+            listed[count] = order[start]
+            count += marked[order[start]]
+        times[moments], bounds[moments + 1] = now, count
+        moments += count > bounds[moments]
+        for position in range(start, end):
+            stop[order[position]] = moments
+        end = start
+    return moments
 
 
 @kernel
 def _sum_rows(
-    weight: Floats, values: Floats, first: Ints, stop: Ints, opens_stratum: Bools, out: Floats
+    weight: Floats,
+    values: Floats | None,
+    first: Ints,
+    stop: Ints,
+    opens_stratum: Bools,
+    out: Floats,
 ) -> None:
     """Back through time: a row is added at its last moment, and taken out before its first."""
+    columns = 1 if values is None else values.shape[1]  # the compiler then drops the inner loops
     for j in range(len(weight)):
         if first[j] >= stop[j]:
             continue
-        last, is_late = stop[j] - 1, not opens_stratum[first[j]]
-        for column in range(out.shape[1]):
-            out[last, column] += weight[j] * values[j, column] if len(values) else weight[j]
-        for column in range(out.shape[1] if is_late else 0):
-            out[first[j] - 1, column] -= weight[j] * values[j, column] if len(values) else weight[j]
+        for column in range(columns):
+            out[stop[j] - 1, column] += weight[j] * (1.0 if values is None else values[j, column])
+        for column in range(0 if opens_stratum[first[j]] else columns):
+            out[first[j] - 1, column] -= weight[j] * (1.0 if values is None else values[j, column])
     for moment in range(len(out) - 1, 0, -1):
         if not opens_stratum[moment]:
-            for column in range(out.shape[1]):
+            for column in range(columns):
                 out[moment - 1, column] += out[moment, column]
 
 
 @kernel
 def _sum_moments(steps: Floats, first: Ints, stop: Ints, opens_stratum: Bools, out: Floats) -> None:
-    """`steps` is overwritten by its running sum within each stratum."""
-    for moment in range(1, len(steps)):
-        if not opens_stratum[moment]:
-            for column in range(out.shape[1]):
-                steps[moment, column] += steps[moment - 1, column]
+    running, total = np.empty(len(steps)), 0.0  # within each stratum
+    for moment in range(len(steps)):
+        total = running[moment] = steps[moment] + (0.0 if opens_stratum[moment] else total)
     for j in range(len(out)):
-        if first[j] >= stop[j]:
-            continue
-        is_late = not opens_stratum[first[j]]
-        for column in range(out.shape[1]):
-            missed = steps[first[j] - 1, column] if is_late else 0.0
-            out[j, column] = steps[stop[j] - 1, column] - missed
+        out[j] = 0.0
+        if first[j] < stop[j]:
+            missed = 0.0 if opens_stratum[first[j]] else running[first[j] - 1]
+            out[j] = running[stop[j] - 1] - missed

@@ -42,15 +42,23 @@ class RiskSets:
         else:
             self.at_risk = AtRisk(time, event, entry, stratum)
         # The likelihood has a term for each of the E events. They are in order of their moments.
-        rows = np.flatnonzero(event)
-        self.rows = rows[np.argsort(self.at_risk.stop[rows], kind="stable")]
-        self.moment = self.at_risk.stop[self.rows] - 1
-        self.tied = np.bincount(self.moment)
-        self.bounds = np.concatenate([[0], self.tied.cumsum()])  # of each moment's terms
-        self.share = (np.bincount(self.moment, self.weight[self.rows]) / self.tied)[self.moment]
-        self.gone = np.zeros(len(rows))
-        if ties == "efron":
-            self.gone = (np.arange(len(rows)) - self.bounds[self.moment]) / self.tied[self.moment]
+        self.rows, self.bounds = self.at_risk.marked, self.at_risk.bounds
+        self.moment, (self.share, self.gone) = (
+            np.empty_like(self.rows),
+            np.empty((2, len(self.rows))),
+        )
+        _list_terms(
+            self.weight, self.rows, self.bounds, ties == "efron", self.moment, self.share, self.gone
+        )
+
+    @property
+    def tied(self) -> Ints:
+        """The number of events at each moment, (m,)."""
+        return np.diff(self.bounds)
+
+    @cached_property
+    def root_share(self) -> Floats:
+        return np.sqrt(self.share)
 
     def at(self, log_risk: Floats) -> Likelihood:
         shifted = np.maximum(log_risk - log_risk.max(), _SMALLEST_EXPONENT)
@@ -87,29 +95,29 @@ class Likelihood:
     @cached_property
     def expected(self) -> Floats:
         """Each row's expected number of events, times its weight, (n,)."""
-        return self.expose(np.ones((len(self.denominators), 1)))[:, 0]
+        return self.expose(self.risk_sets.share)
 
     @property
     def residual(self) -> Floats:
         """The gradient by each row's log risk, (n,): its martingale residual."""
         return self.risk_sets.event - self.expected
 
-    def expose(self, by_term: Floats) -> Floats:
-        """`expected` (n, p), with each term counted by `by_term` (E, p)."""
+    def expose(self, shares: Floats) -> Floats:
+        """`expected` (n,), if the terms carried these `shares` (E,) instead of their own."""
         sets = self.risk_sets
-        steps, spared = np.zeros((2, len(sets.tied), by_term.shape[1]))
-        _hazard_steps(by_term, sets.share, self.denominators, sets.moment, sets.gone, steps, spared)
+        steps, spared = np.empty(len(sets.bounds) - 1), np.empty(len(sets.bounds) - 1)
+        _hazard_steps(shares, self.denominators, sets.bounds, sets.gone, steps, spared)
         exposure = sets.at_risk.exposure(steps)
         _spare_and_scale(exposure, spared, sets.rows, sets.moment, self.weighted_risk)
         return exposure
 
     def weighted_expected(self, clock: Floats) -> Floats:
         """`expected`, with each event time counted by `clock` (n,), a function of the time."""
-        return self.expose(clock[self.risk_sets.rows, None])[:, 0]
+        return self.expose(self.risk_sets.share * clock[self.risk_sets.rows])
 
     def information(self, x: Floats, clock: Floats | None = None) -> Floats:
         """Minus the Hessian by the coefficients of `x`, (p, p); `clock` as above."""
-        means = self.means(x, np.sqrt(self.risk_sets.share))
+        means = self.means(x, self.risk_sets.root_share)
         if clock is None:
             return (x.T * self.expected) @ x - means.T @ means
         by_term = clock[self.risk_sets.rows]
@@ -117,14 +125,15 @@ class Likelihood:
 
     def information_diagonal(self, x: Floats) -> Floats:
         """The diagonal of `information`, (p,), without forming the rest."""
-        means = self.means(x, np.sqrt(self.risk_sets.share))
+        means = self.means(x, self.risk_sets.root_share)
         return np.einsum("i,ij,ij->j", self.expected, x, x) - np.einsum("ij,ij->j", means, means)
 
     def score_residuals(self, x: Floats) -> Floats:
         """Each row's share (n, p) of the gradient. Tied events share their risk sets' mean."""
         sets, means = self.risk_sets, self.means(x)
         shared = np.add.reduceat(means, sets.bounds[:-1]) / sets.tied[:, None]
-        residuals = self.residual[:, None] * x + self.expose(means)
+        exposed = np.column_stack([self.expose(sets.share * mean) for mean in means.T])
+        residuals = self.residual[:, None] * x + exposed
         residuals[sets.rows] -= sets.event[sets.rows, None] * shared[sets.moment]
         return residuals
 
@@ -135,6 +144,20 @@ class Likelihood:
         means, factor = np.empty((len(sets.rows), x.shape[1])), scale / self.denominators
         _means(sums, x, self.weighted_risk, sets.rows, sets.bounds, sets.gone, factor, means)
         return means
+
+
+@kernel
+def _list_terms(
+    weight: Floats, rows: Ints, bounds: Ints, efron: bool, moment: Ints, share: Floats, gone: Floats
+) -> None:
+    """Each term's `moment`, the mean weight of its tied events, and the part of them `gone`."""
+    for now in range(len(bounds) - 1):
+        start, end, total = bounds[now], bounds[now + 1], 0.0
+        for term in range(start, end):
+            total += weight[rows[term]]
+        for term in range(start, end):
+            moment[term], share[term] = now, total / (end - start)
+            gone[term] = (term - start) / (end - start) if efron else 0.0
 
 
 @kernel
@@ -152,20 +175,15 @@ def _denominators(
 
 @kernel
 def _hazard_steps(
-    by_term: Floats,
-    share: Floats,
-    denominators: Floats,
-    moment: Ints,
-    gone: Floats,
-    steps: Floats,
-    spared: Floats,
+    share: Floats, denominators: Floats, bounds: Ints, gone: Floats, steps: Floats, spared: Floats
 ) -> None:
     """`spared` is the part of a step that its own tied events miss under Efron's ties."""
-    for term in range(len(moment)):
-        step = share[term] / denominators[term]
-        for column in range(steps.shape[1]):
-            steps[moment[term], column] += step * by_term[term, column]
-            spared[moment[term], column] += gone[term] * step * by_term[term, column]
+    for moment in range(len(steps)):
+        whole = part = 0.0
+        for term in range(bounds[moment], bounds[moment + 1]):
+            step = share[term] / denominators[term]
+            whole, part = whole + step, part + gone[term] * step
+        steps[moment], spared[moment] = whole, part
 
 
 @kernel
@@ -173,11 +191,9 @@ def _spare_and_scale(
     exposure: Floats, spared: Floats, rows: Ints, moment: Ints, risk: Floats
 ) -> None:
     for term in range(len(rows)):
-        for column in range(exposure.shape[1]):
-            exposure[rows[term], column] -= spared[moment[term], column]
+        exposure[rows[term]] -= spared[moment[term]]
     for j in range(len(risk)):
-        for column in range(exposure.shape[1]):
-            exposure[j, column] *= risk[j]
+        exposure[j] *= risk[j]
 
 
 @kernel
@@ -200,6 +216,5 @@ def _means(
                     dying[column] += risk[j] * x[j, column]
         for term in range(bounds[moment], bounds[moment + 1]):
             for column in range(len(dying)):
-                out[term, column] = (sums[moment, column] - gone[term] * dying[column]) * factor[
-                    term
-                ]
+                left = sums[moment, column] - gone[term] * dying[column]
+                out[term, column] = left * factor[term]

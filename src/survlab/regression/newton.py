@@ -23,14 +23,20 @@ class CoxFit:
     left_out: Ints  # columns that earlier ones determine
 
 
-def fit_cox(x: Floats, risk_sets: RiskSets) -> CoxFit:
-    """What R's `coxph` gives."""
+def fit_cox(x: Floats, risk_sets: RiskSets, start: Floats | None = None) -> CoxFit:
+    """What R's `coxph` gives. Coefficients to `start` from only save steps."""
     x = x - x.mean(axis=0)
-    kept = _independent_columns(risk_sets.at(np.zeros(len(x))).information(x))
+    information = risk_sets.at(np.zeros(len(x))).information(x)
+    kept = _independent_columns(information)
     coefficients, errors = np.zeros(x.shape[1]), np.full(x.shape[1], np.nan)
-    coefficients[kept] = maximise(x[:, kept], risk_sets)
-    best = risk_sets.at(x @ coefficients)
-    errors[kept] = np.sqrt(np.linalg.pinv(best.information(x[:, kept]), hermitian=True).diagonal())
+    if len(kept) < x.shape[1]:
+        x, information = x.take(kept, axis=1), information[np.ix_(kept, kept)]
+    if start is None:
+        coefficients[kept] = maximise(x, risk_sets, information=information)
+    else:
+        coefficients[kept] = maximise(x, risk_sets, start=start[kept])
+    best = risk_sets.at(x @ coefficients[kept])
+    errors[kept] = np.sqrt(np.linalg.pinv(best.information(x), hermitian=True).diagonal())
     return CoxFit(coefficients, errors, best.value, np.flatnonzero(np.isnan(errors)))
 
 
@@ -41,14 +47,20 @@ def maximise(
     start: Floats | None = None,
     steps: int = _MOST_STEPS,
     settled: float = _SETTLED,
+    information: Floats | None = None,
 ) -> Floats:
-    """The b that maximises log likelihood - Σ ridge·b²/2, halving any step that overshoots."""
+    """The b that maximises log likelihood - Σ ridge·b²/2, halving any step that overshoots.
+
+    `information` is that at the start, if it is known.
+    """
     coefficients = np.zeros(x.shape[1]) if start is None else start
     current = risk_sets.at(x @ coefficients)
     diagonal = (ridge + 1e-12) * np.eye(x.shape[1])
-    for _ in range(steps):
+    for taken in range(steps):
+        if taken or information is None:
+            information = current.information(x)
         gradient = current.residual @ x - ridge * coefficients
-        step = np.linalg.solve(current.information(x) + diagonal, gradient)
+        step = np.linalg.solve(information + diagonal, gradient)
         if abs(gradient @ step) < settled:
             return coefficients + step
         to_beat = current.value - (ridge * coefficients) @ coefficients / 2

@@ -42,7 +42,8 @@ def _through_censoring(x: Floats, fitted: Likelihood, at_risk: SubdistributionAt
     q = before[:, 1:] * after[:, :1] - before[:, :1] * after[:, 1:]
     influence = q / censoring.sums(sets.weight)[:, None]
     is_censored = at_risk.is_censored
-    scores = -censoring.exposure(influence * censoring.hazards(is_censored, sets.weight)[:, None])
+    hazard = censoring.hazards(is_censored, sets.weight)
+    scores = -np.column_stack([censoring.exposure(column * hazard) for column in influence.T])
     scores[is_censored] += influence[censoring.stop[is_censored] - 1]
     return scores * sets.weight[:, None]
 

@@ -17,9 +17,17 @@ class Standardiser(Savable):
     deviation: Floats
 
     @classmethod
-    def fit(cls, x: Floats, ddof: int = 0) -> Self:
-        """`ddof` is 0 for the population variance, as in glmnet, and 1 for the sample's."""
-        return cls(x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0, ddof=ddof), 1))
+    def fit(cls, x: Floats, ddof: int = 0, weight: Floats | None = None) -> Self:
+        """`ddof` is 0 for the population variance, as in glmnet, and 1 for the sample's.
+
+        Each row's `weight` (n,), of mean one, counts in the mean and the variance.
+        """
+        column = 1.0 if weight is None else weight[:, None]
+        mean = (x * column).mean(axis=0)
+        squares = np.square(x - mean)
+        squares *= column
+        deviation = np.sqrt(squares.sum(axis=0) / (len(x) - ddof))
+        return cls(mean, np.where(np.ptp(x, axis=0) > 0, deviation, 1))
 
     def __call__(self, x: Floats) -> Floats:
         return (x - self.mean) / self.deviation

@@ -50,6 +50,7 @@ _TAGS = {
     "models.scorers": ["Calibrated", "Linear"],
     "models.trees.forest": ["SpannedTrees", "SurvivalForest"],
     "models.trees.gbm": ["BoostedTrees"],
+    "models.trees.pooled_leaves": ["PooledLeaves"],
     "models.trees.survival_trees": ["Trees"],
     "models.trees.tree_sum": ["TreeSum"],
     "predictor.predictor": ["Predictor"],

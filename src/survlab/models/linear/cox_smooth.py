@@ -34,8 +34,8 @@ class SmoothCox(RiskModel):
         self.terms, self.pooling = terms, pooling
 
     def fit_scorer(self, train: TrainingRows) -> Scorer:
-        standardise = Standardiser.fit(train.x)
         risk_sets = train.risk_sets("efron")
+        standardise = Standardiser.fit(train.x, weight=risk_sets.weight)
         x, (rows, width) = standardise(train.x), train.x.shape
         if width > rows:
             span = RowSpan(x)

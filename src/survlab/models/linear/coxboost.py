@@ -40,7 +40,7 @@ class CoxBoost(RiskModel):
         self.steps, self.penalty = steps, penalty
 
     def fit_scorer(self, train: TrainingRows) -> Scorer:
-        standardise = Standardiser.fit(train.x, ddof=1)
         risk_sets = train.risk_sets("efron")
+        standardise = Standardiser.fit(train.x, ddof=1, weight=risk_sets.weight)
         coefficients = boost(standardise(train.x), risk_sets, self.steps, self.penalty)
         return Linear.of_standardised(standardise, coefficients)

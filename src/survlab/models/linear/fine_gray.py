@@ -81,11 +81,12 @@ class FineGray(PerReplicaModel[list[_CauseFit]]):
             )
         return fits
 
-    def effects(self, train: TrainingRows) -> dict[str, Any] | None:
+    def effects(self, train: TrainingRows, fitted: Fitted | None = None) -> dict[str, Any] | None:
         """Each cause's subdistribution hazard ratios."""
         if train.cohort.causes == 1:
-            return Cox("breslow").effects(train)
-        return effects(train, _risk_sets(train), "subdistribution")
+            return Cox("breslow").effects(train, fitted)
+        known = [each[0] for each in fitted.scorers] if isinstance(fitted, FineGrayFits) else []
+        return effects(train, _risk_sets(train), "subdistribution", known)
 
 
 @dataclass(frozen=True, eq=False)

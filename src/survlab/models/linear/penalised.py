@@ -48,7 +48,7 @@ class PenalisedCox(RiskModel):
         return self.penalty
 
     def fit_scorer(self, train: TrainingRows) -> Scorer:
-        standardise = Standardiser.fit(train.x)
+        standardise = Standardiser.fit(train.x, weight=train.risk_sets().weight)
         x = standardise(train.x)
         gradient = train.risk_sets().at(np.zeros(len(x))).residual @ x / len(x)
         largest, smallest = self.penalty_range(gradient, x.shape[1] > len(x))
@@ -67,7 +67,7 @@ class PenalisedCox(RiskModel):
         for inner, held_out in train.inner_folds():
             if not inner.preprocessor.width:
                 continue
-            standardise = Standardiser.fit(inner.x)
+            standardise = Standardiser.fit(inner.x, weight=inner.risk_sets().weight)
             everyone = standardise(inner.encode(train.rows))
             path = self.path(everyone[~held_out], inner, candidates[: len(merit)], exact=False)
             if not len(path):

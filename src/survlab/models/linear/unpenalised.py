@@ -10,7 +10,7 @@ from scipy.special import chdtrc
 from survlab.arrays import Bools, Floats, Ints
 from survlab.data.training_rows import TrainingRows
 from survlab.errors import CannotFitError, first_few
-from survlab.models.scorers import Linear
+from survlab.models.scorers import Linear, Scorer
 from survlab.regression.likelihood import RiskSets
 from survlab.regression.newton import CoxFit, fit_cox
 from survlab.regression.proportionality import proportionality_test
@@ -33,7 +33,8 @@ class Regression:
     fit: CoxFit
 
     @classmethod
-    def of(cls, train: TrainingRows, risk_sets: RiskSets) -> Self:
+    def of(cls, train: TrainingRows, risk_sets: RiskSets, known: Scorer | None = None) -> Self:
+        """`known` is an earlier fit to the same encoded rows, to start from."""
         width = train.preprocessor.width
         if width >= len(train.rows):
             raise CannotFitError("more features than training rows; screen or penalise them")
@@ -42,7 +43,8 @@ class Regression:
                 f"more than {_MOST_COLUMNS:,} features; screen them or use a lasso"
             )
         x = train.x if len(train.contrasts) == width else train.x[:, train.contrasts]
-        return cls(train, risk_sets, x, fit_cox(x, risk_sets))
+        start = known.coefficients[train.contrasts] if isinstance(known, Linear) else None
+        return cls(train, risk_sets, x, fit_cox(x, risk_sets, start))
 
     @property
     def scorer(self) -> Linear:
@@ -68,13 +70,18 @@ class Regression:
         ]
 
 
-def effects(train: TrainingRows, by_cause: Sequence[RiskSets], kind: Kind) -> dict[str, Any] | None:
+def effects(
+    train: TrainingRows,
+    by_cause: Sequence[RiskSets],
+    kind: Kind,
+    known: Sequence[Scorer | None] = (),
+) -> dict[str, Any] | None:
     """Log hazard ratios per unit with their errors, and the proportional-hazards tests.
 
     Errors are robust for Fine-Gray, for weighted rows, and if a patient has several rows. The
     causes' likelihoods are separate factors, so their tests add up to one for all. Fine and
     Gray's is no true likelihood, and has no test. Screened columns were picked for their effects,
-    so they get no intervals at all.
+    so they get no intervals at all. `known` has each cause's fit to these rows, if there is one.
     """
     most = min(len(train.rows), _MOST_COLUMNS_DESCRIBED)
     if train.screen or not 0 < train.preprocessor.width < most:
@@ -85,7 +92,7 @@ def effects(train: TrainingRows, by_cause: Sequence[RiskSets], kind: Kind) -> di
     listed: dict[str, list[Any]] = {}
     statistics, p_by_cause = [], {}
     for cause, risk_sets in enumerate(by_cause):
-        regression = Regression.of(train, risk_sets)
+        regression = Regression.of(train, risk_sets, known[cause] if known else None)
         fit = regression.fit
         kept = np.isfinite(fit.standard_errors) & ~regression.is_unbounded
         if not kept.any():
