@@ -17,6 +17,7 @@ defaults:
 
 seeds: 50
 metrics: all
+horizon: null
 censored_share: null
 landmark: null # take those at risk at this time, with their values then, and restart the clock
 score_val_every: null

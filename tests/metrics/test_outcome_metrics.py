@@ -115,7 +115,7 @@ def test_a_row_is_scored_from_its_own_entry():
     entry = random.uniform(0, 30, rate.shape)
     late = replace(restarted, time=entry + restarted.time, entry=entry)
     curves = ProportionalCurves(ANCHORS, restarted.kaplan_meier, ANCHORS, rate)
-    metrics = [name for name in METRICS if name != "ibs_gain"]
+    metrics = [name for name in metrics_for(ALL_METRICS, ["entry"]) if name != "ibs_gain"]
     pwe = {"pwe": INTERPOLATORS["pwe"]}
     ours, expected = (score(curves, observed_of(o), pwe, metrics).values for o in (late, restarted))
     assert_allclose(ours[..., :-1], expected[..., :-1], atol=2e-3)
@@ -132,7 +132,8 @@ def test_blocks_give_each_causes_scores(monkeypatch):
 
 
 def test_a_metric_that_does_not_apply_is_left_out_unless_it_was_named():
-    assert METRICS.keys() - metrics_for(ALL_METRICS, ["causes"]) == {"d_calibration", "c_entry"}
+    suited = metrics_for(ALL_METRICS, ["causes"], has_horizon=True)
+    assert METRICS.keys() - suited == {"d_calibration", "c_entry"}
     assert "c_entry" in metrics_for(chosen_metrics("all"), ["entry"])
     with pytest.raises(SurvlabError, match="d_calibration cannot honour competing risks"):
         metrics_for(chosen_metrics(["all", "d_calibration"]), ["causes"])

@@ -65,8 +65,9 @@ class Stack:
         splits: Sequence[Split],
         screen: Screen | None = None,
         preprocessors: Sequence[Preprocessor] = (),
+        horizon: float | None = None,
     ) -> None:
-        self.cohort, self.splits, self.screen = cohort, splits, screen
+        self.cohort, self.splits, self.screen, self.horizon = cohort, splits, screen, horizon
         self.replicas = [split.replica for split in splits]
         self.preprocessors = preprocessors or [
             fit_preprocessor(cohort, split.train, screen) for split in splits
@@ -92,19 +93,18 @@ class Stack:
         and otherwise from the scored rows. So nothing that is learned or chosen may use them.
         """
         outcomes = {name: subset.outcomes for name, subset in self.scored.items()}
-        if not self.splits[0].is_random:
-            known = self.cohort.outcomes([split.known for split in self.splits])
-            limit = known.since_entry.time.max(axis=1, keepdims=True)
-            return {name: Observed.on_its_own(scored, limit) for name, scored in outcomes.items()}
-        everyone = self.cohort.outcomes([split.rows for split in self.splits])
-        grid, censoring = scoring_grid(everyone), everyone.censoring
-        return {name: Observed.of(scored, grid, censoring) for name, scored in outcomes.items()}
+        if self.splits[0].is_random:
+            everyone = self.cohort.outcomes([split.rows for split in self.splits])
+            return {name: self._among(scored, everyone) for name, scored in outcomes.items()}
+        if self.horizon:
+            return {name: Observed.at_horizon(o, self.horizon) for name, o in outcomes.items()}
+        limit = self._known.since_entry.time.max(axis=1, keepdims=True)
+        return {name: Observed.on_its_own(scored, limit) for name, scored in outcomes.items()}
 
     @cached_property
     def observed_for_monitoring(self) -> Observed:
         """`val`, with a grid and censoring weights that owe nothing to the test rows."""
-        known = self.cohort.outcomes([split.known for split in self.splits])
-        return Observed.of(self.val.outcomes, scoring_grid(known), known.censoring)
+        return self._among(self.val.outcomes, self._known)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -126,6 +126,15 @@ class Stack:
         return TrainingRows(
             self.cohort, rows, self.preprocessors[r], self.screen, split.replica, split.val
         )
+
+    @property
+    def _known(self) -> Outcomes:
+        return self.cohort.outcomes([split.known for split in self.splits])
+
+    def _among(self, scored: Outcomes, cohort: Outcomes) -> Observed:
+        if self.horizon:
+            return Observed.at_horizon(scored, self.horizon, cohort)
+        return Observed.of(scored, scoring_grid(cohort), cohort.censoring)
 
     def _latest_first(self, rows: Ints) -> Ints:
         """Within each stratum, and the last stratum first."""

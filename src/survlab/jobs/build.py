@@ -45,6 +45,7 @@ class _Options(pydantic.BaseModel):
     explain: pydantic.StrictBool
     overwrite: pydantic.StrictBool
     calibration_times: Annotated[list[Positive], pydantic.Field(max_length=6)]
+    horizon: Positive | None
     ckpt_path: str | None
     keep: Annotated[
         list[Literal["predictions", "splits", "models"]], pydantic.BeforeValidator(_as_list)
@@ -91,6 +92,7 @@ def build_job(config: JobConfig) -> Job:
         overwrite=options.overwrite,
         calibration_times=options.calibration_times,
         keep=options.keep,
+        horizon=options.horizon,
     )
 
 

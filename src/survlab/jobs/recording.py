@@ -42,6 +42,7 @@ def job_settings(config: JobConfig, job: Job, cohort: Cohort | None) -> dict[str
         "screen": config.choices["screen"],
         "censored_share": job.censored_share,
         "landmark": getattr(job.source, "landmark", values["landmark"]),
+        "horizon": job.horizon,
     }
     is_small = cohort and len(cohort) <= SMALLEST_AUTO_BATCH * MOST_AUTO_BATCHES
     for name, value in _flatten(of_model.pop("model")):

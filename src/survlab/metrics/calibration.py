@@ -68,6 +68,11 @@ def integrated_calibration_index(at_horizon: Floats, observed: Observed) -> Floa
     return gaps
 
 
+def log_hazard_scale(survival: Floats) -> Floats:
+    """log(-log S), on which a Cox model's predictions are its log risks plus a constant."""
+    return np.log(-np.log(np.clip(survival, _NEVER_SURE, 1 - _NEVER_SURE)))
+
+
 def observed_survival(predicted: Floats, risk_sets: RiskSets) -> Floats:
     """The survival (n,) seen among subjects with each one's `predicted`, after the last event.
 
@@ -75,7 +80,7 @@ def observed_survival(predicted: Floats, risk_sets: RiskSets) -> Floats:
     the 10th, 50th and 90th percentiles. Later events must have been censored, so that hazards
     need be proportional only up to the horizon.
     """
-    x = np.log(-np.log(np.clip(predicted, _NEVER_SURE, 1 - _NEVER_SURE)))
+    x = log_hazard_scale(predicted)
     x = (x - x.mean()) / max(x.std(), 1e-9)
     knots = np.unique(np.quantile(x, [0.1, 0.5, 0.9]).round(9))
     terms = np.column_stack([x, natural_spline(x, knots)])

@@ -81,19 +81,23 @@ def curve_risk(survival: Floats) -> Floats:
 def harrell_c(risk: Floats, observed: Observed | Outcomes, later: Pairs | None = None) -> Floats:
     """The share of comparable pairs that are concordant, (R,). `later` spares their count."""
     pairs = later or Pairs.count(risk, observed)
-    if isinstance(observed, Observed):
-        pairs = pairs.plus(Pairs.with_competing(risk, observed, observed.weight))
-    return pairs.share_concordant(observed.weight)
+    if isinstance(observed, Outcomes):
+        return pairs.share_concordant(observed.weight)
+    pairs = pairs.plus(Pairs.with_competing(risk, observed, observed.weight))
+    return pairs.share_concordant(observed.compared)
 
 
 def uno_c(risk: Floats, observed: Observed, later: Pairs | None = None) -> Floats:
     """Harrell's C with weights 1/G(t_i-)², over events strictly before the grid's end, (R,).
 
-    A pair with a competing event j weighs 1 / (G(t_i-)·G(t_j-)).
+    A pair with a competing event j weighs 1 / (G(t_i-)·G(t_j-)). An event at a horizon counts.
     """
     competing = Pairs.with_competing(risk, observed, observed.competing_weight)
     pairs = (later or Pairs.count(risk, observed)).plus(competing, observed.uncensoring)
-    return pairs.share_concordant(observed.event_weight * (observed.time < observed.grid[:, -1:]))
+    counts = (
+        observed.compared > 0 if observed.has_horizon else observed.time < observed.grid[:, -1:]
+    )
+    return pairs.share_concordant(observed.event_weight * counts)
 
 
 def antolini_c(
@@ -117,7 +121,7 @@ def antolini_c(
             _compare_curves(
                 survival, slot - first, exits, observed.weight, counts.concordant, counts.comparable
             )
-    return {name: counts.share_concordant(observed.weight) for name, counts in pairs.items()}
+    return {name: counts.share_concordant(observed.compared) for name, counts in pairs.items()}
 
 
 @kernel

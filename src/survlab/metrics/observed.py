@@ -34,6 +34,7 @@ class Observed(Stacked):
     null_briers: Floats
     recorded_grid: Floats | None  # (R, T), on that scale, if there is delayed entry
     cause: int = 1
+    has_horizon: bool = False  # if so the grid ends there, and later events are not compared
 
     @classmethod
     def of(cls, scored: Outcomes, grid: Floats, censoring: Steps) -> Self:
@@ -64,12 +65,20 @@ class Observed(Stacked):
         """
         grid, last = scoring_grid(scored), scored.since_entry.time.max(axis=1, keepdims=True)
         end = np.minimum(np.minimum(grid[:, -1:], limit), last * (1 - 100 * SAME_TIME))
-        start = np.where(grid[:, :1] < end, grid[:, :1], end / 4)
-        shortened = np.linspace(start[:, 0], end[:, 0], GRID_POINTS, axis=1)
-        grid = np.ascontiguousarray(np.where(end < grid[:, -1:], shortened, grid))
-        observed = cls.of(scored, grid, scored.censoring)
-        incidence = observed.km_drops.cumsum(axis=2)
-        return replace(observed, null_briers=incidence * (1 - incidence))
+        return cls.of(scored, _ending_at(grid, end), scored.censoring)._against_own_curve()
+
+    @classmethod
+    def at_horizon(cls, scored: Outcomes, horizon: float, cohort: Outcomes | None = None) -> Self:
+        """On a grid that ends at `horizon`. It and G are the `cohort`'s, or else `on_its_own`.
+
+        If follow-up ends just at the horizon, those censored there have come through it.
+        """
+        everyone = cohort or scored
+        ends_there = everyone.since_entry.time.max(axis=1) <= horizon * (1 + SAME_TIME)
+        scored, everyone = (_through(part, horizon, ends_there) for part in (scored, everyone))
+        grid = _ending_at(scoring_grid(everyone), np.full((len(scored.time), 1), float(horizon)))
+        observed = replace(cls.of(scored, grid, everyone.censoring), has_horizon=True)
+        return observed if cohort else observed._against_own_curve()
 
     @property
     def by_cause(self) -> list[Observed]:
@@ -109,6 +118,11 @@ class Observed(Stacked):
         """The same for the other causes."""
         return self.competing * self.weight * self.uncensoring
 
+    @cached_property
+    def compared(self) -> Floats:
+        """The weight (R, n) with which a subject's event leads a pair: none after a horizon."""
+        return self.weight * (self.time <= self.grid[:, -1:]) if self.has_horizon else self.weight
+
     @property
     def km_drop(self) -> Floats:
         return self.km_drops[:, self.cause - 1]
@@ -120,7 +134,7 @@ class Observed(Stacked):
     @cached_property
     def risk_sets(self) -> list[RiskSets]:
         """Of each replica's real rows, under Efron's ties; Fine and Gray's if causes compete."""
-        return self._risk_sets(self.event)
+        return self._risk_sets(self.event & (self.compared > 0))
 
     @cached_property
     def risk_sets_to_horizon(self) -> list[RiskSets]:
@@ -147,6 +161,7 @@ class Observed(Stacked):
             null_briers=self.null_briers,
             recorded_grid=self.recorded_grid,
             cause=self.cause,
+            has_horizon=self.has_horizon,
         )
 
     def at_times(self, columns: Ints) -> Observed:
@@ -158,6 +173,10 @@ class Observed(Stacked):
             km_drops=np.diff(self.km_drops.cumsum(axis=2).take(columns, axis=2), prepend=0),
             null_briers=self.null_briers.take(columns, axis=2),
         )
+
+    def _against_own_curve(self) -> Self:
+        incidence = self.km_drops.cumsum(axis=2)
+        return replace(self, null_briers=incidence * (1 - incidence))
 
     def _risk_sets(self, event: Bools) -> list[RiskSets]:
         return [
@@ -188,6 +207,19 @@ def time_grid(cohort: Outcomes) -> Floats:
     observed = np.sort(cohort.time, axis=1)
     nearest = pick(observed, count_before(observed, grid))
     return np.where(nearest <= grid * (1 + SAME_TIME), nearest, grid)
+
+
+def _ending_at(grid: Floats, end: Floats) -> Floats:
+    """The grid (R, T) cut or stretched to `end` (R, 1); from a quarter of that, if it is early."""
+    start = np.where(grid[:, :1] < end, grid[:, :1], end / 4)
+    moved = np.linspace(start[:, 0], end[:, 0], GRID_POINTS, axis=1)
+    return np.ascontiguousarray(np.where(end != grid[:, -1:], moved, grid))
+
+
+def _through(outcomes: Outcomes, horizon: float, replicas: Bools) -> Outcomes:
+    """In these replicas (R,), the censorings at the horizon come an instant later."""
+    is_moved = ~outcomes.event & np.isclose(outcomes.since_entry.time, horizon, rtol=1e-9, atol=0)
+    return replace(outcomes, time=outcomes.time + (is_moved & replicas[:, None]) * 1e-6 * horizon)
 
 
 def _span(time: Floats, event: Bools) -> Floats:

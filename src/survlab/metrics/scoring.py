@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from survlab.arrays import Bools, Floats, chunks
 from survlab.curves import Curves, Interpolator
 from survlab.curves.traits import Trait, described
 from survlab.errors import SurvlabError
+from survlab.metrics import horizon
 from survlab.metrics.auc import mean_auc
 from survlab.metrics.calibration import d_calibration, integrated_calibration_index
 from survlab.metrics.concordance import harrell_c, uno_c
@@ -36,7 +37,22 @@ class Metric:
     is_sampled_in_blocks: bool = False  # its mean over blocks is not exactly the whole's value
     needs: Trait | None = None  # it applies only to a cohort with this
     excludes: tuple[Trait, ...] = ()  # and with none of these
+    needs_horizon: bool = False
+    best_at: float | None = None  # if neither lower nor higher is better
     is_optional: bool = False  # it was not asked for by name, so it may be left out
+
+
+def _at_horizon(
+    compute: Callable[[Floats, Observed], Floats], why_undefined: str, title: str, **others: Any
+) -> Metric:
+    return Metric(
+        lambda r: compute(r.at_horizon, r.observed),
+        why_undefined,
+        title,
+        per_subject=("at_horizon",),
+        needs_horizon=True,
+        **others,
+    )
 
 
 METRICS = {
@@ -110,6 +126,32 @@ METRICS = {
         needs="entry",
         excludes=("causes",),
     ),
+    "auc_at_horizon": _at_horizon(
+        horizon.auc_at_horizon, "no case or no control at the horizon", "AUC at the horizon"
+    ),
+    "brier": _at_horizon(
+        horizon.brier_at_horizon, "no rows", "Brier score at the horizon", lower_is_better=True
+    ),
+    "ipa": _at_horizon(
+        horizon.index_of_prediction_accuracy,
+        "no case or no control at the horizon",
+        "Index of prediction accuracy",
+        bounds=(-np.inf, 1),
+    ),
+    "observed_expected": _at_horizon(
+        horizon.observed_expected,
+        "no risk is predicted",
+        "Observed / expected",
+        bounds=(0, np.inf),
+        best_at=1,
+    ),
+    "calibration_slope": _at_horizon(
+        horizon.calibration_slope,
+        "no event by the horizon, or the risks are all equal or perfectly ordered",
+        "Calibration slope",
+        bounds=(-np.inf, np.inf),
+        best_at=1,
+    ),
 }
 ALL_METRICS = {name: replace(metric, is_optional=True) for name, metric in METRICS.items()}
 
@@ -121,7 +163,9 @@ def metrics_by_name(metrics: Iterable[str] | Mapping[str, Metric]) -> dict[str, 
     return dict(metrics) if isinstance(metrics, Mapping) else {n: METRICS[n] for n in metrics}
 
 
-def metrics_for(metrics: Mapping[str, Metric], traits: Collection[Trait]) -> dict[str, Metric]:
+def metrics_for(
+    metrics: Mapping[str, Metric], traits: Collection[Trait], has_horizon: bool = False
+) -> dict[str, Metric]:
     """Those that apply to a cohort with these `traits`. One that was named must apply."""
     suited = {}
     for name, metric in metrics.items():
@@ -129,6 +173,8 @@ def metrics_for(metrics: Mapping[str, Metric], traits: Collection[Trait]) -> dic
             fault = f"cannot honour {described(clashing[0])}"
         elif metric.needs and metric.needs not in traits:
             fault = f"needs {described(metric.needs)}"
+        elif metric.needs_horizon and not has_horizon:
+            fault = "needs horizon=, the time that it is about"
         else:
             suited[name] = metric
             continue

@@ -31,6 +31,7 @@ class Job:
     overwrite: bool = False  # run again, although its results are stored
     calibration_times: Sequence[float] = ()
     keep: Sequence[str] = ()
+    horizon: float | None = None  # the time since entry that scores are about
 
     @property
     def interpolators(self) -> Mapping[str, Interpolator]:
@@ -50,7 +51,9 @@ class Job:
     def suited_to(self, cohort: Cohort) -> Job:
         """With the metrics that apply to the cohort. Raises if the model would ignore a trait."""
         self.model.check_honours(cohort, self.model_settings.get("name", type(self.model).__name__))
-        return self.with_training(metrics=metrics_for(self.metrics, cohort.traits))
+        return self.with_training(
+            metrics=metrics_for(self.metrics, cohort.traits, bool(self.horizon))
+        )
 
     def splits(self, cohort: Cohort) -> tuple[Split, ...]:
         splits = _latest_splits(cohort, self.splitter, self.seeds, self.censored_share)
@@ -66,7 +69,9 @@ class Job:
         for group in plan_stacks(
             self.model, cohort, splits, preprocessors, self.training, one_each=one_each
         ):
-            yield _latest_stack(cohort, group.splits, self.screen, group.preprocessors)
+            yield _latest_stack(
+                cohort, group.splits, self.screen, group.preprocessors, self.horizon
+            )
 
 
 # Neighbours in a sweep mostly differ in the model alone, so the latest of each of these is kept.

@@ -56,7 +56,8 @@ class InterpolationCallback(Callback):
         return pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in names})
 
     def setup(self, trainer: Trainer, pl_module: Any, stage: str) -> None:
-        self.metrics = metrics_for(self.metrics, pl_module.stack.cohort.traits)
+        stack = pl_module.stack
+        self.metrics = metrics_for(self.metrics, stack.cohort.traits, bool(stack.horizon))
         if stage == "fit":
             callbacks = trainer.callbacks  # type: ignore[attr-defined]
             causes = pl_module.stack.cohort.origin.causes
