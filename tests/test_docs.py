@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from examples import blocks, commands, run_here, run_in_sh, run_python, write_files
-from helpers import ROOT
+from helpers import MODELS, ROOT, job
 from jupyter_client import AsyncKernelManager
 from jupyter_core.utils import run_sync
 from nbclient import NotebookClient
@@ -90,3 +90,17 @@ def test_the_notebooks_run(path, kernel, shell, tmp_path):
 def test_links_lead_to_files(page):
     for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text("utf-8")):
         assert (page.parent / target).exists(), target
+
+
+def test_the_table_of_what_each_model_honours_is_true():
+    rows = re.findall(
+        r"^\| (`.*`) \|.*\| (\w+) \| (\w+) \| (\w+) \|$",
+        (ROOT / "docs/outcomes.md").read_text("utf-8"),
+        re.MULTILINE,
+    )
+    told = {name: answers for names, *answers in rows for name in re.findall(r"\w+", names)}
+    traits, models = ("entry", "weights", "strata"), {n: job(f"model={n}").model for n in MODELS}
+    assert told == {
+        name: ["no" if model.unhonoured([trait]) else "yes" for trait in traits]
+        for name, model in models.items()
+    }

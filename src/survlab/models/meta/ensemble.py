@@ -128,11 +128,16 @@ class Ensemble(CompositeModel):
         ignored = {name: model.unhonoured(traits) for name, model in self._members.items()}
         able = [name for name in self._members if not ignored[name]]
         fits = [fit for name in able for fit in self._fit_member(name, stack, splits, training)]
-        unable = [f"{name} cannot honour {TRAITS[of[0]]}" for name, of in ignored.items() if of]
+        unable = [
+            f"{name} sits out, as it cannot honour {TRAITS[of[0]]}"
+            for name, of in ignored.items()
+            if of
+        ]
         for r, replica in enumerate(stack.replicas):
             shares, failed = self._weigh(fits, r, int(outcomes.event[r].sum()), outcomes.causes)
-            if reasons := [*unable, *([f"a fit failed: {', '.join(failed)}"] if failed else [])]:
-                notes.setdefault(replica, f"left out, as {'; '.join(reasons)}")
+            of_failed = [f"left out, as a fit failed: {', '.join(failed)}"] if failed else []
+            if unable or failed:
+                notes.setdefault(replica, "; ".join([*unable, *of_failed]))
             if shares and len(self._members) > 1:
                 chosen[replica] = {name: round(share, 4) for name, share in shares.items()}
         return Mixture(
