@@ -7,8 +7,8 @@
 load      the saved model
 input     a table with the model's columns, in any order
 output    a .csv, .tsv, .xlsx or .parquet file (predictions.csv)
-times     when to give survival and any incidences, in the unit of the training data
-horizon   the end of the restricted mean (the 80th percentile of the training times)
+times     when to give survival and any incidences, in the unit of training (the model's horizon)
+horizon   the end of the restricted mean (the model's own, or the 80th percentile of its times)
 given     the time already survived: a number, or a column. times and horizon still count from 0
 history   true follows each patient along their start-stop rows (data.id, data.entry, data.time)
 plot      a .png, .pdf or .svg file, for the first rows' curves
@@ -57,10 +57,9 @@ def run(arguments: Sequence[str]) -> None:
     import_own_modules(options["import"])
     predictor = load(options["load"])
     given, history = options["given"], as_flag("history", options["history"])
-    times = predictor.checked_times(as_list(options["times"]), given=given)
-    horizon = predictor.checked_horizon(options["horizon"], given)
+    question = predictor.question(as_list(options["times"]), options["horizon"], given, history)
     new = predictor.read(options["input"], data_settings(options), given, history)
-    result = predictor.tabulate(new, times, horizon)
+    result = predictor.tabulate(new, question)
 
     with publishing(output.parent) as folder:
         write_table(result, folder / output.name, {result.columns[-4]: "not reached"})

@@ -59,6 +59,7 @@ def as_predictor(job: Job, stack: Stack, fitted: Fitted, settings: Mapping[str, 
         about,
         job.model.check_savable,
         Reach.of(cohort, split.train),
+        horizon=job.horizon,
     )
 
 

@@ -27,18 +27,19 @@ class Forecast:
     interpolator: Interpolator
     rows: int
     follow_up: float
+    spans: Spans | None
 
     def by_cause(self, times: Floats) -> Floats:
-        """Each cause's 1 - F_k (K, T, n) at `times` (T,). With one cause, that is the survival."""
-        return self._from_zero(times)
+        """Each cause's 1 - F_k (K, T, n) at `times` (T,) or (T, 1); with one cause, survival."""
+        return self._from_zero(times.ravel())
 
     def median(self) -> Floats:
         """(n,), of the time to an event of any cause."""
         return median_survival(self.curves, self.interpolator, self.rows)[0]
 
-    def restricted_mean(self, horizon: float) -> Floats:
-        """(n,), the mean of the smaller of `horizon` and the time to an event of any cause."""
-        steps = restricted_mean_times(np.array([[horizon]]))[0]
+    def restricted_mean(self, horizon: Floats) -> Floats:
+        """(n,), the mean of the smaller of `horizon` (1,) and the time to an event of any cause."""
+        steps = restricted_mean_times(horizon[None])[0]
         return event_free(self._from_zero(steps)).mean(axis=0) * horizon
 
     def risks(self, grid: Floats) -> Floats:
@@ -66,12 +67,13 @@ class ConditionalForecast(Forecast):
 
     With t_i the time of that span nearest to t, S(t) = Π_i S_i(t_i) / S_i(a_i), and
     F_k(t) = Σ_i S(a_i)·(F_ki(t_i) - F_ki(a_i)) / S_i(a_i). A `given` time alone is one such span.
+    Here each patient may have times of their own: (T, p), and a horizon (p,).
     """
 
     spans: Spans
 
     def by_cause(self, times: Floats) -> Floats:
-        own = np.repeat(times[:, None], len(self.spans.firsts), axis=1)
+        own = np.column_stack([times]) + np.zeros(len(self.spans.firsts))
         return np.where(self._has_value(own), self._along(own), np.nan)
 
     def median(self) -> Floats:
@@ -85,11 +87,11 @@ class ConditionalForecast(Forecast):
         time = np.where(holds & (time <= end), np.maximum(time, start), np.nan)
         return np.fmin.reduceat(time, self.spans.firsts)
 
-    def restricted_mean(self, horizon: float) -> Floats:
+    def restricted_mean(self, horizon: Floats) -> Floats:
         start = np.minimum(self.spans.known_alive, horizon)
         steps = start + restricted_mean_times((horizon - start)[:, None]).T
         mean = start + event_free(self._along(steps)).mean(axis=0) * (horizon - start)
-        return np.where(self._has_value(np.array(horizon)), mean, np.nan)
+        return np.where(self._has_value(horizon), mean, np.nan)
 
     def is_ruled_out(self) -> Bools:
         return np.isfinite(self._ruled_out_from)
@@ -97,7 +99,7 @@ class ConditionalForecast(Forecast):
     def _has_value(self, times: Floats) -> Bools:
         spans, slack = self.spans, 1 + SAME_TIME
         given, end = spans.given[spans.firsts], spans.end[spans.lasts]
-        end = np.minimum(end, self._ruled_out_from)
+        end = np.minimum(end, self._ruled_out_from).clip(max=self.follow_up)
         return (given <= times * slack) & (times <= end * slack)
 
     def _along(self, times: Floats) -> Floats:

@@ -60,7 +60,7 @@ def _try_out(predictor: Predictor) -> None:
     ):
         raise ValueError
     reach, strata = predictor.reach, len(schema.strata.levels) if schema.strata else 0
-    moments = [reach.sparse_until, *reach.strata_ends, origin.landmark or 0]
+    moments = [reach.sparse_until, *reach.strata_ends, origin.landmark or 0, predictor.horizon or 0]
     if len(reach.strata_ends) != strata or not np.isfinite(moments).all():
         raise ValueError
     row = schema.made_up_row()
@@ -68,9 +68,9 @@ def _try_out(predictor: Predictor) -> None:
         predictor.curves(row, slice(None))  # a user's encoder that is missing or changed says so
         try:
             predictor.reader.settings_for(TableSettings, {})
-            times = predictor.checked_times([predictor.follow_up, predictor.grid[-1]])
+            question = predictor.question([predictor.follow_up], predictor.grid[-1])
             new = NewRows(row, Oddities.of(schema, row), None, np.ones(1, np.intp))
-            risk = predictor.tabulate(new, times, times[1])["risk"]
+            risk = predictor.tabulate(new, question)["risk"]
         except SurvlabError as error:
             raise ValueError from error
     is_sound = np.isfinite(risk).all() and all(isinstance(text, str) for text in texts)

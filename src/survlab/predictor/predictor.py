@@ -23,6 +23,7 @@ from survlab.errors import SurvlabError, unknown_name
 from survlab.models.base import Fitted
 from survlab.predictor.archive import check_save_path, write_archive
 from survlab.predictor.forecast import ConditionalForecast, Forecast, exceed_one
+from survlab.predictor.question import Given, Moment, Question, fitted_horizon
 from survlab.predictor.reach import Reach
 from survlab.predictor.reading import NewRows, RowReader
 from survlab.predictor.schema import Features, Schema
@@ -34,8 +35,6 @@ from survlab.tables.read import Rows
 from survlab.tables.spelling import plain
 
 log = logging.getLogger(__name__)
-
-Given = float | str | None  # a time, or the name of a column of times
 
 _CELLS_AT_ONCE = 2**21
 _ROWS_AT_ONCE = 2048
@@ -67,6 +66,7 @@ class Predictor(Savable):
     about: dict[str, Any]  # for people: the cohort in aggregate, the settings, the versions
     _check_savable: Callable[[], None] | None = None
     reach: Reach = Reach()  # noqa: RUF009 (it is frozen)
+    horizon: float | None = None  # that it was fitted with; with entry times, a time since entry
 
     @property
     def causes(self) -> tuple[str, ...]:
@@ -159,24 +159,25 @@ class Predictor(Savable):
     ) -> pd.DataFrame:
         """A row for each of `rows`: its id, `risk`, `survival_<time>`, `median`, `restricted_mean`.
 
-        The median is NaN where it is not reached. The mean runs to `horizon`, by default the end
-        of `grid`. If `cause` is set, these three are named `cause_specific_...`. With `causes`
+        The median is NaN where it is not reached. The mean runs to `horizon`: by default the
+        model's own, which is the default of `times` too, or else the end of `grid`.
+
+        If `cause` is set, these three are named `cause_specific_...`. With `causes`
         there are also `risk_<cause>` and `incidence_<cause>_<time>`. `note` says what of the row
         was filled in, unknown or out of range.
         """
-        asked = self.checked_times(times, given=given)
-        horizon = self.checked_horizon(horizon, given)
+        question = self.question(times, horizon, given, history)
         new = self.read(rows, reading, given, history)
-        result = self.tabulate(new, asked, horizon)
+        result = self.tabulate(new, question)
         if not isinstance(rows, pd.DataFrame):
             return result
         result = result.set_axis(rows.index[new.numbers - 1])
         in_index = new.ids is not None and new.ids.name in rows.index.names
         return result.iloc[:, 1:] if in_index else result
 
-    def tabulate(self, new: NewRows, times: Floats, horizon: float) -> pd.DataFrame:
+    def tabulate(self, new: NewRows, question: Question) -> pd.DataFrame:
         """`predict`, from what `read` gave."""
-        table = PredictionTable(self.origin, self.reach, self.grid, pd.unique(times), horizon)
+        table = PredictionTable(self.origin, self.reach, self.grid, self.follow_up, question)
         return table.of(new, self.forecasts(new.features, new.spans))
 
     def save(self, path: PathLike) -> None:
@@ -210,12 +211,21 @@ class Predictor(Savable):
             )
         return asked
 
-    def checked_horizon(self, horizon: float | None, given: Given = None) -> float:
-        """By default the end of `grid`; or `follow_up`, if `given` is a time at or past that."""
+    def question(
+        self, times: ArrayLike, horizon: float | None, given: Given = None, history: bool = False
+    ) -> Question:
+        """What `predict` is asked, checked and with its defaults."""
+        moments = tuple(map(Moment, pd.unique(self.checked_times(times, given=given))))
+        since, end = self._checked_given(given), None
         if horizon is not None:
-            return self.checked_times(horizon, "horizon", given)[0]
-        is_past = isinstance(since := self._checked_given(given), float) and since >= self.grid[-1]
-        return self.follow_up if is_past else self.checked_times(self.grid[-1], "horizon")[0]
+            end = Moment(self.checked_times(horizon, "horizon", given)[0])
+        elif self.horizon:
+            end = fitted_horizon(self.horizon, self.reach, self.follow_up, since, history)
+        if end is None:
+            is_past = isinstance(since, float) and since >= self.grid[-1]
+            last = self.follow_up if is_past else self.checked_times(self.grid[-1], "horizon")[0]
+            return Question(moments, Moment(last))
+        return Question(moments or ((end,) if self.horizon else ()), end)
 
     def read(
         self, rows: Rows, reading: dict[str, Any], given: Given = None, history: bool = False
@@ -241,7 +251,7 @@ class Predictor(Savable):
         for rows in tqdm(blocks, "predicting", delay=2, leave=False, disable=None, unit="block"):
             curves, count = self.curves(features, rows), rows.stop - rows.start
             if spans is None:
-                yield Forecast(curves, self.interpolator, count, self.follow_up)
+                yield Forecast(curves, self.interpolator, count, self.follow_up, None)
             else:
                 yield ConditionalForecast(
                     curves, self.interpolator, count, self.follow_up, spans.only(rows)

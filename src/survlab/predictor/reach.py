@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from survlab.arrays import SAME_TIME, Bools, Ints
+from survlab.arrays import SAME_TIME, Bools, Floats, Ints
 from survlab.data.cohort import Cohort, Origin
 from survlab.predictor.reading import NewRows
 from survlab.savable import Savable
@@ -23,6 +23,7 @@ class Reach(Savable):
     has_late_entry: bool = False  # whether any patient's first row starts after time zero
     sparse_until: float = 0.0  # the first such time by which 20 patients, or half, had entered
     strata_ends: tuple[float, ...] = ()  # each stratum's longest follow-up, rounded down
+    has_entry: bool = False  # whether any row starts after time zero, as start-stop rows do
 
     @classmethod
     def of(cls, cohort: Cohort, rows: Ints) -> Self:
@@ -36,16 +37,18 @@ class Reach(Savable):
             return cls(strata_ends=strata_ends)
         entries = np.sort(pd.Series(cohort.entry[rows]).groupby(cohort.patient[rows]).min())
         enough = entries[min(_ENOUGH_ENTERED - 1, len(entries) // 2)]
-        return cls(bool(entries.any()), float(steps[steps.searchsorted(enough)]), strata_ends)
+        sparse_until = float(steps[steps.searchsorted(enough)])
+        return cls(bool(entries.any()), sparse_until, strata_ends, "entry" in cohort.traits)
 
-    def outlast_stratum(self, new: NewRows, time: float) -> Bools:
+    def outlast_stratum(self, new: NewRows, time: Floats | float) -> Bools:
         """Whether each prediction's curve up to `time` runs past the follow-up of its stratum."""
         if new.features.stratum is None:
             return np.zeros(len(new), bool)
         ends = np.array(self.strata_ends)[new.features.stratum] * (1 + SAME_TIME)
         if new.spans is None:
             return ends < time
-        return np.logical_or.reduceat(ends < np.minimum(new.spans.end, time), new.spans.firsts)
+        until = np.minimum(new.spans.end, np.broadcast_to(time, len(new))[new.spans.patient])
+        return np.logical_or.reduceat(ends < until, new.spans.firsts)
 
     def remarks(self, new: NewRows, origin: Origin) -> Iterator[str]:
         """What a user must know of where these rows' curves start."""

@@ -12,6 +12,7 @@ from survlab.arrays import SAME_TIME, Bools, Floats
 from survlab.curves.incidences import event_free
 from survlab.data.cohort import Origin
 from survlab.predictor.forecast import Forecast, exceed_one
+from survlab.predictor.question import Question
 from survlab.predictor.reach import Reach
 from survlab.predictor.reading import NewRows
 
@@ -23,11 +24,11 @@ class PredictionTable:
     origin: Origin
     reach: Reach
     grid: Floats
-    times: Floats
-    horizon: float
+    follow_up: float
+    question: Question
 
     def of(self, new: NewRows, forecasts: Iterable[Forecast]) -> pd.DataFrame:
-        cells = len(new) * len(self.times) * (1 + len(self.origin.causes))
+        cells = len(new) * len(self.question.moments) * (1 + len(self.origin.causes))
         limits.check("The result", cells, limits.CELLS, "cells")
         parts = [self._read(forecast, new.is_history) for forecast in forecasts]
         values, is_over_one, is_ruled_out = map(np.hstack, zip(*parts, strict=True))
@@ -35,7 +36,7 @@ class PredictionTable:
 
         columns = {} if new.spans is None else {"given": new.spans.known_alive}
         columns |= dict(zip(self._names(new.is_history), values, strict=True))
-        columns["horizon"] = np.full(len(new), self.horizon)
+        columns["horizon"] = np.zeros(len(new)) + self.question.horizon.of(new.spans)
         remarks = self._remarks(new) | {
             "incidences add up to more than one": is_over_one,
             "empty, as the model rules out surviving so long": is_ruled_out,
@@ -47,7 +48,7 @@ class PredictionTable:
 
     def _names(self, is_history: bool) -> list[str]:
         causes, prefix = self.origin.causes, "cause_specific_" if self.origin.cause else ""
-        times = [f"{time:.12g}" for time in self.times]
+        times = [moment.label for moment in self.question.moments]
         return [
             *([] if is_history else ["risk", *(f"risk_{cause}" for cause in causes)]),
             *(f"{prefix}survival_{time}" for time in times),
@@ -58,26 +59,28 @@ class PredictionTable:
 
     def _read(self, forecast: Forecast, is_history: bool) -> tuple[Floats, Bools, Bools]:
         """A row of values for each of `_names`, and two masks for the notes."""
-        by_cause = forecast.by_cause(self.times)
+        by_cause = forecast.by_cause(self.question.times(forecast.spans))
         values = [
             *([] if is_history else forecast.risks(self.grid)),
             event_free(by_cause),
             *(1 - by_cause if self.origin.causes else []),
             forecast.median(),
-            forecast.restricted_mean(self.horizon),
+            forecast.restricted_mean(self.question.horizon.of(forecast.spans)),
         ]
         return np.vstack(values), exceed_one(by_cause), forecast.is_ruled_out()
 
     def _remarks(self, new: NewRows) -> dict[str, Bools]:
         """Why a row has a flat curve or empty cells."""
-        asked, spans = np.append(self.times, self.horizon), new.spans
-        remarks = {
-            "flat past its stratum's follow-up": self.reach.outlast_stratum(new, asked.max())
-        }
+        times, horizon = self.question.times(new.spans), self.question.horizon.of(new.spans)
+        first = np.minimum(times.min(axis=0, initial=np.inf), horizon)
+        last, spans = np.maximum(times.max(axis=0, initial=0), horizon), new.spans
+        remarks = {"flat past its stratum's follow-up": self.reach.outlast_stratum(new, last)}
         if spans is not None:
             slack = 1 + SAME_TIME
-            remarks["empty before given"] = spans.given[spans.firsts] > asked.min() * slack
-            remarks["empty past the history's end"] = spans.end[spans.lasts] * slack < asked.max()
+            remarks["empty before given"] = spans.given[spans.firsts] > first * slack
+            remarks["empty past the history's end"] = spans.end[spans.lasts] * slack < last
+            is_late = np.broadcast_to(last, len(new)) > self.follow_up * slack
+            remarks["empty past the model's follow-up"] = is_late
         return remarks
 
 
