@@ -43,19 +43,20 @@ from survlab.results.statistics import paired_differences, summarise
 from survlab.results.store import Store, job_table, load_results
 
 _FIRST_FIGURE_NUMBER = {"anchors": 3, "censored_share": 6}  # as in the interpolation study
+_VECTOR = (".pdf", ".svg")
 _STUDY_METRICS = ("c_harrell", "ibs", "auc")
 _EXAMPLE_DATASET, _EXAMPLE_ANCHORS = "tcga_brca", 5
 
 
 def write_report(out: PathLike, metric: str | None = None) -> list[Path]:
-    """Write into `<out>/report/`, and list the files, the page last. A PNG has a PDF beside it."""
+    """Write into `<out>/report/`, and list the files, the page last, but for vector figures."""
     results, store = load_results(out), Store(out)
     folder = store.folder.with_name("report")
     check_writable(folder, f"out={out}")
     with publishing(folder, "report") as staging:
         write_table(results, staging / "results", latex=False)
         _write_newest(results, store, metric, staging)
-        names = sorted(path.name for path in staging.iterdir() if path.suffix != ".pdf")
+        names = sorted(path.name for path in staging.iterdir() if path.suffix not in _VECTOR)
     return [folder / name for name in sorted(names, key=lambda name: name.endswith(".html"))]
 
 
@@ -101,7 +102,7 @@ def _write_newest(results: pd.DataFrame, store: Store, metric: str | None, folde
         for name, figure in tqdm(figures, "drawing", leave=False, disable=None, unit=" figures"):
             figure.savefig(folder / f"figure_{name}.pdf")
             figure.savefig(path := folder / f"figure_{name}.png", dpi=130)
-            pictures.append(Picture(path.read_bytes(), path.name, is_wide=True))
+            pictures.append(Picture(path.read_bytes(), path.name, is_wide=True, is_vector=False))
         is_study = jobs["censored_share"].nunique() > 1 or jobs["anchors"].nunique() > 1
         sections = [
             *([ranking_section(ranked)] if ranked else []),

@@ -19,6 +19,8 @@ SETTINGS: dict[Any, Any] = {
     "font.size": 9,
     "grid.color": "0.92",
     "pdf.fonttype": 42,
+    "svg.fonttype": "path",
+    "svg.hashsalt": "survlab",  # the same figure gives the same file
     "text.parse_math": False,  # a $ in a user's name for something stays a $
 }
 
