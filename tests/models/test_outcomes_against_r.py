@@ -219,3 +219,16 @@ def test_cox_with_strata_or_weights(reference, name, variant, ties):
         close(robust_errors(r.x, fitted, np.arange(r.n)), expected["robust_se"])
     table = predictor_of(r, variant, model="cox", ties=ties).coefficients
     check_coefficients(table, r, expected["coef"], expected.get("robust_se", expected["se"]))
+
+
+@pytest.mark.parametrize("name", ["mgus2", "melanoma"])
+def test_cause_specific_cox_incidences_are_near_rs_product_limit(reference, name):
+    folder = reference / "reference/outcomes"
+    r = json.loads((folder / "values.json").read_text())["competing_risks"][name]
+    frame = pd.read_csv(folder / r["file"])
+    settings = {"causes": [1, 2], "features": r["features"], "model": "cox"}
+    model = survlab.fit(frame, time="time", event="event", **settings)
+    by_cause = r["cause_specific_cox"]["efron"].values()
+    expected = np.stack([of["efron_baseline"]["product_limit"] for of in by_cause], axis=1)
+    ours = model.predict_incidence(frame[: len(expected)], r["times"])
+    assert_allclose(ours, expected, atol=0.008)

@@ -144,7 +144,10 @@ class _Combined(Incidences):
 
 def event_free(by_cause: Sequence[Floats] | Floats) -> Floats:
     """1 - Σ_k F_k and at least zero, from each cause's 1 - F_k."""
-    return np.maximum(by_cause[0] - sum(1 - other for other in by_cause[1:]), 0)
+    left, *others = by_cause
+    for other in others:
+        left = np.maximum(left - (1 - other), 0)
+    return left
 
 
 def read_causes(curves: Curves, times: Floats, interpolator: Interpolator) -> Floats:
