@@ -1,16 +1,20 @@
 """Whether predicted probabilities can be taken at face value."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 from scipy.special import chdtrc
 
 from survlab.arrays import Floats
 from survlab.curves import SMALLEST_SURVIVAL
 from survlab.metrics.observed import Observed
-from survlab.regression.likelihood import RiskSets
+from survlab.regression.likelihood import Likelihood, RiskSets
 from survlab.regression.newton import maximise
 from survlab.regression.splines import natural_spline
 
 _BINS = 10
+_RIDGE = 1e-6
 _NEVER_SURE = 1e-10  # keeps log(-log S) finite; as in SurvivalEVAL
 
 
@@ -52,7 +56,7 @@ def earliest_times(observed: Observed) -> Floats:
 
 
 def integrated_calibration_index(at_horizon: Floats, observed: Observed) -> Floats:
-    """The mean gap (R,) between survival (R, n) at the grid's end and `observed_survival` there.
+    """The mean gap (R,) between survival (R, n) at the grid's end and its `CalibrationCurve`.
 
     Austin, Harrell and van Klaveren (2020). NaN where there is no event by then.
     """
@@ -63,7 +67,7 @@ def integrated_calibration_index(at_horizon: Floats, observed: Observed) -> Floa
             continue
         seen = 1 - observed.km_drop[r].sum()
         if np.ptp(predicted) > 1e-9:
-            seen = observed_survival(predicted, risk_sets)
+            seen = CalibrationCurve(predicted, risk_sets).survival(predicted)
         gaps[r] = np.average(np.abs(predicted - seen), weights=risk_sets.weight)
     return gaps
 
@@ -73,16 +77,53 @@ def log_hazard_scale(survival: Floats) -> Floats:
     return np.log(-np.log(np.clip(survival, _NEVER_SURE, 1 - _NEVER_SURE)))
 
 
-def observed_survival(predicted: Floats, risk_sets: RiskSets) -> Floats:
-    """The survival (n,) seen among subjects with each one's `predicted`, after the last event.
+@dataclass(frozen=True, eq=False)
+class CalibrationCurve:
+    """The survival that is seen, after the last event, among subjects with each prediction.
 
     It is a Cox or Fine-Gray fit to a natural spline of log(-log predicted), with knots at
     the 10th, 50th and 90th percentiles. Later events must have been censored, so that hazards
-    need be proportional only up to the horizon.
+    need be proportional only up to the horizon. Equal predictions give a flat curve.
     """
-    x = log_hazard_scale(predicted)
-    x = (x - x.mean()) / max(x.std(), 1e-9)
-    knots = np.unique(np.quantile(x, [0.1, 0.5, 0.9]).round(9))
-    terms = np.column_stack([x, natural_spline(x, knots)])
-    best = risk_sets.at(terms @ maximise(terms, risk_sets, ridge=1e-6))
-    return np.exp(-(risk_sets.share / best.denominators).sum() * best.risk)
+
+    predicted: Floats  # (n,)
+    risk_sets: RiskSets
+
+    def survival(self, predicted: Floats) -> Floats:
+        return np.exp(-np.exp(self.log_hazard(predicted)))
+
+    def log_hazard(self, predicted: Floats) -> Floats:
+        """log(-log) of the survival (m,) that goes with these predictions (m,)."""
+        terms, coefficients, fit = self._fit
+        baseline = np.log((self.risk_sets.share / fit.denominators).sum())
+        return baseline + self.terms(predicted)[:, 1:] @ coefficients - (terms @ coefficients).max()
+
+    def terms(self, predicted: Floats) -> Floats:
+        """A one and the spline's terms, (m, p): the slope of `log_hazard` in its parameters."""
+        centre, spread, knots = self._scale
+        x = (log_hazard_scale(predicted) - centre) / spread
+        return np.column_stack([np.ones(len(x)), x, natural_spline(x, knots)])
+
+    @cached_property
+    def influence(self) -> Floats:
+        """What each row adds to the error of the parameters, (n, p). G is taken as known."""
+        sets, (terms, _, fit) = self.risk_sets, self._fit
+        steps = sets.share / fit.denominators
+        inverse = np.linalg.pinv(fit.information(terms) + _RIDGE * np.eye(terms.shape[1]))
+        on_coefficients = fit.score_residuals(terms) @ inverse
+        on_baseline = -fit.expose(steps) - on_coefficients @ (steps @ fit.means(terms))
+        on_baseline[sets.rows] += sets.weight[sets.rows] / fit.denominators
+        return np.column_stack([on_baseline / steps.sum(), on_coefficients])
+
+    @cached_property
+    def _scale(self) -> tuple[float, float, Floats]:
+        x = log_hazard_scale(self.predicted)
+        centre, spread = x.mean(), x.std() if np.ptp(x) > 1e-9 else np.inf
+        knots = np.unique(np.quantile((x - centre) / spread, [0.1, 0.5, 0.9]).round(9))
+        return centre, spread, knots
+
+    @cached_property
+    def _fit(self) -> tuple[Floats, Floats, Likelihood]:
+        terms = np.ascontiguousarray(self.terms(self.predicted)[:, 1:])
+        coefficients = maximise(terms, self.risk_sets, ridge=_RIDGE)
+        return terms, coefficients, self.risk_sets.at(terms @ coefficients)

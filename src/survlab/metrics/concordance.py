@@ -49,6 +49,22 @@ class Pairs:
         return cls._later(risk, cases, (back, order, weight * observed.competing))
 
     @classmethod
+    def as_partners(
+        cls, risk: Floats, observed: Observed, of_later: Floats, of_competing: Floats
+    ) -> Pairs:
+        """The same pairs from the other side: for each j, the summed weights of the events i.
+
+        An event weighs `of_later` (R, n) for a j that outlives it, and `of_competing` for a j
+        that had another cause by then.
+        """
+        back = -observed.exit, observed.order[:, ::-1].copy()
+        later = cls._later(-risk, (*back, observed.time > 0), (*back, of_later))
+        competing = np.nextafter(observed.exit, -np.inf), observed.order, observed.competing
+        return later.plus(
+            cls._later(-risk, competing, (observed.exit, observed.order, of_competing))
+        )
+
+    @classmethod
     def _later(
         cls, risk: Floats, cases: tuple[Floats, Ints, Bools], others: tuple[Floats, Ints, Floats]
     ) -> Self:

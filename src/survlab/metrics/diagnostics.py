@@ -16,6 +16,7 @@ from survlab.errors import SurvlabError
 from survlab.metrics.auc import auc_by_time
 from survlab.metrics.brier import brier, null_brier
 from survlab.metrics.concordance import curve_risk, harrell_c
+from survlab.metrics.horizon_curves import horizon_curves
 from survlab.metrics.logrank import logrank_test
 from survlab.metrics.observed import GRID_POINTS, Observed
 
@@ -85,6 +86,8 @@ class Diagnostics:
         self._subjects: list[pd.DataFrame] = []
         self._logrank: list[float] = []
         self._is_since_entry = False
+        self._horizon: float | None = None
+        self._at_horizon: list[pd.DataFrame] = []
 
     def add(self, rows: HeldOut) -> None:
         k, curves = self.cause - 1, rows.curves
@@ -121,6 +124,9 @@ class Diagnostics:
                 "risk": risk[r],
             }
             table = pd.DataFrame(columns | dict(enumerate(predicted[r])))[observed.time[r] > 0]
+            if observed.has_horizon:
+                self._horizon = float(observed.grid[r, -1])
+                self._at_horizon.append(table.assign(survival=survival[r, -1, table.index]))
             # One row of each patient, at random: the tests and counts below take rows as patients.
             table = table.sample(frac=1, random_state=0).drop_duplicates("subject")
             table["risk"] = (table["risk"].rank() - 0.5) / len(table)  # comparable between splits
@@ -153,7 +159,16 @@ class Diagnostics:
             ],
             "risk_groups": self._risk_groups(subjects),
             "since_entry": self._is_since_entry,
-        }
+        } | self._horizon_curves()
+
+    def _horizon_curves(self) -> dict[str, Any]:
+        """Of all splits' rows together. The band takes a patient's rows as one."""
+        if self._horizon is None:
+            return {}
+        rows = pd.concat(self._at_horizon)
+        observed = Observed.at_horizon(_outcomes(rows), self._horizon)
+        survival, patient = rows["survival"].to_numpy(), pd.factorize(rows["subject"])[0]
+        return {"horizon": horizon_curves(survival, observed, patient)}
 
     def _risk_groups(self, subjects: pd.DataFrame) -> dict[str, Any]:
         """Each subject counts once, in the third that its mean held-out rank puts it in.
@@ -197,8 +212,12 @@ def _calibration(subjects: pd.DataFrame, column: int, time: float) -> dict[str, 
 
 def _observed_curve(subjects: pd.DataFrame, times: Floats) -> Floats:
     """One minus Aalen-Johansen's incidence; with no competing event, Kaplan-Meier."""
+    return _outcomes(subjects).aalen_johansen[0].at(times[None])[0]
+
+
+def _outcomes(subjects: pd.DataFrame) -> Outcomes:
+    """A stack of one, in which any other cause is the second."""
     time, event, competing, weight = (
         subjects[name].to_numpy()[None] for name in ("time", "event", "competing", "weight")
     )
-    outcomes = Outcomes(time, event + 2 * competing, weight=weight, causes=1 + competing.any())
-    return outcomes.aalen_johansen[0].at(times[None])[0]
+    return Outcomes(time, event + 2 * competing, weight=weight, causes=1 + competing.any())

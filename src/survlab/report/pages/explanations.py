@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from survlab.report.figures import panels
+from survlab.report.pages.horizon import horizon_section
 from survlab.report.pages.page import Picture, Section
 from survlab.report.quantity import Quantity
 from survlab.report.tables import p_value, with_margin
@@ -40,6 +41,8 @@ def explanation_sections(
         return
     model, first = next(iter(explanations.items()))
     quantity = Quantity(cause, is_cause_specific, first.get("since_entry", False))
+    if at_horizon := {name: e["horizon"] for name, e in explanations.items() if "horizon" in e}:
+        yield horizon_section(at_horizon, quantity)
     pictures = [
         Picture.of(
             panels.calibration(explanations, plot["time"], quantity),

@@ -1,0 +1,96 @@
+"""How far the scores of one set of rows would move in another sample of patients."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from survlab.arrays import Floats, Ints
+from survlab.curves import Curves, Interpolator
+from survlab.curves.conditional import read_from
+from survlab.metrics.blocks import BLOCK_ROWS
+from survlab.metrics.bootstrap import RESAMPLED, resampled_scores
+from survlab.metrics.concordance import curve_risk
+from survlab.metrics.estimates import BY_FORMULA, Estimate, estimate_at_horizon
+from survlab.metrics.interpolated import InterpolatedCurves
+from survlab.metrics.observed import Observed
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredCurves:
+    """One model's curves for the rows of a stack of one."""
+
+    predict: Callable[[Ints], Curves]  # for rows (1, m), as in `score_rows`
+    interpolator: Interpolator
+    entry: Floats | None  # (1, n)
+
+    def only(self, rows: Ints) -> Self:
+        entry = None if self.entry is None else self.entry[:, rows]
+        return type(self)(lambda some: self.predict(rows[some]), self.interpolator, entry)
+
+    def read(self, rows: Ints, times: Floats) -> Floats:
+        """Each cause's 1 - F_k (K, 1, T, m) of `rows` (m,), at `times` (1, T) since their entry."""
+        return np.concatenate([*self._blocks(rows, times)], axis=3)
+
+    def per_subject(self, observed: Observed) -> list[InterpolatedCurves]:
+        """For each cause, every row's `risk` and its survival `at_horizon`."""
+        blocks = self._blocks(np.arange(observed.time.shape[1]), observed.grid)
+        parts = [np.array([[curve_risk(each), each[:, -1]] for each in b]) for b in blocks]
+        by_cause = zip(observed.by_cause, np.concatenate(parts, axis=3), strict=True)
+        return [
+            InterpolatedCurves.of_values(of_cause, {"risk": risk, "at_horizon": last})
+            for of_cause, (risk, last) in by_cause
+        ]
+
+    def _blocks(self, rows: Ints, times: Floats) -> Iterator[Floats]:
+        for some in np.array_split(rows, -(-len(rows) // BLOCK_ROWS)):
+            start = None if self.entry is None else self.entry[:, some]
+            yield read_from(self.predict(some[None]), start, times, self.interpolator)
+
+
+def standard_errors(
+    predict: Callable[[Ints], Curves],
+    observed: Observed,
+    interpolator: Interpolator,
+    patient: Ints,
+    names: Sequence[str],
+) -> Floats:
+    """(K, names), for a stack of one whose rows belong to `patient` (n,).
+
+    `predict` is as in `score_rows`. A metric that is neither in `RESAMPLED` nor, at a horizon, in
+    `BY_FORMULA` gets NaN.
+    """
+    rows = np.arange(observed.sizes[0])  # without the padding
+    observed, patient = observed.only(rows[None]), pd.factorize(patient[rows])[0]
+    model = ScoredCurves(predict, interpolator, observed.entry)
+    values = [[dict.fromkeys(names, np.nan)] * observed.recorded.causes]
+    (by_cause,) = estimates([model], observed, patient, values, names)
+    return np.array([[of_cause[name].error for name in names] for of_cause in by_cause])
+
+
+def estimates(
+    models: Sequence[ScoredCurves],
+    observed: Observed,
+    patient: Ints,
+    values: Sequence[Sequence[Mapping[str, float]]],
+    with_intervals: Collection[str],
+) -> list[list[dict[str, Estimate]]]:
+    """By model, cause and metric: the scores `values`, some of them with their intervals."""
+    found = [
+        [{name: Estimate.without_interval(v) for name, v in scores.items()} for scores in of_model]
+        for of_model in values
+    ]
+    by_formula = [name for name in with_intervals if observed.has_horizon and name in BY_FORMULA]
+    for model, of_model in zip(models, found, strict=True) if by_formula else ():
+        for curves, of_cause in zip(model.per_subject(observed), of_model, strict=True):
+            of_cause.update({n: estimate_at_horizon(n, curves, patient) for n in by_formula})
+    names = [name for name in with_intervals if name in RESAMPLED and name not in by_formula]
+    if names and models:
+        draws = resampled_scores([model.read for model in models], observed, patient, names)
+        for m, k, n in np.ndindex(draws.shape[:3]):
+            scores = pd.Series(draws[m, k, n])
+            deviations = (scores - scores.mean()) / np.sqrt(max(scores.count() - 1, 0))
+            found[m][k][names[n]] = Estimate.normal(values[m][k][names[n]], deviations.to_numpy())
+    return found

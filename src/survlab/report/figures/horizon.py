@@ -1,0 +1,49 @@
+"""The calibration curve and the decision curve at a horizon."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from survlab.report.figures.panels import (
+    _GREY,
+    _WIDTH,
+    COLOURS,
+    Explanations,
+    _panel,
+    _short,
+    _with_legend,
+)
+from survlab.report.quantity import Quantity
+
+
+def smooth_calibration(models: Explanations, quantity: Quantity) -> Axes:
+    """`models` have their `horizon_curves`. The spread of each one's risks is below."""
+    figure = Figure(figsize=(_WIDTH, 4.3), layout="constrained")
+    panel, spread = figure.subplots(2, sharex=True, height_ratios=[5, 1])
+    for (model, curves), colour in zip(models.items(), COLOURS, strict=False):
+        predicted, shares = curves["predicted"], curves["shares"]
+        marker = "o" if predicted[0] == predicted[-1] else ""  # one risk for all
+        panel.plot(predicted, curves["observed"], marker=marker, color=colour, label=_short(model))
+        panel.fill_between(predicted, curves["low"], curves["high"], color=colour, alpha=0.18)
+        edges = np.linspace(0, curves["top"], len(shares) + 1)
+        spread.stairs(np.divide(shares, edges[1]), edges, fill=True, color=colour, alpha=0.4)
+    panel.axline((0, 0), (1, 1), label="perfect", **_GREY)
+    top = max(curves["top"] for curves in models.values())
+    highest = max(top, *(1.05 * max(curves["observed"]) for curves in models.values()))
+    panel.set(xlim=(0, top), ylim=(0, min(highest, 1)), ylabel="observed risk")
+    spread.set(yticks=[], ylabel="rows")
+    spread.set_xlabel(f"predicted risk by {quantity.at(curves['time'])}", wrap=True)
+    return _with_legend(panel)
+
+
+def decision_curve(models: Explanations) -> Axes:
+    panel = _panel(4.3)
+    for (model, curves), colour in zip(models.items(), COLOURS, strict=False):
+        panel.plot(curves["thresholds"], curves["net_benefit"], color=colour, label=_short(model))
+    widest = max(models.values(), key=lambda curves: curves["thresholds"][-1])
+    panel.plot(widest["thresholds"], widest["treat_all"], label="treat all", **_GREY)
+    panel.axhline(0, color="0.15", linewidth=1, label="treat none")
+    best = max(*widest["treat_all"], *widest["net_benefit"], 1e-3)
+    panel.set(xlim=(0, widest["thresholds"][-1]), ylim=(-0.15 * best, 1.08 * best))
+    panel.set(xlabel="risk above which a patient is treated", ylabel="net benefit")
+    return _with_legend(panel)
