@@ -1,2 +1,7 @@
+defaults:
+  - shared/terms@_here_
+  - _self_
+
 _target_: survlab.models.linear.cox.Cox
 ties: efron # or breslow
+gaps: null # for hazard ratios: impute (the default, with one row for each patient), complete or fill

@@ -1,5 +1,6 @@
 defaults:
   - shared/penalty@_here_
+  - shared/terms@_here_
   - _self_
 
 _target_: survlab.models.linear.penalised.ElasticNetCox

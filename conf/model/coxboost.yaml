@@ -1,3 +1,7 @@
+defaults:
+  - shared/terms@_here_
+  - _self_
+
 _target_: survlab.models.linear.coxboost.CoxBoost
 steps: 10
 penalty: 100

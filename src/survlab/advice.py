@@ -31,6 +31,8 @@ def flow_text(value: Any) -> str:
     if isinstance(value, Mapping):
         pairs = (f"{flow_text(key)}: {flow_text(item)}" for key, item in value.items())
         return f"{{{', '.join(pairs)}}}"
+    if hasattr(value, "tolist"):  # an array
+        value = value.tolist()
     if isinstance(value, list | tuple):
         return f"[{','.join(map(flow_text, value))}]"
     text = str(value)

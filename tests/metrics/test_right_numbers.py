@@ -37,6 +37,8 @@ def test_coefficients_are_those_of_lifelines(reference, terms):
     frame = ROWS[["age", "albumin", "smoker", "days", "died"]].assign(**levels)
     theirs = CoxPHFitter().fit(frame, "days", "died").summary.loc[ours.index]
     columns = ["coef", "se(coef)", "exp(coef)", "exp(coef) lower 95%", "exp(coef) upper 95%", "p"]
+    theirs[columns[2:5]] = theirs[columns[2:5]].pow(ours.per, axis=0)
+    assert ours.per["age"] == 10
     assert_allclose(ours.drop(columns=["cause", "against", "per"]), theirs[columns], rtol=1e-3)
 
 
@@ -46,7 +48,7 @@ def test_the_reference_is_a_first_level_then_no_then_the_commonest_and_never_a_g
         smoker=np.where(ROWS.smoker, "No", "Yes"),
         site=np.array(["b", "b", "a", "unknown", "unknown", "unknown", None, None] * 50),
     )
-    against = ratios(frame).against.dropna()
+    against = ratios(frame, gaps="fill").against.dropna()
     assert set(zip(against.index.str.partition("=").get_level_values(0), against, strict=True)) == {
         ("stage", "III"),
         ("smoker", "No"),

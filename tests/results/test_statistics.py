@@ -181,7 +181,9 @@ def test_hazard_ratios_and_the_proportional_hazards_test_against_r(reference, na
         np.array([r["cox"]["efron"][k] for k in ("coef", "se")]),
     )
     assert_allclose(
-        table[["hazard_ratio", "high"]].T, np.exp([coef, coef + 1.959964 * se]), rtol=1e-6
+        table[["hazard_ratio", "high"]].T ** (1 / table["per"]),
+        np.exp([coef, coef + 1.959964 * se]),
+        rtol=1e-6,
     )
     assert_allclose(
         [*table["ph_p"], effects["ph_p"]],

@@ -28,6 +28,11 @@ class TrainingRows:
     val: Ints | None = None  # rows of the cohort to stop on, for a model that `stops_early`
     notes: list[str] = field(default_factory=list)  # what the user should know of the fit
 
+    @classmethod
+    def of_all(cls, cohort: Cohort) -> Self:
+        rows = np.arange(len(cohort))
+        return cls(cohort, rows, Preprocessor.fit(cohort.design, rows), None, 0)
+
     @cached_property
     def x(self) -> Floats:
         """(n, d)."""

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from survlab.advice import flow_text
 from survlab.data.cohort import Source
 from survlab.data.user.source import FileSource, FrameSource, Selection
 from survlab.disk import PathLike
 from survlab.errors import SurvlabError, reporting_bad_settings
 from survlab.jobs.configs import SHARED_SETTINGS, JobConfig, compose_job, model_keys
-from survlab.jobs.overrides import as_override
+from survlab.jobs.overrides import TERMS, as_override
 from survlab.models.meta.estimators import as_model
 from survlab.savable import is_plain
 from survlab.tables.read import Rows
@@ -92,7 +93,9 @@ def _check_object(model: Any, keywords: Mapping[str, Any]) -> None:
 
 def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in settings.items():
-        if isinstance(value, Mapping):
+        if {prefix + name, f"model.{name}"} & {*TERMS} and not isinstance(value, str | None):
+            yield prefix + name, flow_text(value)
+        elif isinstance(value, Mapping):
             yield from _flattened(value, f"{prefix}{name}.")
         elif name == "name" and prefix.count(".") == 1:  # split={"name": "kfold", "folds": 3}
             yield prefix[:-1], value

@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 from hydra.core.override_parser.types import Quote, QuotedString
 
-from survlab.advice import parse_list
+from survlab.advice import flow_text, parse_flow, parse_list
 
 _NAMES_OR_PATHS = re.compile(r"\+{0,2}(data\.\w+|split\.path|model\.path|ckpt_path|out)")
+# These hold column names within lists and mappings, and go through Hydra as text.
+TERMS = ("model.interactions", "model.splines")
 _GRAMMAR = re.compile(r"""['"].*['"]|\[.*\\'.*\]|(choice|range|glob)\(.*\)|.*\$\{.*""", re.DOTALL)
 _BARE = re.compile(r"[A-Za-z_][A-Za-z0-9_./-]*|-?(0|[1-9][0-9]*)")
 
@@ -18,6 +20,9 @@ _BARE = re.compile(r"[A-Za-z_][A-Za-z0-9_./-]*|-?(0|[1-9][0-9]*)")
 def with_quotes(argument: str) -> str:
     """A shell argument, with the user's column names and paths quoted. Commas still sweep."""
     key, equals, value = argument.partition("=")
+    if key.lstrip("+") in TERMS and not _GRAMMAR.fullmatch(value):
+        swept = parse_flow(f"[{value}]") or [value]
+        return f"{key}={','.join(_text(v if isinstance(v, str) else flow_text(v)) for v in swept)}"
     if not (equals and _NAMES_OR_PATHS.fullmatch(key)) or _GRAMMAR.fullmatch(value):
         return argument
     if value.startswith("[") and value.endswith("]"):

@@ -4,8 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
 from survlab.arrays import Floats
 from survlab.regression.scaling import Standardiser
+from survlab.regression.terms import Terms
 from survlab.savable import Savable
 
 Scorer = Callable[[Floats], Floats]  # higher is earlier
@@ -26,6 +29,26 @@ class Linear(Savable):
 
     def __call__(self, x: Floats) -> Floats:
         return x @ self.coefficients + self.offset
+
+
+@dataclass(frozen=True, eq=False)
+class Expanded(Savable):
+    """linear(terms(x)): a score with splines or interactions."""
+
+    terms: Terms
+    linear: Linear
+
+    @classmethod
+    def of(cls, terms: Terms, linear: Linear, width: int) -> Self | Linear:
+        """A score that has neither is linear in the `width` features themselves."""
+        if not terms.is_plain:
+            return cls(terms, linear)
+        coefficients = np.zeros(width)
+        coefficients[terms.columns] = linear.coefficients
+        return Linear(coefficients, linear.offset)
+
+    def __call__(self, x: Floats) -> Floats:
+        return self.linear(self.terms(x))
 
 
 @dataclass(frozen=True, eq=False)

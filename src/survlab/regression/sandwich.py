@@ -8,7 +8,11 @@ from survlab.regression.likelihood import Likelihood
 
 
 def robust_errors(x: Floats, fitted: Likelihood, cluster: Ints) -> Floats:
-    """Lin and Wei's sandwich errors (p,), for rows that are independent between clusters (n,).
+    return np.sqrt(robust_covariance(x, fitted, cluster).diagonal())
+
+
+def robust_covariance(x: Floats, fitted: Likelihood, cluster: Ints) -> Floats:
+    """Lin and Wei's sandwich (p, p), for rows that are independent between clusters (n,).
 
     `fitted` is the likelihood at its maximum. Fine and Gray's has their term for estimating G.
     There is no small-sample factor.
@@ -18,8 +22,8 @@ def robust_errors(x: Floats, fitted: Likelihood, cluster: Ints) -> Floats:
     if isinstance(at_risk := fitted.risk_sets.at_risk, SubdistributionAtRisk):
         scores += _through_censoring(x, fitted, at_risk)
     by_cluster = np.array([np.bincount(cluster, column) for column in scores.T])
-    inverse = np.linalg.pinv(fitted.information(x), hermitian=True)
-    return np.linalg.norm(inverse @ by_cluster, axis=1)
+    influence = np.linalg.pinv(fitted.information(x), hermitian=True) @ by_cluster
+    return influence @ influence.T
 
 
 def _through_censoring(x: Floats, fitted: Likelihood, at_risk: SubdistributionAtRisk) -> Floats:

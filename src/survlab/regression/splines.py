@@ -13,3 +13,9 @@ def natural_spline(x: Floats, knots: Floats) -> Floats:
     cubes = past * past * past
     slopes = (cubes[:, :-1] - cubes[:, -1:]) / (knots[-1] - knots[:-1])
     return (slopes[:, :-1] - slopes[:, -1:]) / (knots[-1] - knots[0])
+
+
+def knot_shares(count: int) -> Floats:
+    """The quantiles at which `count` knots usually go, as in Harrell's `rcs`."""
+    outer = 0.1 if count == 3 else 0.05 if count < 7 else 0.025
+    return np.linspace(outer, 1 - outer, count)

@@ -25,6 +25,7 @@ _TAGS = {
     "models.linear.cox_smooth": ["Smooth", "SmoothCox", "Waves"],
     "models.linear.coxboost": ["CoxBoost"],
     "models.linear.fine_gray": ["FineGray", "FineGrayFits"],
+    "models.linear.formula": ["Formula"],
     "models.linear.mtlr": ["Mtlr", "MtlrFit", "MtlrSurvival"],
     "models.linear.penalised": ["ElasticNetCox"],
     "models.linear.svm": ["SurvivalSvm"],
@@ -47,7 +48,7 @@ _TAGS = {
     "models.neural.recipe": ["Recipe"],
     "models.neural.trained": ["TrainedNetwork"],
     "models.per_replica": ["CurveFit", "CurveFits", "RiskFits"],
-    "models.scorers": ["Calibrated", "Linear"],
+    "models.scorers": ["Calibrated", "Expanded", "Linear"],
     "models.trees.forest": ["SpannedTrees", "SurvivalForest"],
     "models.trees.gbm": ["BoostedTrees"],
     "models.trees.pooled_leaves": ["PooledLeaves"],
@@ -57,6 +58,7 @@ _TAGS = {
     "predictor.reach": ["Reach"],
     "predictor.schema": ["Category", "Schema", "Spread"],
     "regression.scaling": ["Standardiser"],
+    "regression.terms": ["Terms"],
 }
 _MODULES = {tag: f"survlab.{module}" for module, tags in _TAGS.items() for tag in tags}
 

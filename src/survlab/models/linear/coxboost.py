@@ -1,13 +1,16 @@
 """Componentwise likelihood-based boosting (Binder and Schumacher, 2008), as R's CoxBoost."""
 
+from typing import Any
+
 import numpy as np
 from pydantic import validate_call
 
 from survlab.arrays import Floats
 from survlab.data.training_rows import TrainingRows
+from survlab.models.linear.formula import TakesFormula
 from survlab.models.per_replica import RiskModel
 from survlab.models.ranges import Count, Positive
-from survlab.models.scorers import Linear, Scorer
+from survlab.models.scorers import Expanded, Linear, Scorer
 from survlab.regression.likelihood import RiskSets
 from survlab.regression.scaling import Standardiser
 
@@ -29,18 +32,28 @@ def boost(x: Floats, risk_sets: RiskSets, steps: int, penalty: float) -> Floats:
     return coefficients
 
 
-class CoxBoost(RiskModel):
+class CoxBoost(RiskModel, TakesFormula):
     """`boost` under Efron's ties, on columns divided by their sample standard deviation."""
 
     honours = ("entry", "weights", "strata")
 
     @validate_call
-    def __init__(self, steps: Count = 10, penalty: Positive = 100) -> None:
+    def __init__(
+        self,
+        steps: Count = 10,
+        penalty: Positive = 100,
+        interactions: Any = None,
+        splines: Any = None,
+    ) -> None:
         super().__init__()
         self.steps, self.penalty = steps, penalty
+        self.set_formula(interactions, splines)
 
     def fit_scorer(self, train: TrainingRows) -> Scorer:
         risk_sets = train.risk_sets("efron")
-        standardise = Standardiser.fit(train.x, ddof=1, weight=risk_sets.weight)
-        coefficients = boost(standardise(train.x), risk_sets, self.steps, self.penalty)
-        return Linear.of_standardised(standardise, coefficients)
+        terms = self.formula.terms(train)
+        x = terms(train.x)
+        standardise = Standardiser.fit(x, ddof=1, weight=risk_sets.weight)
+        coefficients = boost(standardise(x), risk_sets, self.steps, self.penalty)
+        linear = Linear.of_standardised(standardise, coefficients)
+        return Expanded.of(terms, linear, train.preprocessor.width)

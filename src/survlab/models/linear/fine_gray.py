@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from pydantic import validate_call
 
 from survlab.arrays import Floats
 from survlab.curves import Curves, Steps
@@ -15,9 +16,11 @@ from survlab.data.subjects import Subjects
 from survlab.data.training_rows import TrainingRows
 from survlab.models.base import Fitted, Training
 from survlab.models.linear.cox import Cox
-from survlab.models.linear.unpenalised import Regression, effects
+from survlab.models.linear.effects import effects
+from survlab.models.linear.gaps import Gaps, TakesGaps
+from survlab.models.linear.unpenalised import Regression
 from survlab.models.per_replica import PerReplicaModel, scores_of
-from survlab.models.scorers import Linear, Scorer
+from survlab.models.scorers import Scorer
 from survlab.regression.likelihood import RiskSets
 
 _ROUNDING = 1e-9
@@ -25,7 +28,7 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class _CauseFit:
-    scorer: Linear  # zero for the mean training row
+    scorer: Scorer  # zero for the mean training row
     times: Floats  # (m,), of the cause's events
     hazard: Floats  # (m + 1,): zero, and then the cumulative baseline from each of `times` on
 
@@ -33,7 +36,7 @@ class _CauseFit:
         return self.hazard[self.times.searchsorted(times, side="right")]
 
 
-class FineGray(PerReplicaModel[list[_CauseFit]]):
+class FineGray(PerReplicaModel[list[_CauseFit]], TakesGaps):
     """For each cause, -log(1 - F_k(t | x)) = H_k(t)·exp(x·b_k), under Breslow's ties, as R's `crr`.
 
     The causes are fitted apart, so a subject's incidences may add up to more than one. With one
@@ -43,9 +46,20 @@ class FineGray(PerReplicaModel[list[_CauseFit]]):
     interp = "step"
     honours = ("causes", "weights")
 
+    @validate_call
+    def __init__(
+        self, interactions: Any = None, splines: Any = None, gaps: Gaps | None = None
+    ) -> None:
+        self.set_formula(interactions, splines)
+        self.set_gaps(gaps)
+
+    @property
+    def _as_cox(self) -> Cox:
+        return Cox("breslow", self.formula.interactions, self.formula.splines, self.gaps)
+
     def learn(self, stack: Stack, training: Training) -> Fitted:
         if stack.cohort.causes == 1:
-            return Cox("breslow").learn(stack, training)
+            return self._as_cox.learn(stack, training)
         fits, notes = self.fit_each(stack, training)
         train, causes = stack.train.outcomes, range(stack.cohort.causes)
         anchors = event_time_anchors(train)
@@ -67,9 +81,9 @@ class FineGray(PerReplicaModel[list[_CauseFit]]):
     def fit_replica(self, train: TrainingRows) -> list[_CauseFit]:
         fits, total = [], np.zeros(len(train.rows))
         for name, risk_sets in zip(train.cohort.origin.causes, _risk_sets(train), strict=True):
-            regression = Regression.of(train, risk_sets)
+            regression = Regression.of(train, risk_sets, self.formula)
             train.notes.extend(f"{note} (cause '{name}')" for note in regression.notes("Fine-Gray"))
-            scorer = Linear(regression.scorer.coefficients, -regression.scorer(train.x).mean())
+            scorer = regression.scorer(centred=True)
             risk = relative_hazard(scorer(train.x), 0)
             hazard = np.append(0, risk_sets.baseline_steps(risk).cumsum())
             fits.append(_CauseFit(scorer, risk_sets.at_risk.times, hazard))
@@ -84,9 +98,9 @@ class FineGray(PerReplicaModel[list[_CauseFit]]):
     def effects(self, train: TrainingRows, fitted: Fitted | None = None) -> dict[str, Any] | None:
         """Each cause's subdistribution hazard ratios."""
         if train.cohort.causes == 1:
-            return Cox("breslow").effects(train, fitted)
+            return self._as_cox.effects(train, fitted)
         known = [each[0] for each in fitted.scorers] if isinstance(fitted, FineGrayFits) else []
-        return effects(train, _risk_sets(train), "subdistribution", known)
+        return effects(train, self, _risk_sets, "subdistribution", known)
 
 
 @dataclass(frozen=True, eq=False)

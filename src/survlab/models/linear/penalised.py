@@ -10,9 +10,10 @@ from survlab.arrays import Bools, Floats
 from survlab.data.training_rows import TrainingRows
 from survlab.errors import CannotFitError
 from survlab.metrics.concordance import harrell_c
+from survlab.models.linear.formula import TakesFormula
 from survlab.models.per_replica import RiskModel
 from survlab.models.ranges import Finite, Positive
-from survlab.models.scorers import Linear, Scorer
+from survlab.models.scorers import Expanded, Linear, Scorer
 from survlab.regression.oscar import oscar_path
 from survlab.regression.paths import elastic_net_path, ridge_path
 from survlab.regression.scaling import Standardiser
@@ -20,7 +21,7 @@ from survlab.regression.scaling import Standardiser
 _CANDIDATES = 20
 
 
-class PenalisedCox(RiskModel):
+class PenalisedCox(RiskModel, TakesFormula):
     """Minimises -log likelihood / n + λ·penalty on standardised columns, under Breslow's ties.
 
     λ is `penalty`, or else the best of 20 by inner cross-validation. A candidate that cannot be
@@ -32,9 +33,12 @@ class PenalisedCox(RiskModel):
         self,
         penalty: Positive | None = None,
         criterion: Literal["likelihood", "c_harrell"] = "likelihood",
+        interactions: Any = None,
+        splines: Any = None,
     ) -> None:
         super().__init__()
         self.penalty, self.criterion = penalty, criterion
+        self.set_formula(interactions, splines)
 
     @abstractmethod
     def penalty_range(self, gradient: Floats, is_wide: bool) -> tuple[float, float]:
@@ -48,8 +52,10 @@ class PenalisedCox(RiskModel):
         return self.penalty
 
     def fit_scorer(self, train: TrainingRows) -> Scorer:
-        standardise = Standardiser.fit(train.x, weight=train.risk_sets().weight)
-        x = standardise(train.x)
+        terms = self.formula.terms(train)
+        x = terms(train.x)
+        standardise = Standardiser.fit(x, weight=train.risk_sets().weight)
+        x = standardise(x)
         gradient = train.risk_sets().at(np.zeros(len(x))).residual @ x / len(x)
         largest, smallest = self.penalty_range(gradient, x.shape[1] > len(x))
         candidates = np.geomspace(largest + 1e-12, smallest + 1e-12, _CANDIDATES)
@@ -60,15 +66,17 @@ class PenalisedCox(RiskModel):
         path = self.path(x, train, penalties, exact=fixed is not None)
         if len(path) < (len(penalties) if fixed else 1):
             raise CannotFitError("the penalty is too small for a stable fit")
-        return Linear.of_standardised(standardise, path[-1])
+        linear = Linear.of_standardised(standardise, path[-1])
+        return Expanded.of(terms, linear, train.preprocessor.width)
 
     def _best_candidate(self, train: TrainingRows, candidates: Floats) -> int:
         merit = np.zeros(len(candidates))
         for inner, held_out in train.inner_folds():
             if not inner.preprocessor.width:
                 continue
-            standardise = Standardiser.fit(inner.x, weight=inner.risk_sets().weight)
-            everyone = standardise(inner.encode(train.rows))
+            terms = self.formula.terms(inner)
+            standardise = Standardiser.fit(terms(inner.x), weight=inner.risk_sets().weight)
+            everyone = standardise(terms(inner.encode(train.rows)))
             path = self.path(everyone[~held_out], inner, candidates[: len(merit)], exact=False)
             if not len(path):
                 raise CannotFitError("no penalty gives a stable fit")
