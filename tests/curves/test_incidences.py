@@ -81,3 +81,16 @@ def test_those_who_enter_after_all_at_risk_have_died_still_get_a_curve():
     curves = TabulatedCurves(anchors, population, population.at(anchors)[:, :, None])
     survival = read_from(curves, np.array([[3.0]]), np.array([[1, 2, 4.0]]), INTERPOLATORS["step"])
     assert_allclose(survival.ravel(), [1, 3 / 4, 3 / 8])
+
+
+def test_incidences_from_a_start_hold_however_little_is_left_by_then():
+    combine, step, relative = Combiner.of(TRAIN), INTERPOLATORS["step"], np.array([[1, 10, 60.0]])
+    anchors, rates = combine.anchors, np.array([0.001, 0.2, 0.002])
+    each = [ProportionalCurves(anchors, TRAIN.kaplan_meier, anchors * r, relative) for r in rates]
+    risks = -np.expm1(-rates[:, None] * relative)  # in each day, (K, n)
+    risks /= np.maximum(risks.sum(axis=0), 1)
+    in_two_days = risks * (2 - risks.sum(axis=0))
+    curves = combine(each, "step")
+    from_start = read_from(curves, np.full((1, 3), 15.0), np.array([[2.0]]), step)
+    assert_allclose(1 - from_start[:, 0, 0], in_two_days)
+    assert_allclose(curves.interval_risks(np.array([[0, 15, 17.0]]), step)[:, 0, 1], in_two_days)

@@ -41,6 +41,19 @@ class Curves(Stacked, ABC):
         """For each cause, one minus its incidence. With one cause, that is the survival."""
         return [self]
 
+    def restarted(self, start: Floats) -> Curves:
+        """Curves that say the same of those who are event-free at `start` (R, n), more precisely.
+
+        Only their values given that start have a meaning.
+        """
+        return self
+
+    def interval_risks(self, times: Floats, interpolator: Interpolator) -> Floats:
+        """Each cause's risk (K, R, T - 1, n) between `times` (R, T), if event-free at the first."""
+        left = self.at(times, interpolator)[:, :-1]
+        drops = -np.diff([cause.at(times, interpolator) for cause in self.by_cause], axis=2)
+        return np.divide(drops, left, out=np.zeros(drops.shape), where=left != 0).clip(0, 1)
+
     def has_diverged(self) -> Bools:
         """Whether a replica has NaN in its curves, (R,)."""
         last_anchor = np.full((len(self.anchors), 1), self.anchors.shape[1] - 1)

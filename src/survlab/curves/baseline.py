@@ -1,7 +1,7 @@
 """From log risks to curves, by an estimate of the baseline hazard."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -15,6 +15,8 @@ from survlab.savable import Savable
 
 _LARGEST_EXPONENT = 300  # leaves room in a double for a sum and a quotient
 _MOST_STRATIFIED_CELLS = 2**22  # anchors times strata; with more, anchors are quantiles
+# Each replica's hazard at the moments of its risk sets.
+HazardSteps = Callable[[Outcomes], Iterable[Floats]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,19 +34,22 @@ class Baseline(Savable):
         """
         centre = log_risk.mean(axis=1, keepdims=True, where=train.time > 0)
         relative = relative_hazard(log_risk, centre)
-        steps = map(RiskSets.baseline_steps, train.risk_sets(ties), relative, strict=True)
+
+        def steps(outcomes: Outcomes) -> Iterable[Floats]:
+            return map(RiskSets.baseline_steps, outcomes.risk_sets(ties), relative, strict=True)
+
         return cls.of_steps(train, ties, steps, centre)
 
     @classmethod
-    def of_steps(cls, train: Outcomes, ties: Ties, steps: Iterable[Floats], centre: Floats) -> Self:
-        """From each replica's hazard at the moments of its `train.risk_sets(ties)`."""
+    def of_steps(cls, train: Outcomes, ties: Ties, steps: HazardSteps, centre: Floats) -> Self:
+        """A stratum with no training row gets the baseline of all strata together."""
         most = _MOST_STRATIFIED_CELLS // train.strata if train.strata > 1 else None
         anchors = event_time_anchors(train, most)
-        hazard = np.zeros((*anchors.shape, train.strata))
-        for r, (sets, of_replica) in enumerate(zip(train.risk_sets(ties), steps, strict=True)):
-            cell = anchors[r].searchsorted(sets.at_risk.times) * train.strata + sets.at_risk.strata
-            hazard[r].flat = np.bincount(cell, of_replica, hazard[r].size)
-        hazard = hazard.cumsum(axis=1)
+        hazard = _cumulative(train, ties, steps, anchors)
+        if not train.has_stratum.all():
+            pooled = replace(train, stratum=np.zeros_like(train.stratum), strata=1)
+            of_all = _cumulative(pooled, ties, steps, anchors)
+            hazard = np.where(train.has_stratum[:, None], hazard, of_all)
         return cls(anchors, train.kaplan_meier, hazard if most else hazard[:, :, 0], centre)
 
     def curves(self, log_risk: Floats, stratum: Ints | None = None) -> Curves:
@@ -71,6 +76,15 @@ class StratifiedCurves(Curves):
         replica = np.arange(len(index))[:, None, None]
         baseline = self.baselines[replica, index, self.stratum[:, None]]
         return np.exp(-baseline * self.relative_hazard[:, None], order="C")
+
+
+def _cumulative(train: Outcomes, ties: Ties, steps: HazardSteps, anchors: Floats) -> Floats:
+    """Each stratum's hazard (R, A, strata) up to the `anchors`."""
+    hazard = np.zeros((*anchors.shape, train.strata))
+    for r, (sets, of_replica) in enumerate(zip(train.risk_sets(ties), steps(train), strict=True)):
+        cell = anchors[r].searchsorted(sets.at_risk.times) * train.strata + sets.at_risk.strata
+        hazard[r].flat = np.bincount(cell, of_replica, hazard[r].size)
+    return hazard.cumsum(axis=1)
 
 
 def relative_hazard(log_risk: Floats, centre: Floats | float) -> Floats:

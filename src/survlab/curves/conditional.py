@@ -31,13 +31,16 @@ def read_each_from(
     curves: Curves, start: Floats, times: Floats, interpolators: Mapping[str, Interpolator]
 ) -> dict[str, Floats]:
     """`read_from` by each of the interpolators, which share most of the work."""
-    return read_given_first(curves, _own_times(start, times), interpolators)
+    return read_given_first(curves.restarted(start), _own_times(start, times), interpolators)
 
 
 def read_given_first(
     curves: Curves, own: Floats, interpolators: Mapping[str, Interpolator]
 ) -> dict[str, Floats]:
-    """(K, R, T, n) at each subject's `own` times (R, 1 + T, n), if event-free at the first."""
+    """(K, R, T, n) at each subject's `own` times (R, 1 + T, n), if event-free at the first.
+
+    The curves should have been `restarted` there.
+    """
     causes = curves.by_cause
     values = {name: np.empty((len(causes), *own.shape)) for name in interpolators}
     for k, cause in enumerate(causes):
@@ -70,12 +73,3 @@ def _given_first(by_cause: Floats) -> Floats:
     result = np.full(later.shape, 1 - 1 / len(by_cause))
     np.divide(left - at_start + later, left, out=result, where=left != 0)
     return result.clip(0, 1, out=result)
-
-
-def interval_risks(by_cause: Floats) -> Floats:
-    """The risk of each cause in each interval, if event-free at its start.
-
-    From each cause's 1 - F_k at A anchors, (K, R, A, n), it gives (K, R, A - 1, n).
-    """
-    left, risks = event_free(by_cause[:, :, :-1]), -np.diff(by_cause, axis=2)
-    return np.divide(risks, left, out=np.zeros(risks.shape), where=left != 0).clip(0, 1)

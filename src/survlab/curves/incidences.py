@@ -13,7 +13,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from survlab.arrays import Bools, Floats, Ints, chunks, kernel, pick
+from survlab.arrays import Bools, Floats, Ints, chunks, count_up_to, kernel, pick
 from survlab.curves.anchored import Curves, TabulatedCurves
 from survlab.curves.brackets import AROUND, Brackets, Interpolator
 from survlab.curves.interpolators import BUILT_IN
@@ -22,6 +22,8 @@ from survlab.curves.placement import event_time_anchors
 from survlab.savable import Savable
 
 MOST_COMBINED_ANCHORS = 1000
+# Event-free survival is a difference of incidences, so rounding swamps what is left far below this.
+_RESTART_BELOW = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,16 +126,35 @@ class _Combined(Incidences):
 
     cause_specific: tuple[Curves, ...]
     interp: str
+    start: Floats | None = None  # (R, n), see `restarted`
 
     @cached_property
     def tables(self) -> Sequence[Floats]:
+        return self._combined(np.zeros(self.anchors.shape, bool))
+
+    def restarted(self, start: Floats) -> Curves:
+        """A subject of whom next to nothing is left by its start has no risk until then."""
+        return replace(self, start=start)
+
+    def interval_risks(self, times: Floats, interpolator: Interpolator) -> Floats:
+        """These hold however little is left. An anchor's risk goes to the interval that has it."""
+        ends = count_up_to(self.anchors, times) - 1
+        is_end = np.zeros(self.anchors.shape, bool)
+        np.put_along_axis(is_end, ends, True, axis=1)
+        return -np.diff([pick(table, ends) for table in self._combined(is_end)], axis=2)
+
+    def _combined(self, renews: Bools) -> Sequence[Floats]:
+        """`tables`, if S were one again after each of the anchors that `renews` (R, A) marks."""
         interpolator = BUILT_IN[self.interp]
         tables = tuple(
             curves.at(np.minimum(self.anchors, curves.anchors[:, -1:]), interpolator)
             for curves in self.cause_specific
         )
         stacked = np.stack(tables, axis=2)
-        _combine(stacked, LEAST_LEFT)
+        first = np.zeros(stacked[:, 0, 0].shape, np.intp)
+        if self.start is not None:
+            first = count_up_to(self.anchors, self.start) - 1
+        _combine(stacked, first, renews, LEAST_LEFT)
         for k, table in enumerate(tables):
             table[:] = stacked[:, :, k]
         return tables
@@ -162,8 +183,11 @@ def read_causes(curves: Curves, times: Floats, interpolator: Interpolator) -> Fl
 
 
 @kernel
-def _combine(tables: Floats, least_left: float) -> None:
-    """In place, from cause-specific survival (R, A, K, n) to 1 - F_k."""
+def _combine(tables: Floats, first: Ints, renews: Bools, least_left: float) -> None:
+    """In place, from cause-specific survival (R, A, K, n) to 1 - F_k.
+
+    `first` (R, n) is the anchor at which each subject may be restarted.
+    """
     replicas, anchors, causes, subjects = tables.shape
     for r in range(replicas):
         earlier, left, total = tables[r, 0].copy(), np.ones(subjects), np.empty(subjects)
@@ -182,3 +206,8 @@ def _combine(tables: Floats, least_left: float) -> None:
                 now, before = tables[r, a, k], tables[r, a - 1, k]
                 for j in range(subjects):
                     now[j] = before[j] - now[j] * total[j]
+            for j in range(subjects):
+                if first[r, j] == a and left[j] < _RESTART_BELOW:
+                    tables[r, : a + 1, :, j] = left[j] = 1.0
+            if renews[r, a]:
+                left[:] = 1

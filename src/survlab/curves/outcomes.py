@@ -88,6 +88,12 @@ class Outcomes(Stacked):
         return np.count_nonzero(self.time, axis=1)
 
     @cached_property
+    def has_stratum(self) -> Bools:
+        """Whether a replica has a real subject of each, (R, strata)."""
+        replicas = zip(self.stratum, self.time, strict=True)
+        return np.array([np.bincount(s, time, self.strata) > 0 for s, time in replicas])
+
+    @cached_property
     def exit(self) -> Floats:
         """Times with censorings moved an instant later: j outlives event i if exit_j > exit_i."""
         return np.where(self.event | (self.time == 0), self.time, np.nextafter(self.time, np.inf))

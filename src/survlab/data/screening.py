@@ -32,15 +32,20 @@ class Screen:
         return np.sort(best_first[:count])
 
 
-def score_statistics(x: Floats, outcomes: Outcomes) -> Floats:
+def score_statistics(x: Floats, outcomes: Outcomes, cluster: Ints | None = None) -> Floats:
     """Each column's Cox score test at coefficient zero, U²/I under Efron's ties, (p,).
 
-    `outcomes` are one replica's. With several causes it is the sum of their tests.
+    `outcomes` are one replica's. With several causes it is the sum of their tests. With each row's
+    `cluster` (n,) it is the robust test, in which the clusters' squared scores take the place of I.
     """
     statistics = np.zeros(x.shape[1])
     for of_cause in outcomes.by_cause:
         null = of_cause.risk_sets("efron")[0].at(np.zeros(len(x)))
         information, score = null.information_diagonal(x), null.residual @ x
+        if cluster is not None and x.size:
+            varies = information > 1e-9
+            by_cluster = (np.bincount(cluster, column) for column in null.score_residuals(x).T)
+            information = varies * np.array([scores @ scores for scores in by_cluster])
         statistics += score**2 / np.where(information > 1e-9, information, np.inf)
     return statistics
 
@@ -51,5 +56,8 @@ def fit_preprocessor(cohort: Cohort, train: Ints, screen: Screen | None) -> Prep
     if screen is None:
         return preprocessor
     x = preprocessor.transform(cohort.design, train).astype(float)
-    statistics = score_statistics(x, cohort.outcomes([train]))
+    # With weights or repeated events, I is too small, and noise would pass for significant.
+    is_robust = cohort.weight is not None or cohort.has_start_stop_rows
+    cluster = cohort.patient[train] if is_robust else None
+    statistics = score_statistics(x, cohort.outcomes([train]), cluster)
     return preprocessor.only(screen.select(statistics, cohort.causes))

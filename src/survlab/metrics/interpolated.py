@@ -143,7 +143,8 @@ def interpolate(
         from_entry = read_each_from(curves, observed.entry, anchors, interpolators)
     for k, of_cause in enumerate(observed.by_cause):
         predicted = _AsPredicted(curves, interpolators, of_cause)
-        shared = _Shared(curves.by_cause[k], interpolators, of_cause)
+        if observed.entry is None:
+            shared = _Shared(curves.by_cause[k], interpolators, of_cause)
         for i, interp in enumerate(interpolators):
             if observed.entry is not None:
                 tabulated = TabulatedCurves(anchors, curves.population, from_entry[interp][k])

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from survlab.curves import Curves
+from survlab.arrays import Floats
+from survlab.curves import Curves, Outcomes
 from survlab.curves.baseline import Baseline
 from survlab.data.stack import Stack
 from survlab.data.subjects import Subjects
@@ -21,14 +22,17 @@ class KaplanMeier(SurvivalModel):
     honours = ("entry", "weights", "strata")
 
     def learn(self, stack: Stack, training: Training) -> Fitted:
-        train = stack.train.outcomes
-        with np.errstate(divide="ignore"):
-            steps = [
-                -np.log(train.shares_left(r, sets.at_risk))
-                for r, sets in enumerate(train.risk_sets("efron"))
-            ]
-        baseline = Baseline.of_steps(train, "efron", steps, np.zeros((len(steps), 1)))
+        centre = np.zeros((len(stack.splits), 1))
+        baseline = Baseline.of_steps(stack.train.outcomes, "efron", _hazard_steps, centre)
         return SameForAll(baseline, interp=self.interp)
+
+
+def _hazard_steps(train: Outcomes) -> list[Floats]:
+    with np.errstate(divide="ignore"):
+        return [
+            -np.log(train.shares_left(r, sets.at_risk))
+            for r, sets in enumerate(train.risk_sets("efron"))
+        ]
 
 
 @dataclass(frozen=True, eq=False)

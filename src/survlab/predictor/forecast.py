@@ -82,7 +82,7 @@ class ConditionalForecast(Forecast):
         at_one = np.divide(
             self._at_start, self._reaching, out=np.ones(self.rows), where=self._reaching > 0
         )
-        time = median_survival(self.curves, self.interpolator, self.rows, at_one[None])[0]
+        time = median_survival(self._restarted, self.interpolator, self.rows, at_one[None])[0]
         holds = (start < end) & (start < self._ruled_out_from[self.spans.patient])
         time = np.where(holds & (time <= end), np.maximum(time, start), np.nan)
         return np.fmin.reduceat(time, self.spans.firsts)
@@ -111,7 +111,7 @@ class ConditionalForecast(Forecast):
         """Each row's 1 - F_k (K, T, n) from its start, at `times` (T, n) moved into its span."""
         start, end = self._ends
         own = np.vstack([start, times.clip(start, end)])
-        by_cause = read_given_first(self.curves, own[None], {"": self.interpolator})[""]
+        by_cause = read_given_first(self._restarted, own[None], {"": self.interpolator})[""]
         return np.where(own[1:] > start, by_cause[:, 0], 1)
 
     @cached_property
@@ -121,16 +121,20 @@ class ConditionalForecast(Forecast):
         return np.minimum(np.maximum(self.spans.start, self.spans.given), end), end
 
     @cached_property
+    def _restarted(self) -> Curves:
+        return self.curves.restarted(self._ends[0][None])
+
+    @cached_property
     def _at_start(self) -> Floats:
         """S_i(a_i), (n,)."""
         start = self._ends[0][None]
-        return self.curves.own_reader(start, self.interpolator)(start)[0]
+        return self._restarted.own_reader(start, self.interpolator)(start)[0]
 
     @cached_property
     def _ruled_out_from(self) -> Floats:
         """(p,), the first a_i that a patient can reach although S_i(a_i) is zero; or infinity."""
         # What several causes leave is a difference, and so is zero long before a product would be.
-        least = _LEAST_DIFFERENCE if len(self.curves.by_cause) > 1 else 0
+        least = _LEAST_DIFFERENCE if len(self._restarted.by_cause) > 1 else 0
         start, end = self._ends
         is_lost = (self._at_start <= least) & (self._reaching > 0) & (start < end)
         return np.minimum.reduceat(np.where(is_lost, start, np.inf), self.spans.firsts)

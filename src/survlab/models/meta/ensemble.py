@@ -12,7 +12,7 @@ from scipy.optimize import LinearConstraint, minimize
 
 from survlab.arrays import Floats
 from survlab.curves import Curves, Steps, TabulatedCurves
-from survlab.curves.conditional import interval_risks, read_from
+from survlab.curves.conditional import read_from
 from survlab.curves.incidences import Combiner, tabulated
 from survlab.curves.interpolators import BUILT_IN
 from survlab.curves.outcomes import LEAST_LEFT
@@ -228,9 +228,8 @@ class Mixture(Fitted):
             curves = part.predict(subjects)
             for k in np.flatnonzero(weights):
                 r = part.owner[k]
-                values = _read(part.model, curves[k : k + 1], anchors[r : r + 1])
-                if self.averages_hazards:
-                    values[:, :, 1:] = np.maximum(1 - interval_risks(values), LEAST_LEFT)
+                read = _shares_left if self.averages_hazards else _read
+                values = read(part.model, curves[k : k + 1], anchors[r : r + 1])
                 tables[:, r] += np.multiply(values, weights[k], out=values)[:, 0]
         total = tables[:, :, :1].copy()  # of the weights: 1 but for rounding, or 0 with no member
         with np.errstate(invalid="ignore"):
@@ -254,6 +253,13 @@ def least_squares_weights(errors: Floats, cost: Floats) -> Floats:
         constraints=LinearConstraint(np.ones(len(cost)), 1, 1),
         tol=1e-10,
     ).x.clip(0)
+
+
+def _shares_left(model: Fitted, curves: Curves, times: Floats) -> Floats:
+    """One at the first of `times`, and then one minus each interval's risk, (K, R, T, n)."""
+    within = np.minimum(times, curves.anchors[:, -1:])
+    risks = curves.interval_risks(within, BUILT_IN[model.interp])
+    return np.insert(np.maximum(1 - risks, LEAST_LEFT), 0, 1, axis=2)
 
 
 def _read(model: Fitted, curves: Curves, times: Floats, start: Floats | None = None) -> Floats:

@@ -286,5 +286,9 @@ class _JoinedIncidences(Incidences):
         by_replica = [np.take(curves.tables, anchors, axis=2, mode="clip") for curves in self.each]
         return [*np.concatenate(by_replica, axis=1)]
 
+    def restarted(self, start: Floats) -> Curves:
+        each = (curves.restarted(own[None]) for curves, own in zip(self.each, start, strict=True))
+        return replace(self, each=np.fromiter(each, object))
+
     def has_diverged(self) -> Bools:
         return np.concatenate([curves.has_diverged() for curves in self.each])

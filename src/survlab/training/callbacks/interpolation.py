@@ -22,6 +22,7 @@ from survlab.metrics.scoring import DIVERGED, Metric, Scores, metrics_for
 from survlab.training.settings import check_monitors
 
 Columns = dict[str, np.ndarray]
+_NEW_STRATUM = "a stratum has no training row, so it gets the baseline of all strata together"
 
 
 class InterpolationCallback(Callback):
@@ -96,11 +97,14 @@ class InterpolationCallback(Callback):
 
     def _record(self, module: Any, subset: str) -> None:
         scores, stack, fitted = self._score(module, subset), module.stack, module.fitted
+        is_new = stack.scored[subset].outcomes.has_stratum & ~stack.train.outcomes.has_stratum
         for r, replica in enumerate(stack.replicas):
             # Of no fit at all, the model knows the reason.
             if of_fit := fitted.notes.get(replica):
                 other = scores.notes[r]
                 scores.notes[r] = of_fit if other in (None, DIVERGED) else f"{other}; {of_fit}"
+            if is_new[r].any():
+                scores.notes[r] = "; ".join(filter(None, [scores.notes[r], _NEW_STRATUM]))
         chosen = [fitted.chosen.get(replica) for replica in stack.replicas]
         self._tables[subset, stack.replicas[0]] = score_columns(
             scores,
