@@ -66,3 +66,22 @@ def test_screening_weighted_noise_keeps_nothing():
         cohort.features.to_numpy(float), cohort.outcomes([rows]), cohort.patient
     )
     assert statistics.mean() == pytest.approx(1, abs=0.35)
+
+
+def test_a_split_with_no_late_test_row_scores_the_same_in_any_stack():
+    frame = Synthetic(150, 2).frame().assign(entry=0.0)
+    frame.loc[3, "entry"] = frame.time[3] / 2
+    shared = {"time": "time", "event": "event", "entry": "entry", "interp": "km", "explain": False}
+    alone, stacked = (survlab.train(frame, model="cox", seeds=n, **shared) for n in (1, 10))
+    metrics = ["mae", "d_calibration", "c_entry"]
+    assert_allclose(alone[metrics], stacked.query("replica == 0")[metrics])
+
+
+def test_listed_curves_that_are_at_zero_by_the_entry_get_a_note(tmp_path):
+    frame, path = Synthetic(100, 2, entry=0.5).frame(), tmp_path / "curves.csv"
+    cohort, built = Cohort.from_frame(frame, entry="entry"), job("model=cox", "seeds=1")
+    rows = pd.DataFrame({"replica": 0, "row_id": 1 + built.splits(cohort)[0].test})
+    rows.merge(pd.DataFrame({"time": [1, 1e5], "survival": 0}), "cross").to_csv(path, index=False)
+    listed = job("model=predictions", f"model.path={path}", "seeds=1")
+    fitted = listed.model.learn(Stack(cohort, built.splits(cohort)), listed.training)
+    assert "at zero by their row's entry" in fitted.notes[0]

@@ -24,6 +24,7 @@ from survlab.savable import Savable
 MOST_COMBINED_ANCHORS = 1000
 # Event-free survival is a difference of incidences, so rounding swamps what is left far below this.
 _RESTART_BELOW = 1e-4
+LEAST_EVENT_FREE = 1e-14  # and no more than this is as good as none
 
 
 @dataclass(frozen=True, eq=False)

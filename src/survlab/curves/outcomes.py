@@ -68,6 +68,8 @@ class Outcomes(Stacked):
     stratum: Ints = _UNSET  # (R, n): from 0, and below `strata`
     causes: int = 1
     strata: int = 1
+    # Whether their cohort has late entries. If these rows have none, they are still scored alike.
+    is_delayed: bool = False
 
     def __post_init__(self) -> None:
         if self.entry is None:
@@ -111,7 +113,7 @@ class Outcomes(Stacked):
     @property
     def since_entry(self) -> Outcomes:
         """With each subject's clock started at its own entry."""
-        return self._restarted if self.entry.any() else self
+        return self._restarted if self.is_delayed or self.entry.any() else self
 
     @cached_property
     def by_cause(self) -> list[Outcomes]:
@@ -185,4 +187,4 @@ class Outcomes(Stacked):
     @cached_property
     def _restarted(self) -> Outcomes:
         follow_up = np.array([with_near_ties_tied(each) for each in self.time - self.entry])
-        return replace(self, time=follow_up, entry=_UNSET)
+        return replace(self, time=follow_up, entry=_UNSET, is_delayed=False)

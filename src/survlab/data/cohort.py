@@ -295,7 +295,8 @@ class Cohort:
         if weight is not None and weight.size:
             weight = weight / weight.mean(axis=1, keepdims=True, where=time > 0)
         strata = max(1, len(self.origin.strata))
-        return Outcomes(time, cause, entry, weight, stratum, self.causes, strata)
+        is_delayed = "entry" in self.traits
+        return Outcomes(time, cause, entry, weight, stratum, self.causes, strata, is_delayed)
 
     def risk_sets(self, rows: Ints, ties: Ties = "breslow") -> RiskSets:
         """Of these rows, for an event of any cause."""

@@ -9,14 +9,13 @@ import pandas as pd
 from survlab.arrays import SAME_TIME, Bools, Floats
 from survlab.curves import Curves, Interpolator
 from survlab.curves.conditional import read_given_first
-from survlab.curves.incidences import event_free, read_causes
+from survlab.curves.incidences import LEAST_EVENT_FREE, event_free, read_causes
 from survlab.curves.median import median_survival
 from survlab.metrics.concordance import curve_risk
 from survlab.metrics.mae import restricted_mean_times
 from survlab.predictor.spans import Spans
 
 _ROUNDING = 1e-9
-_LEAST_DIFFERENCE = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +133,7 @@ class ConditionalForecast(Forecast):
     def _ruled_out_from(self) -> Floats:
         """(p,), the first a_i that a patient can reach although S_i(a_i) is zero; or infinity."""
         # What several causes leave is a difference, and so is zero long before a product would be.
-        least = _LEAST_DIFFERENCE if len(self._restarted.by_cause) > 1 else 0
+        least = LEAST_EVENT_FREE if len(self._restarted.by_cause) > 1 else 0
         start, end = self._ends
         is_lost = (self._at_start <= least) & (self._reaching > 0) & (start < end)
         return np.minimum.reduceat(np.where(is_lost, start, np.inf), self.spans.firsts)

@@ -1,7 +1,7 @@
 """`model=predictions`: curves that were made elsewhere, scored like any model's."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,7 @@ from pydantic import ConfigDict, validate_call
 
 from survlab.arrays import SAME_TIME, Ints
 from survlab.curves import Curves, Steps, TabulatedCurves
-from survlab.curves.incidences import tabulated
+from survlab.curves.incidences import LEAST_EVENT_FREE, event_free, tabulated
 from survlab.data.cohort import Cohort
 from survlab.data.prediction_file import read_predictions
 from survlab.data.screening import Screen
@@ -77,9 +77,9 @@ class Predictions(SurvivalModel):
     def learn(self, stack: Stack, training: Training) -> Fitted:
         curves = [self._for_split(stack.cohort, split) for split in stack.splits]
         notes = {
-            replica: "the incidences of some rows add up to more than one"
+            replica: note
             for replica, by_cause in zip(stack.replicas, curves, strict=True)
-            if np.sum([1 - cause.iloc[:, -1] for cause in by_cause], axis=0).max() > 1 + _ROUNDING
+            if (note := "; ".join(_doubts(by_cause, stack.cohort)))
         }
         train = stack.train.outcomes
         populations = train.kaplan_meier, train.aalen_johansen
@@ -130,6 +130,18 @@ class Predictions(SurvivalModel):
             refuse((curves.diff(axis=1) > _ROUNDING).any(axis=1), fault)
             by_cause[cause] = curves.cummin(axis=1)
         return by_cause
+
+
+def _doubts(by_cause: list[pd.DataFrame], cohort: Cohort) -> Iterator[str]:
+    """What the user should know of one replica's curves."""
+    if np.sum([1 - cause.iloc[:, -1] for cause in by_cause], axis=0).max() > 1 + _ROUNDING:
+        yield "the incidences of some rows add up to more than one"
+    if cohort.entry is not None:
+        entry = cohort.entry[cohort.row_ids.searchsorted(by_cause[0].index)]
+        at_entry = np.arange(len(entry)), by_cause[0].columns.searchsorted(entry, "right") - 1
+        left = event_free([cause.to_numpy()[at_entry] for cause in by_cause])
+        if (left <= LEAST_EVENT_FREE * (len(by_cause) > 1)).any():
+            yield "some curves are at zero by their row's entry, and predict an event at once"
 
 
 def _quantities(causes: Collection[str]) -> str:
