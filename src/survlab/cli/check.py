@@ -35,6 +35,7 @@ def check_and_report(
     planned = PlannedJob(
         "", job, Record(settings, splits, [*job.interpolators], [*job.metrics]), len(cohort)
     )
+    planned = replace(planned, effects=predictor.about["effects"])
     with tempfile.TemporaryDirectory() as name:
         with fit_progress() as progress:
             failures = Worker(Path(name), Path(name), "", Tracker(), command).run(

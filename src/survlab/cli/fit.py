@@ -30,6 +30,7 @@ def run(arguments: Sequence[str]) -> None:
     from survlab.jobs.fitting import build_fit_job, fit_to_all_rows
     from survlab.jobs.overrides import with_quotes
     from survlab.predictor.archive import check_save_path
+    from survlab.report.ratio_tables import terminal_ratios
     from survlab.training.job import forget_data, load_cohort
 
     config = compose_job(["model=auto", *map(with_quotes, overrides)], options.get("folder"))
@@ -48,6 +49,8 @@ def run(arguments: Sequence[str]) -> None:
     print(terminal_summary(cohort), end="\n\n", flush=True)
     predictor = fit_to_all_rows(config, job, cohort)
     predictor.save(save)
+    if effects := predictor.about["effects"]:
+        print(terminal_ratios(effects), end="\n\n")
     if note := predictor.about["note"]:
         print(f"{note}.")
     end = f"{predictor.follow_up:g}" + (" after the landmark" if cohort.origin.landmark else "")

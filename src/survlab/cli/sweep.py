@@ -21,6 +21,7 @@ from survlab.jobs.plan import plan, still_to_run
 from survlab.jobs.progress import SweepProgress
 from survlab.jobs.targets import build
 from survlab.jobs.worker import Failure, PlannedJob, Worker
+from survlab.report.ratio_tables import terminal_ratios
 from survlab.results.failures import FOLDER
 from survlab.results.store import Store
 
@@ -77,6 +78,8 @@ def _show_results(store: Store, jobs: Sequence[PlannedJob], out: Path) -> None:
         return
     if sum(len(planned.record.interps) * planned.causes for planned in done) <= MOST_LINES:
         print(results_table(store.read([planned.record for planned in done])), end="\n\n")
+    if len(done) == 1 and (effects := store.read_extras(done[0].record.job).get("effects")):
+        print(terminal_ratios(effects), end="\n\n")
     print(f"Results are stored. For the report: survlab report {shlex.quote(f'out={out}')}")
 
 

@@ -38,6 +38,7 @@ class PlannedJob:
     config: Mapping[str, Any] = field(default_factory=dict)  # resolved
     wants_log: bool = False  # if so, a stored job that was not logged in this way runs again
     causes: int = 1
+    effects: dict[str, Any] | None = None  # its hazard ratios, if they are known already
 
     @property
     def cost(self) -> float:
@@ -118,7 +119,9 @@ class Worker:
                 "dataset": describe(cohort),
                 "traits": cohort.traits,
                 **_drawn(cohort.origin.causes, example, explanation),
-                "effects": effects_on(job, cohort, np.arange(len(cohort))) if has_effects else None,
+                "effects": planned.effects or effects_on(job, cohort, np.arange(len(cohort)))
+                if has_effects
+                else None,
                 "metrics": {
                     name: {"lower_is_better": metric.lower_is_better}
                     for name, metric in job.metrics.items()

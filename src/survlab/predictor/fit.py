@@ -14,6 +14,8 @@ from survlab.errors import SurvlabError
 from survlab.metrics.observed import time_grid
 from survlab.metrics.scoring import DIVERGED
 from survlab.models.base import Fitted
+from survlab.models.linear.equation import equation_of
+from survlab.models.linear.formula import TakesFormula
 from survlab.predictor.predictor import Predictor
 from survlab.predictor.reach import Reach
 from survlab.predictor.schema import Schema
@@ -44,6 +46,9 @@ def as_predictor(job: Job, stack: Stack, fitted: Fitted, settings: Mapping[str, 
         "chosen": fitted.chosen.get(split.replica),
         "settings": dict(settings),
         "effects": effects_on(job, cohort, split.known, None if len(split.val) else fitted),
+        "equation": equation_of(stack.training_rows(0), fitted, job.horizon)
+        if isinstance(job.model, TakesFormula)
+        else None,
         "versions": versions(),
     }
     reads_arrays = cohort.arrays and job.model.networks

@@ -23,13 +23,13 @@ from survlab.errors import SurvlabError, unknown_name
 from survlab.models.base import Fitted
 from survlab.predictor.archive import check_save_path, write_archive
 from survlab.predictor.forecast import ConditionalForecast, Forecast, exceed_one
+from survlab.predictor.inference import Inference
 from survlab.predictor.question import Given, Moment, Question, fitted_horizon
 from survlab.predictor.reach import Reach
 from survlab.predictor.reading import NewRows, RowReader
 from survlab.predictor.schema import Features, Schema
 from survlab.predictor.spans import Spans
 from survlab.predictor.table import PredictionTable, warn_of_curves
-from survlab.regression.ratios import hazard_ratios
 from survlab.savable import Savable
 from survlab.tables.read import Rows
 from survlab.tables.spelling import plain
@@ -38,14 +38,10 @@ log = logging.getLogger(__name__)
 
 _CELLS_AT_ONCE = 2**21
 _ROWS_AT_ONCE = 2048
-_COEFFICIENT_COLUMNS = [
-    *("cause", "term", "against", "coefficient", "error"),
-    *("per", "hazard_ratio", "low", "high", "p"),
-]
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor(Savable):
+class Predictor(Inference, Savable):
     """Made by `survlab.fit` or `survlab.load`.
 
     `rows` is a DataFrame or a file's path, with the model's columns in any order. `reading` takes
@@ -90,23 +86,6 @@ class Predictor(Savable):
     def population(self) -> Steps:
         """The training rows' Kaplan-Meier curve."""
         return self.curves(self.schema.made_up_row(), slice(None)).population
-
-    @property
-    def coefficients(self) -> pd.DataFrame:
-        """A row per cause and term of `model=cox`, with Wald's 95% interval from `low` to `high`.
-
-        `coefficient` and `error` are per raw unit, and `hazard_ratio` is per `per` units.
-        """
-        if not self.about["effects"]:
-            raise SurvlabError(
-                f"model={self.name} has no hazard ratios. model=cox has them, without screening "
-                "and for under 200 terms."
-            )
-        table = hazard_ratios(self.about["effects"])
-        if not self.causes:
-            table["cause"] = self.cause
-        table["against"] = table["against"].where(table["against"] != "")
-        return table[_COEFFICIENT_COLUMNS]
 
     def predict_risk(self, rows: Rows, *, cause: str | int | None = None, **reading: Any) -> Floats:
         """(n,), higher for an earlier event: Σ -log S(t) over the training rows' grid.

@@ -38,3 +38,41 @@ def hazard_ratios(effects: Mapping[str, Any], part: str = "terms") -> pd.DataFra
             high=np.exp(log_ratio + margin),
             p=2 * stdtr(freedom, -np.abs(log_ratio / error)),
         )
+
+
+def readable_ratios(effects: Mapping[str, Any]) -> pd.DataFrame:
+    """Those of plain terms; of the other columns, `at` round values; and of products."""
+    terms = hazard_ratios(effects).dropna(subset="per").assign(at="")
+    if "is_product" not in terms:
+        terms["is_product"] = False
+    parts = [terms[~terms["is_product"]], terms[terms["is_product"]]]
+    if effects.get("comparisons"):
+        parts.insert(1, hazard_ratios(effects, "comparisons").assign(is_product=False))
+    return pd.concat(parts, ignore_index=True)
+
+
+def term_tests(effects: Mapping[str, Any]) -> pd.DataFrame:
+    """An earlier release stored none."""
+    columns = ["cause", "term", "chi_squared", "df", "p", "ph_p"]
+    return pd.DataFrame(effects.get("tests")).reindex(columns=columns)
+
+
+def gaps_sentence(effects: Mapping[str, Any]) -> str | None:
+    if not (gaps := effects.get("gaps")):
+        return None
+    ways = {
+        "impute": (
+            f"Ratios and tests pool {gaps['imputations']} imputations by Rubin's rules, and take "
+            "gaps to be missing at random. The imputations read the outcome, so predictions never "
+            "use them: the model's equation has other coefficients."
+        ),
+        "complete": (
+            f"Ratios and tests are of the {gaps['rows'] - gaps['incomplete']:,} complete rows. "
+            "Predictions use all rows: the model's equation has other coefficients."
+        ),
+        "fill": (
+            "Each gap was filled in once, as for predictions, so the ratios may be biased and "
+            "their intervals too narrow. model.gaps=complete leaves those rows out."
+        ),
+    }
+    return f"Gaps are in {gaps['incomplete']:,} of {gaps['rows']:,} rows. {ways[gaps['way']]}"

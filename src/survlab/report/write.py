@@ -21,7 +21,6 @@ from survlab.report.leaderboard import (
     leaderboards,
 )
 from survlab.report.learners import learner_figures, learner_table
-from survlab.report.pages.effects import ratio_table
 from survlab.report.pages.explanations import importance_table
 from survlab.report.pages.page import Picture, Section, drawing, write_page
 from survlab.report.pages.sweep import (
@@ -35,6 +34,7 @@ from survlab.report.paper_table import paper_table
 from survlab.report.protocols import Protocol, dataset_labels, protocols
 from survlab.report.quantity import Quantity
 from survlab.report.ranks import ranking
+from survlab.report.ratio_tables import adds_to_ratios, ratio_table, whole_term_table
 from survlab.report.tables import NO_VALUE, write_table
 from survlab.results.causes import causes_apart, extras_of, stored_job
 from survlab.results.failures import failed_jobs
@@ -131,7 +131,11 @@ def explanation_tables(
             if explanation := extras[job].get("explanation"):
                 parts["importance"] = importance_table(explanation, board.overlap)
             if effects := extras[job].get("effects"):
-                parts["hazard_ratios"] = ratio_table(effects, board.cause)
+                parts["hazard_ratios"] = ratio_table(effects, board.cause).drop(
+                    columns="is_product"
+                )
+                if adds_to_ratios(tests := whole_term_table(effects, board.cause)):
+                    parts["term_tests"] = tests
             for name, part in parts.items():
                 tables[name].append(pd.DataFrame({**board.names, "model": label, **part}))
     for name, of_jobs in tables.items():

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import MaxNLocator
 
 from survlab.report.quantity import Quantity
 from survlab.results.comparisons import Ranking
@@ -42,21 +42,6 @@ def importance(table: pd.DataFrame) -> Axes:
     mean, margin = table["mean"], table["margin"]
     panel = intervals([*table["column"]], mean, mean - margin, mean + margin, "loss of Harrell's C")
     panel.axvline(0, **_GREY)
-    return panel
-
-
-def forest(effects: pd.DataFrame, label: str) -> Axes:
-    """Of `hazard_ratios`, with numbers per standard deviation so that they share a scale."""
-    per = effects["sd"].fillna(1)
-    names = effects["term"] + np.where(effects["sd"].notna(), ", per sd", "")
-    ratios = (effects[name] ** per for name in ("hazard_ratio", "low", "high"))
-    panel = intervals([*names], *ratios, label=label)  # type: ignore[misc]
-    panel.set_xscale("log")
-    is_wide = np.ptp(np.log10(panel.get_xlim())) > 2
-    panel.xaxis.set_major_locator(LogLocator(subs=(1,) if is_wide else (1, 2, 5), numticks=6))
-    panel.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    panel.xaxis.set_minor_formatter(NullFormatter())
-    panel.axvline(1, **_GREY)
     return panel
 
 

@@ -1,23 +1,28 @@
 """The page's section on a regression's hazard ratios."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from survlab.regression.ratios import hazard_ratios
-from survlab.report.figures import panels
+from survlab.regression.ratios import gaps_sentence
+from survlab.report.figures import effects as figures
 from survlab.report.pages.page import Picture, Section
 from survlab.report.quantity import cause_name
+from survlab.report.ratio_tables import (
+    RATIOS,
+    adds_to_ratios,
+    causes_in,
+    ratio_cells,
+    ratio_table,
+    whole_term_cells,
+    whole_term_table,
+)
 from survlab.report.tables import p_value
 
 _MOST_ROWS_DRAWN = 20
-_RATIOS = {
-    "hazard": "hazard ratio",
-    "cause-specific": "cause-specific hazard ratio",
-    "subdistribution": "subdistribution hazard ratio",
-}
+_PROPORTIONALITY = "p of proportional hazards"
 _MEANINGS = {
     "cause-specific": (
         "A ratio compares the rates of this event among those who have had none yet. It does not "
@@ -30,18 +35,6 @@ _MEANINGS = {
 }
 
 
-def ratio_table(effects: Mapping[str, Any], cause: str | None = None) -> pd.DataFrame:
-    """Hazard ratios per unit, with the p-values of the proportional-hazards test.
-
-    If causes compete, they are those of `cause`, and a column says of which `kind`.
-    """
-    columns = ["term", "against", "sd", "hazard_ratio", "low", "high", "p", "ph_p"]
-    table = hazard_ratios(effects)
-    if cause is None:
-        return table.reindex(columns=columns)
-    return table[table["cause"] == cause].reindex(columns=columns).assign(kind=effects["kind"])
-
-
 def effects_section(
     effects: Mapping[str, Any],
     is_cause_specific: bool,
@@ -51,7 +44,7 @@ def effects_section(
 ) -> Section:
     """If causes compete, it is of `cause`; with none named, it has a part for each."""
     kind = "cause-specific" if is_cause_specific else effects.get("kind", "hazard")
-    title = f"{_RATIOS[kind]}s" + ("" if cause is None else f" for {cause_name(cause)}")
+    title = f"{RATIOS[kind]}s" + ("" if cause is None else f" for {cause_name(cause)}")
     regression = "Fine-Gray" if kind == "subdistribution" else "Cox"
     source = f"From a {regression} model of the whole cohort."
     if is_of_another_cohort:
@@ -59,8 +52,9 @@ def effects_section(
         source = "These are the saved model's, from its training cohort, and not this cohort's."
     title = title[0].upper() + title[1:]
 
-    causes = dict.fromkeys(effects["terms"].get("cause", ()))
+    causes = causes_in(effects)
     meaning = [_MEANINGS[kind]] if causes else []
+    meaning += filter(None, [gaps_sentence(effects)])
     if cause is None and causes:
         parts = [_of_cause(effects, kind, name) for name in causes]
         return Section(title, [source, *meaning], sections=parts)
@@ -69,37 +63,61 @@ def effects_section(
 
 
 def _of_cause(effects: Mapping[str, Any], kind: str, cause: str | None) -> Section:
-    table = ratio_table(effects, cause)
-    cells = pd.DataFrame(
-        {
-            "Term": table["term"],
-            "Against": table["against"].replace({"": "one unit less", "nan": "missing"}),
-            "Hazard ratio": table["hazard_ratio"].map("{:#.4g}".format),
-            "95% interval": [
-                f"{low:#.4g} to {high:#.4g}"
-                for low, high in zip(table["low"], table["high"], strict=True)
-            ],
-            "p": table["p"].map(p_value),
-        }
-    )
+    table, tests = ratio_table(effects, cause), whole_term_table(effects, cause)
+    cells, whole = ratio_cells(table), whole_term_cells(tests)
     by_cause = effects.get("ph_p_by_cause") or {}
     overall: Any = effects["ph_p"] if cause is None else by_cause.get(cause)
     is_tested, notes = pd.notna(overall), []
     if is_tested:
-        cells["p of proportional hazards"] = table["ph_p"].map(p_value)
+        cells[_PROPORTIONALITY] = table["ph_p"].map(p_value).to_numpy()
+        whole[_PROPORTIONALITY] = tests["ph_p"].map(p_value)
+    if effects.get("comparisons"):
+        notes.append(
+            "A column in a spline or an interaction has no one ratio, so it is compared at round "
+            "values. A ratio of ratios is the factor by which one column changes the other's ratio."
+        )
     if effects["robust"] and is_tested:
         notes.append(
             "Intervals are robust, and so allow for weights and for a patient's several rows; the "
-            "test of proportional hazards does not."
+            "test and the plots of proportional hazards do not."
         )
+    if is_tested and (effects.get("gaps") or {}).get("way") == "impute":
+        notes.append("Proportional hazards are tested and plotted on the first imputation.")
+    text = _proportionality(overall) if is_tested else "Proportional hazards are not tested."
+    title = "" if cause is None else f"For {cause_name(cause)}"
+    pictures = [*_pictures(effects, table, RATIOS[kind], cause)]
+    meaning = "Each test asks whether all of a term's coefficients are zero."
+    sections = [Section("Tests of whole terms", [meaning], whole)] if adds_to_ratios(tests) else []
+    return Section(title, [text], cells, notes, pictures=pictures, sections=sections)
+
+
+def _pictures(
+    effects: Mapping[str, Any], table: pd.DataFrame, label: str, cause: str | None
+) -> Iterator[Picture]:
     drawn = table.nsmallest(_MOST_ROWS_DRAWN, "p").sort_index()
     caption = "Hazard ratios with 95% intervals"
     if len(drawn) < len(table):
         caption += f", for the {len(drawn)} smallest p"
-    pictures = [Picture.of(panels.forest(drawn, _RATIOS[kind]), f"{caption}.")]
-    text = _proportionality(overall) if is_tested else "Proportional hazards are not tested."
-    title = "" if cause is None else f"For {cause_name(cause)}"
-    return Section(title, [text], cells, notes, pictures=pictures)
+    if len(drawn):
+        yield Picture.of(figures.forest(drawn, label), f"{caption}.")
+    if len(curves := _stored(effects, "curves", cause)):
+        for title, together in curves.groupby("title", sort=False):
+            caption = f"The effect of {title}, with 95% bands."
+            yield Picture.of(figures.effect_curves(together, label), caption)
+    if len(terms := _stored(effects, "schoenfeld", cause)):
+        caption = (
+            "Schoenfeld plots, for up to six terms with the smallest p of proportional hazards: "
+            "the ratio in each span of time, from its events' mean scaled residual, with a 95% "
+            "band. The dashed line is the ratio over all time."
+        )
+        if terms["per"].isna().any():
+            caption += " A spline or an interaction is shown as a multiple of its fitted effect."
+        yield Picture.of(figures.schoenfeld(terms), caption)
+
+
+def _stored(effects: Mapping[str, Any], part: str, cause: str | None) -> pd.DataFrame:
+    table = pd.DataFrame(effects.get(part))
+    return table[table["cause"] == cause] if "cause" in table else table
 
 
 def _proportionality(p: float) -> str:

@@ -8,6 +8,7 @@ from survlab.data.description import cause_warnings
 from survlab.disk import publishing
 from survlab.predictor.predictor import Predictor
 from survlab.report.leaderboard import Extras, Leaderboard, leaderboards
+from survlab.report.pages.equation import equation_section
 from survlab.report.pages.page import Section, drawing, write_page
 from survlab.report.pages.sweep import describe_board, reproduction_section
 from survlab.report.quantity import Quantity
@@ -37,9 +38,12 @@ def write_fit_page(predictor: Predictor, checked: Path, stem: Path) -> str:
     text = [f"It predicts up to time {predictor.follow_up:g}, by interp={predictor.interp}."]
     if chosen:
         text.append(f"Chosen on the training rows: {', '.join(chosen)}.")
+    equation = predictor.equation if about.get("equation") else None
+    equation_file = f"{stem.name}_equation.txt"
     with drawing():
         sections = [
             *(section for board in boards for section in _sections(board, extras)),
+            *([equation_section(equation, equation_file)] if equation else []),
             Section(
                 "The saved model and its data",
                 text,
@@ -52,6 +56,8 @@ def write_fit_page(predictor: Predictor, checked: Path, stem: Path) -> str:
     with publishing(stem.parent, stem.name) as folder:
         for name, table in [("scores", scores), *explanation_tables(boards, extras)]:
             write_table(table.assign(dataset=dataset), folder / f"{stem.name}_{name}")
+        if equation:
+            (folder / equation_file).write_bytes(f"{equation}\n".encode(errors="replace"))
         title = f"model={predictor.name} on {dataset}"
         write_page(folder / f"{stem.name}.html", title, answer, sections)
     return "\n".join(verdicts)

@@ -9,10 +9,11 @@ import pandas as pd
 from survlab.data.description import cause_warnings
 from survlab.report.figures import panels
 from survlab.report.leaderboard import Extras, Leaderboard
-from survlab.report.pages.effects import effects_section, ratio_table
+from survlab.report.pages.effects import effects_section
 from survlab.report.pages.explanations import explanation_sections
 from survlab.report.pages.method import method_notes
 from survlab.report.pages.page import Picture, Section
+from survlab.report.ratio_tables import ratio_table
 from survlab.report.tables import NO_VALUE, p_value, with_margin
 from survlab.results.comparisons import LEVEL, Ranking
 from survlab.results.store import setting_text
