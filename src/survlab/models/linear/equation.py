@@ -22,7 +22,8 @@ def equation_of(
     train: TrainingRows, fitted: Fitted, horizon: float | None
 ) -> dict[str, Any] | None:
     """Of a stack of one; None unless its log risk is a sum of under 200 terms."""
-    times, causes, columns = _round_times(train.time.max(), horizon), [], {}
+    times, causes = _round_times(train.time.max(), horizon), []
+    columns: dict[str, Any] = {}
     for scorer, centre, anchors, hazard in _by_cause(fitted):
         if isinstance(scorer, Linear):
             used = np.flatnonzero(scorer.coefficients)
