@@ -2,10 +2,16 @@
 
     survlab evaluate load=model.survlab input=external.csv
     survlab evaluate 'load=[auto.survlab,cox.survlab]' input=external.xlsx data.time=fu_days
+    survlab evaluate risk=score input=external.csv horizon=5 data.time=years data.event=died
 
-load    one saved model, or two
-input   a table with the model's columns and an outcome, in the unit of the training data
-out     the folder for the page and its tables (runs)
+load         one saved model, or two
+input        a table with the model's columns and an outcome, in the unit of the training data
+horizon      the time at which risks are judged (the model's own, if it has one; or none)
+risk         a column of risks by the horizon, from 0 to 1: alone, beside a model, or two of them
+cause        with competing risks, the cause that those risks are of
+by           a column of subgroups, each of which is scored too
+recalibrate  baseline or slope: fit these to the table, and write the new model to save=<file>
+out          the folder for the page and its tables (runs)
 
 The outcome columns are those of training, unless you give data.time (or data.start and data.end),
 data.event, data.event_value, data.censor_value, data.causes (in training's order), data.strata,
@@ -15,14 +21,18 @@ data.join, data.sheet, data.encoding, data.decimal, data.dates, data.missing.
 For a model class of your own: import=my_models.
 """
 
+import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from survlab.cli.options import READING, as_list, data_settings, import_own_modules, read_options
 from survlab.disk import check_writable
+from survlab.errors import SurvlabError
 
-_OPTIONS = {"load": ..., "input": ..., "out": "runs", "import": None} | READING
+_OPTIONS: dict[str, Any] = {"load": None, "input": ..., "out": "runs", "import": None} | READING
+_OPTIONS |= dict.fromkeys(["horizon", "risk", "cause", "by", "recalibrate", "save"])
 _OPTIONS |= dict.fromkeys(f"data.{name}" for name in ("time", "start", "end", "dates", "entry"))
 _OPTIONS |= dict.fromkeys(f"data.{n}" for n in ("event", "event_value", "censor_value", "repeated"))
 _OPTIONS |= dict.fromkeys(f"data.{name}" for name in ("causes", "weights", "strata", "until"))
@@ -30,29 +40,57 @@ _OPTIONS |= dict.fromkeys(f"data.{name}" for name in ("causes", "weights", "stra
 
 def run(arguments: Sequence[str]) -> None:
     options = read_options(arguments, __doc__, _OPTIONS)
+    paths, columns = _one_or_more(options["load"]), _one_or_more(options["risk"])
+    _check(options, paths, columns)
     from survlab.cli.table import evaluation_table
     from survlab.data.description import cause_warnings, outcome_summary
+    from survlab.predictor.archive import check_save_path
     from survlab.predictor.evaluation import Evaluation
     from survlab.predictor.loading import load
+    from survlab.predictor.recalibration import check_method, recalibrated
     from survlab.report.pages.evaluation import write_evaluation_page
 
     folder = Path(options["out"]).expanduser() / "report"
     check_writable(folder, f"out={options['out']}")
+    if options["save"]:
+        check_method(options["recalibrate"])
+        check_save_path(Path(options["save"]).expanduser(), [options["input"], *paths])
     import_own_modules(options["import"])
-    is_one = Path(options["load"]).expanduser().is_file()
-    paths = [options["load"]] if is_one else as_list(options["load"])
+    question = {name: options[name] for name in ("horizon", "by", "cause")}
     evaluation = Evaluation.of(
-        [load(path) for path in paths], options["input"], data_settings(options)
+        [*map(load, paths), *columns], options["input"], data_settings(options), **question
     )
-    cohort = evaluation.cohort
-    print(
-        outcome_summary(cohort),
-        *cause_warnings(cohort.origin.cause),
-        sep="\n",
-        end="\n\n",
-        flush=True,
-    )
-    print(evaluation_table(evaluation.table), end="\n\n", flush=True)
-    name = "_".join(["evaluate", *(Path(path).stem for path in [*paths, options["input"]])])
+    cohort, table = evaluation.cohort, evaluation.table
+    lines = [outcome_summary(cohort), *cause_warnings(cohort.origin.cause)]
+    if evaluation.horizon:
+        lines.append(f"The horizon is {evaluation.horizon:g}, and C, IBS and AUC end there.")
+    print(*lines, sep="\n", end="\n\n", flush=True)
+    for group, rows in table.groupby("group", sort=False) if evaluation.by else [(None, table)]:
+        heading = "" if group is None else f"{evaluation.by}: {group}\n"
+        has_scores = rows["value"].notna().any()
+        text = evaluation_table(rows) if has_scores else f"{rows['note'].iloc[0]}."
+        print(heading + text, end="\n\n", flush=True)
+    if options["save"]:
+        (old,), method = evaluation.predictors, options["recalibrate"]
+        new = recalibrated(old, evaluation.read, method, evaluation.horizon)
+        new.save(options["save"])
+        print(f"{new.about['recalibration']} It is saved as {options['save']}.")
+        print("The scores above, and the page, are of the model as it was.")
+    stems = [Path(path).stem for path in paths]
+    stems += [re.sub(r"[^\w-]+", "_", column) for column in columns]
+    name = "_".join(["evaluate", *stems, Path(options["input"]).stem])
     command = shlex.join(["survlab", "evaluate", *arguments])
     print(f"The page is {write_evaluation_page(evaluation, folder / name[:200], command)}")
+
+
+def _one_or_more(text: str | None) -> list[str]:
+    return [text] if text and Path(text).expanduser().is_file() else as_list(text)
+
+
+def _check(options: dict[str, Any], paths: list[str], columns: list[str]) -> None:
+    if not paths and not columns:
+        raise SurvlabError("load needs a value: add load=..., or a column of risks as risk=...")
+    if bool(options["recalibrate"]) != bool(options["save"]):
+        raise SurvlabError("recalibrate and save go together: recalibrate=slope save=new.survlab")
+    if options["save"] and len(paths) != 1:
+        raise SurvlabError("recalibrate needs one saved model in load.")

@@ -66,7 +66,7 @@ def evaluation_table(table: pd.DataFrame) -> str:
     whose = noted["model"] + (", cause " + noted["cause"] if "cause" in table else "")
     notes = [f"{name}: {note}" for name, note in zip(whose, noted["note"], strict=True)]
     lines = _aligned([list(wide.columns), *wide.to_numpy().tolist()])
-    return "\n".join(["Scores, with 95% bootstrap intervals", "", *lines, *dict.fromkeys(notes)])
+    return "\n".join(["Scores, with 95% intervals", "", *lines, *dict.fromkeys(notes)])
 
 
 def _cell(metric: str, mean: float, margin: float, defined: int, splits: int) -> str:

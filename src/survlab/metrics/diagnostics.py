@@ -137,7 +137,7 @@ class Diagnostics:
                     test = logrank_test(table["time"], table["event"], _group(table["risk"]))
                     self._logrank.append(test.p_value)
 
-    def summary(self) -> dict[str, Any] | None:
+    def summary(self, *, with_horizon_curves: bool = True) -> dict[str, Any] | None:
         if not self._subjects:
             return None
         subjects, losses = pd.concat(self._subjects), pd.DataFrame(np.concatenate(self._losses))
@@ -159,7 +159,7 @@ class Diagnostics:
             ],
             "risk_groups": self._risk_groups(subjects),
             "since_entry": self._is_since_entry,
-        } | self._horizon_curves()
+        } | (self._horizon_curves() if with_horizon_curves else {})
 
     def _horizon_curves(self) -> dict[str, Any]:
         """Of all splits' rows together. The band takes a patient's rows as one."""

@@ -39,6 +39,12 @@ class Estimate:
         return cls(value, deviations, value - margin, value + margin)
 
     @classmethod
+    def resampled(cls, value: float, draws: Floats) -> Self:
+        if (count := np.count_nonzero(~np.isnan(draws))) < 2:
+            return cls.without_interval(value)
+        return cls.normal(value, (draws - np.nanmean(draws)) / np.sqrt(count - 1))
+
+    @classmethod
     def without_interval(cls, value: float = np.nan) -> Self:
         return cls.normal(value, np.full(1, np.nan))
 
@@ -62,7 +68,7 @@ class Estimate:
         correlation = self.deviations @ other.deviations / (self.error * other.error)
 
         def margin(first: float, second: float) -> float:
-            return np.sqrt(np.maximum(first**2 + second**2 - 2 * correlation * first * second, 0))
+            return float(np.sqrt(abs(first**2 + second**2 - 2 * correlation * first * second)))
 
         below = margin(self.value - self.low, other.high - other.value)
         above = margin(self.high - self.value, other.value - other.low)

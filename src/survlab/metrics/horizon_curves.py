@@ -23,9 +23,10 @@ def horizon_curves(survival: Floats, observed: Observed, patient: Ints) -> dict[
         return found
     # Rounded, so that neither end is one patient's risk.
     least, most = (float(f"{end:.2g}") for end in np.quantile(risk, [0.01, 0.99]))
-    top = min(1.0, float(f"{1.15 * max(most, observed_risk(observed)[0]):.2g}"))
+    top = min(1.0, float(f"{1.15 * max(most, observed_risk(observed)[0], 1e-6):.2g}"))
     shares, _ = np.histogram(risk.clip(0, top), _BINS, (0, top), weights=observed.weight[0])
-    thresholds = np.linspace(0, min(top, 0.99), _POINTS + 1)[1:]
+    steps = 10 ** np.ceil(1.001 - np.log10(top))  # whole percents, or tenths of those
+    thresholds = np.arange(1, min(top * steps + 1, 0.991 * steps)) / steps
     highest = np.zeros(patient.max() + 1)
     np.maximum.at(highest, patient, risk)
     treated = np.array([np.count_nonzero(highest > threshold) for threshold in thresholds])
@@ -67,10 +68,15 @@ def _gain(incidence: float, threshold: Floats) -> Floats:
 def _calibration(
     survival: Floats, observed: Observed, patient: Ints, risks: Floats
 ) -> dict[str, Floats]:
-    """The observed risk at these predicted `risks`, and its pointwise 95% band."""
+    """The observed risk at these predicted `risks`, its pointwise 95% band, and its gaps."""
     curve = CalibrationCurve(survival, observed.risk_sets_to_horizon[0])
     influence, terms = by_patient(curve.influence, patient), curve.terms(1 - risks)
     margin = Z_95 * np.sqrt(((terms @ (influence.T @ influence)) * terms).sum(axis=1))
     log_hazards = curve.log_hazard(1 - risks) + np.outer([0, -1, 1], margin)
     seen, low, high = -np.expm1(-np.exp(log_hazards.clip(max=50)))
-    return {"predicted": risks, "observed": seen, "low": low, "high": high}
+    gaps = np.abs(curve.survival(survival) - survival)
+    # E50, E90 and Emax. NumPy's usual quantile is R's, but it takes no weights.
+    weighted = {"weights": observed.weight[0], "method": "inverted_cdf"}
+    options: dict[str, Any] = weighted if np.ptp(observed.weight) else {}
+    quantiles = np.quantile(gaps, [0.5, 0.9, 1], **options)
+    return {"predicted": risks, "observed": seen, "low": low, "high": high, "gaps": quantiles}

@@ -1,8 +1,7 @@
 """How far the scores of one set of rows would move in another sample of patients."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -25,10 +24,6 @@ class ScoredCurves:
     predict: Callable[[Ints], Curves]  # for rows (1, m), as in `score_rows`
     interpolator: Interpolator
     entry: Floats | None  # (1, n)
-
-    def only(self, rows: Ints) -> Self:
-        entry = None if self.entry is None else self.entry[:, rows]
-        return type(self)(lambda some: self.predict(rows[some]), self.interpolator, entry)
 
     def read(self, rows: Ints, times: Floats) -> Floats:
         """Each cause's 1 - F_k (K, 1, T, m) of `rows` (m,), at `times` (1, T) since their entry."""
@@ -65,32 +60,13 @@ def standard_errors(
     rows = np.arange(observed.sizes[0])  # without the padding
     observed, patient = observed.only(rows[None]), pd.factorize(patient[rows])[0]
     model = ScoredCurves(predict, interpolator, observed.entry)
-    values = [[dict.fromkeys(names, np.nan)] * observed.recorded.causes]
-    (by_cause,) = estimates([model], observed, patient, values, names)
-    return np.array([[of_cause[name].error for name in names] for of_cause in by_cause])
-
-
-def estimates(
-    models: Sequence[ScoredCurves],
-    observed: Observed,
-    patient: Ints,
-    values: Sequence[Sequence[Mapping[str, float]]],
-    with_intervals: Collection[str],
-) -> list[list[dict[str, Estimate]]]:
-    """By model, cause and metric: the scores `values`, some of them with their intervals."""
-    found = [
-        [{name: Estimate.without_interval(v) for name, v in scores.items()} for scores in of_model]
-        for of_model in values
-    ]
-    by_formula = [name for name in with_intervals if observed.has_horizon and name in BY_FORMULA]
-    for model, of_model in zip(models, found, strict=True) if by_formula else ():
-        for curves, of_cause in zip(model.per_subject(observed), of_model, strict=True):
-            of_cause.update({n: estimate_at_horizon(n, curves, patient) for n in by_formula})
-    names = [name for name in with_intervals if name in RESAMPLED and name not in by_formula]
-    if names and models:
-        draws = resampled_scores([model.read for model in models], observed, patient, names)
-        for m, k, n in np.ndindex(draws.shape[:3]):
-            scores = pd.Series(draws[m, k, n])
-            deviations = (scores - scores.mean()) / np.sqrt(max(scores.count() - 1, 0))
-            found[m][k][names[n]] = Estimate.normal(values[m][k][names[n]], deviations.to_numpy())
-    return found
+    errors = np.full((observed.recorded.causes, len(names)), np.nan)
+    by_formula = [name for name in names if observed.has_horizon and name in BY_FORMULA]
+    for k, curves in enumerate(model.per_subject(observed) if by_formula else ()):
+        for name in by_formula:
+            errors[k, names.index(name)] = estimate_at_horizon(name, curves, patient).error
+    if resampled := [name for name in names if name in RESAMPLED and name not in by_formula]:
+        (draws,) = resampled_scores([model.read], observed, patient, resampled)
+        for k, n in np.ndindex(draws.shape[:2]):
+            errors[k, names.index(resampled[n])] = Estimate.resampled(np.nan, draws[k, n]).error
+    return errors

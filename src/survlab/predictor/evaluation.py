@@ -1,141 +1,205 @@
-"""Scoring saved models on another cohort, with intervals and a paired test."""
+"""Scoring saved models, or columns of risks, on another cohort, with a paired test of two."""
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
 
-from survlab.arrays import Floats, Ints
-from survlab.curves.conditional import read_from
-from survlab.curves.incidences import tabulated
-from survlab.curves.interpolators import step
+from survlab.arrays import SAME_TIME, Ints
 from survlab.data.cohort import Cohort
 from survlab.data.description import few_events
 from survlab.errors import SurvlabError
-from survlab.metrics import Observed, score
-from survlab.metrics.blocks import BLOCK_ROWS, score_rows
+from survlab.metrics import Observed
 from survlab.metrics.diagnostics import MOST_COLUMNS, Diagnostics, HeldOut
-from survlab.metrics.scoring import ALL_METRICS, Metric, Scores, metrics_for
+from survlab.metrics.horizon_curves import horizon_curves
+from survlab.predictor.judged import RiskColumn, SavedModel, chosen_horizon
 from survlab.predictor.predictor import Predictor
-from survlab.predictor.reading import NewRows
-from survlab.predictor.schema import Features
-from survlab.predictor.validation_cohort import read_cohort
+from survlab.predictor.scoresheet import Scoresheet
+from survlab.predictor.subgroups import EVERYONE, subgroups
+from survlab.predictor.validation_cohort import ValidationCohort, read_cohort
 from survlab.tables.read import Rows
 
 log = logging.getLogger(__name__)
 
-WITH_INTERVALS = ["c_harrell", "c_uno", "ibs", "auc"]
-_RESAMPLES = 400
-_ROWS_RESAMPLED, _EVENTS_RESAMPLED = 2000, 200  # at least, if the cohort has them
 _ROWS_EXPLAINED = 5000
-_NO_EVENTS = "no event of this cause"
-_GRID_STEP = 10  # a resample is scored at every tenth grid time, and the last
 
 
-def evaluate(models: Predictor | Sequence[Predictor], rows: Rows, **reading: Any) -> pd.DataFrame:
+def evaluate(
+    models: Predictor | str | Sequence[Predictor | str],
+    rows: Rows,
+    *,
+    horizon: float | str | None = None,
+    by: str | None = None,
+    cause: str | int | None = None,
+    **reading: Any,
+) -> pd.DataFrame:
     """A row per model and metric: `value`, and the 95% interval from `low` to `high`.
 
     With two models there are also rows `difference`, the first less the second, with a two-sided
     `p`. `rows` needs the outcome columns of training, or others named as in `time="days"`. With
-    competing risks, each `cause` has all of these rows.
+    competing risks, each `cause` has all of these rows; with `by`, so has each `group`.
+
+    `horizon` adds the scores of the risk by that time. It is the models' own by default, and
+    "none" is none. In place of a model, text names a column of such risks, of one `cause`.
     """
-    return Evaluation.of([models] if isinstance(models, Predictor) else models, rows, reading).table
+    several = [models] if isinstance(models, Predictor | str) else models
+    return Evaluation.of(several, rows, reading, horizon, by, cause).table
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    predictors: Sequence[Predictor]
-    new_rows: Sequence[NewRows]  # as each model read them
-    cohort: Cohort  # its outcomes, censored where a model's follow-up ends
+    models: Sequence[SavedModel | RiskColumn]
+    read: ValidationCohort
+    horizon: float | None
+    by: str | None
+    groups: dict[str, Ints]  # the rows of each
 
     @classmethod
-    def of(cls, predictors: Sequence[Predictor], rows: Rows, reading: dict[str, Any]) -> Evaluation:
-        if not 1 <= len(predictors) <= 2:
-            raise SurvlabError("Evaluate one model, or two to compare them.")
-        evaluation = cls(predictors, *read_cohort(predictors, rows, reading))
+    def of(
+        cls,
+        models: Sequence[Predictor | str],
+        rows: Rows,
+        reading: dict[str, Any],
+        horizon: float | str | None = None,
+        by: str | None = None,
+        cause: str | int | None = None,
+    ) -> Evaluation:
+        if not 1 <= len(models) <= 2:
+            raise SurvlabError("Evaluate one model or column of risks, or two to compare them.")
+        if not all(isinstance(model, Predictor | str) for model in models):
+            raise SurvlabError("Evaluate a model from survlab.load, or a column of risks by name.")
+        predictors = [model for model in models if isinstance(model, Predictor)]
+        if len(predictors) == len(models) and cause is not None:
+            raise SurvlabError("cause is for a column of risks. A model is scored for every cause.")
+        if len(predictors) < len(models) and horizon in (None, "none"):
+            raise SurvlabError(
+                "A column of risks needs horizon=, the time that they are for. (In Python, a "
+                "saved model must first be opened with survlab.load.)"
+            )
+        read = read_cohort(predictors, rows, reading)
+        time, new_rows = chosen_horizon(horizon, predictors, read.cohort), iter(read.new_rows)
+        judged = [
+            RiskColumn.of(model, read, cause)
+            if isinstance(model, str)
+            else SavedModel(model, next(new_rows))
+            for model in models
+        ]
+        groups = {} if by is None else subgroups(read, by)
+        evaluation = cls(judged, read, time, by, groups)
         for warning in evaluation.warnings:
             log.warning(warning)
         return evaluation
 
     @property
-    def features(self) -> list[Features]:
-        return [new.features for new in self.new_rows]
+    def cohort(self) -> Cohort:
+        return self.read.cohort
+
+    @property
+    def predictors(self) -> list[Predictor]:
+        return [model.predictor for model in self._saved.values()]
 
     @cached_property
     def labels(self) -> list[str]:
-        names = [predictor.name for predictor in self.predictors]
-        return (
-            names
-            if len(set(names)) == len(names)
-            else [f"{n} ({k + 1})" for k, n in enumerate(names)]
-        )
+        names = [model.name for model in self.models]
+        are_distinct = len({*names, "difference"}) > len(names)
+        return names if are_distinct else [f"{name} ({k + 1})" for k, name in enumerate(names)]
 
     @cached_property
     def warnings(self) -> list[str]:
         """What a reader of the scores should know."""
         flattered = [
             f"These seem to be the rows that {label} was fitted to, so its scores are too good."
-            for label, predictor in zip(self.labels, self.predictors, strict=True)
-            if predictor.about.get("outcome_sums") == self.cohort.outcome_sums()
+            for label, model in self._saved.items()
+            if model.has_seen(self.cohort)
         ]
-        odd = [sentence for new in self.new_rows for sentence in new.oddities.summary()]
         return [
             *flattered,
             *self.cohort.origin.notes,
-            *dict.fromkeys(odd),
+            *dict.fromkeys(sentence for model in self.models for sentence in model.remarks),
             *few_events(self.cohort),
             *self._absent_causes(),
             *self._how_entry_is_scored(),
         ]
 
-    @cached_property
+    @property
     def observed(self) -> Observed:
-        limit = min(predictor.follow_up for predictor in self.predictors)
-        return Observed.on_its_own(self.cohort.outcomes([np.arange(len(self.cohort))]), limit)
+        return self._everyone.observed
 
     @property
-    def metrics(self) -> dict[str, Metric]:
-        return metrics_for(ALL_METRICS, self.cohort.traits)
+    def overall(self) -> pd.DataFrame:
+        """`table`, without the subgroups."""
+        return self._everyone.table
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        scores = [self._score(model) for model in range(len(self.predictors))]
-        draws, origin = self._resampled(), self.cohort.origin
-        tables = [self._of_cause(k, scores, draws[:, k]) for k in range(self.cohort.causes)]
-        if not origin.causes:
-            return tables[0].assign(cause_specific=origin.cause) if origin.cause else tables[0]
-        for name, table in zip(origin.causes, tables, strict=True):
-            table.insert(1, "cause", name)
-        return pd.concat(tables, ignore_index=True)
+        if self.by is None:
+            return self.overall
+        end, tables = float(self.observed.grid[0, -1]), {EVERYONE: self.overall}
+        for name, rows in self.groups.items():
+            tables[name] = replace(self._everyone, rows=rows, limit=end, is_subgroup=True).table
+        return pd.concat(tables, names=["group"]).reset_index("group").reset_index(drop=True)
+
+    @cached_property
+    def horizon_curves(self) -> list[dict[str, dict[str, Any]]]:
+        """By cause and model, of all rows. There are none without a horizon."""
+        found: list[dict[str, dict[str, Any]]] = [{} for _ in range(self.cohort.causes)]
+        for label, by_cause in self._everyone.per_subject.items():
+            for k, curves in by_cause.items():
+                survival = curves.at_horizon[0]
+                found[k][label] = horizon_curves(survival, curves.observed, self.cohort.patient)
+        return found
+
+    @property
+    def net_benefit(self) -> pd.DataFrame:
+        """The decision curves: a row per model, cause and `threshold`."""
+        causes, tables = self.cohort.origin.causes, []
+        for k, models in enumerate(self.horizon_curves):
+            for label, curves in models.items():
+                columns = {"model": label} | ({"cause": causes[k]} if causes else {})
+                values = {"threshold": curves.get("thresholds", [])}
+                values |= {name: curves.get(name, []) for name in ("net_benefit", "treat_all")}
+                tables.append(pd.DataFrame({**columns, **values}))
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
     def explanations(self, cause: int = 1) -> dict[str, dict[str, Any]]:
-        """Each model's `Diagnostics` of one cause, on a cross-section of the rows."""
+        """Each saved model's `Diagnostics` of one cause, on a cross-section of the rows."""
         found = {}
-        for label, predictor, rows in zip(
-            self.labels, self.predictors, self._explained, strict=True
-        ):
-            names = predictor.schema.names
+        for (label, model), rows in zip(self._saved.items(), self._explained, strict=True):
+            names = model.predictor.schema.names
             columns = dict(enumerate(names)) if len(names) <= MOST_COLUMNS else {}
-            diagnostics = Diagnostics(predictor.interpolator, columns, cause=cause)
+            diagnostics = Diagnostics(model.predictor.interpolator, columns, cause=cause)
             diagnostics.add(rows)
-            if summary := diagnostics.summary():
+            if summary := diagnostics.summary(with_horizon_curves=False):  # those have all rows
                 found[label] = summary
         return found
 
     @cached_property
+    def _saved(self) -> dict[str, SavedModel]:
+        pairs = zip(self.labels, self.models, strict=True)
+        return {label: model for label, model in pairs if isinstance(model, SavedModel)}
+
+    @property
+    def _follow_up(self) -> float:
+        return min((predictor.follow_up for predictor in self.predictors), default=np.inf)
+
+    @cached_property
+    def _everyone(self) -> Scoresheet:
+        models, rows = dict(zip(self.labels, self.models, strict=True)), np.arange(len(self.cohort))
+        return Scoresheet(models, self.cohort, rows, self.horizon, self._follow_up)
+
+    @cached_property
     def _explained(self) -> list[HeldOut]:
         rows, held_out = self.observed.cross_section(_ROWS_EXPLAINED), []
-        for predictor, features in zip(self.predictors, self.features, strict=True):
-            schema, numbers = predictor.schema, len(predictor.schema.numbers)
+        for model in self._saved.values():
+            schema, numbers = model.predictor.schema, len(model.predictor.schema.numbers)
             held_out.append(
                 HeldOut(
-                    predictor.model.predict,
-                    schema.encode(features.only(rows[0])),
+                    model.predictor.model.predict,
+                    schema.encode(model.new.features.only(rows[0])),
                     np.append(np.arange(numbers), numbers + schema.category)[None],
                     self.observed.only(rows),
                     self.cohort.patient[rows],
@@ -159,82 +223,11 @@ class Evaluation:
                 f"Each row is scored from its own entry, '{self.cohort.origin.outcome.entry}', and "
                 "the scores' times count from there."
             )
-
-    def _of_cause(self, k: int, scores: Sequence[Scores], resampled: Floats) -> pd.DataFrame:
-        """`resampled` is (models, resamples, metrics)."""
-        values = [pd.Series(scored.values[0, k, 0], [*self.metrics]) for scored in scores]
-        notes = [self._note(s.notes[0], value) for s, value in zip(scores, values, strict=True)]
-        if not self.cohort.events_by_cause[k]:
-            values, notes = [value * np.nan for value in values], [_NO_EVENTS] * len(scores)
-        draws = [pd.DataFrame(draw, columns=WITH_INTERVALS) for draw in resampled]
-        tables = {
-            label: _with_interval(value, draw.std()).assign(note=note)
-            for label, value, draw, note in zip(self.labels, values, draws, notes, strict=True)
-        }
-        for table in tables.values():
-            table[["low", "high"]] = table[["low", "high"]].clip(0, 1)
-        if len(tables) == 2:
-            difference, error = (values[0] - values[1])[WITH_INTERVALS], (draws[0] - draws[1]).std()
-            p = 2 * ndtr(-(difference.abs() / error).mask(difference == 0, 0))
-            tables["difference"] = _with_interval(difference, error).assign(p=p)
-        table = pd.concat(tables, names=["model", "metric"]).reset_index()
-        table["note"] = table.pop("note")
-        return table
-
-    def _note(self, of_all_causes: str | None, values: pd.Series) -> str | None:
-        """Without the reasons for gaps that only another cause has."""
-        others = {f"{name}: {self.metrics[name].why_undefined}" for name in values.dropna().index}
-        return "; ".join(p for p in (of_all_causes or "").split("; ") if p not in others) or None
-
-    def _score(self, model: int) -> Scores:
-        predictor, features = self.predictors[model], self.features[model]
-        interpolators = {predictor.interp: predictor.interpolator}
-        return score_rows(
-            lambda rows: predictor.curves(features, rows[0]),
-            self.observed,
-            interpolators,
-            self.metrics,
-        )
-
-    def _resampled(self) -> Floats:
-        """Scores (models, K, resamples, metrics) whose spread is the standard error.
-
-        It is a bootstrap over patients, the same draws for both models. A large cohort is stood
-        in for by a random part of it, and the spread is scaled by the root of that part's share.
-        """
-        cohort, random = self.cohort, np.random.default_rng(0)
-        rarest = min(filter(None, cohort.events_by_cause))
-        share = min(1, max(_ROWS_RESAMPLED / len(cohort), _EVENTS_RESAMPLED / rarest))
-        is_in = random.random(cohort.patient.max() + 1) < share
-        rows = np.flatnonzero(is_in[cohort.patient])
-        grid = np.append(self.observed.grid[0, :-1:_GRID_STEP], self.observed.grid[0, -1])
-        patient = pd.factorize(cohort.patient[rows])[0]
-        patients, anchors = patient.max() + 1, np.append(0, grid)[None]
-        tables = [self._tabulated(model, rows, anchors) for model in range(len(self.predictors))]
-
-        draws = np.empty((len(tables), cohort.causes, _RESAMPLES, len(WITH_INTERVALS)))
-        for draw in range(_RESAMPLES):
-            counts = np.bincount(random.integers(patients, size=patients), minlength=patients)
-            drawn = np.repeat(np.arange(len(rows)), counts[patient])
-            outcomes = self.observed.recorded.since_entry.only(rows[None, drawn])
-            observed = Observed.of(outcomes, grid[None], outcomes.censoring)
-            populations = outcomes.kaplan_meier, outcomes.aalen_johansen
-            for of_model, table in zip(draws, tables, strict=True):
-                curves = tabulated(anchors, *populations, table.take(drawn, axis=3))
-                scores = score(curves, observed, {"": step}, WITH_INTERVALS)
-                of_model[:, draw] = scores.values[0, :, 0]
-        return draws * np.sqrt(len(rows) / len(cohort))
-
-    def _tabulated(self, model: int, rows: Ints, times: Floats) -> Floats:
-        """Each cause's 1 - F_k (K, 1, T, n) of these rows, at `times` (1, T) since their entry."""
-        predictor, entry, parts = self.predictors[model], self.observed.entry, []
-        for some in np.array_split(rows, -(-len(rows) // BLOCK_ROWS)):
-            curves = predictor.curves(self.features[model], some)
-            start = None if entry is None else entry[:, some]
-            parts.append(read_from(curves, start, times, predictor.interpolator))
-        return np.concatenate(parts, axis=3)
-
-
-def _with_interval(value: pd.Series, error: pd.Series) -> pd.DataFrame:
-    margin = ndtri(0.975) * error.reindex(value.index)
-    return pd.DataFrame({"value": value, "low": value - margin, "high": value + margin})
+        if self.cohort.entry is not None and self.horizon:
+            reach = self._follow_up * (1 + SAME_TIME)
+            if late := np.count_nonzero(self.cohort.entry + self.horizon > reach):
+                yield (
+                    f"For {late:,} of {len(self.cohort):,} rows the horizon falls after the "
+                    "model's follow-up, where their curves are guesses and their outcomes are "
+                    "censored. An earlier horizon avoids that."
+                )

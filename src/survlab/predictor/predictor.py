@@ -159,6 +159,14 @@ class Predictor(Inference, Savable):
         table = PredictionTable(self.origin, self.reach, self.grid, self.follow_up, question)
         return table.of(new, self.forecasts(new.features, new.spans))
 
+    def recalibrate(
+        self, rows: Rows, method: str = "baseline", horizon: float | None = None, **reading: Any
+    ) -> Predictor:
+        """A new model, with the baseline of these rows; by `method="slope"`, with a slope too."""
+        from survlab.predictor.recalibration import recalibrate  # which imports this module
+
+        return recalibrate(self, rows, method, horizon, reading)
+
     def save(self, path: PathLike) -> None:
         """Write one file, which holds no training row. `survlab.load` reads it."""
         if self._check_savable:

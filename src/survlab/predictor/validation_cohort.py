@@ -1,18 +1,19 @@
 """From another cohort's table to the rows and outcomes that saved models are scored on."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import fields, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from survlab.arrays import SAME_TIME, Bools, Ints
 from survlab.curves import Outcomes
 from survlab.data.cohort import Cohort, Origin
+from survlab.data.outcome import OutcomeColumns
 from survlab.data.user.follow_up import FollowUp
 from survlab.data.user.patients import numbered
 from survlab.data.user.settings import OutcomeSettings
-from survlab.errors import SurvlabError
+from survlab.errors import SurvlabError, reporting_bad_settings, unknown_name
 from survlab.predictor.external import (
     causes_here,
     coded_as_in_training,
@@ -23,12 +24,21 @@ from survlab.predictor.predictor import Predictor
 from survlab.predictor.reading import NewRows, refuse_unread
 from survlab.predictor.units import refuse_another_unit
 from survlab.tables.read import Rows
+from survlab.tables.table import Table
+
+
+class ValidationCohort(NamedTuple):
+    new_rows: list[NewRows]  # as each model read them
+    cohort: Cohort  # their outcomes, censored just after the models' follow-up ends
+    table: Table  # the same rows, for any other column
 
 
 def read_cohort(
     predictors: Sequence[Predictor], rows: Rows, reading: dict[str, Any]
-) -> tuple[list[NewRows], Cohort]:
-    """The rows as each model reads them, and their outcomes within the models' follow-up."""
+) -> ValidationCohort:
+    """With no model, `reading` alone names the outcome."""
+    if not predictors:
+        return _without_model(rows, reading)
     first, origin = predictors[0], predictors[0].origin
     settings = first.reader.settings_for(OutcomeSettings, reading)
     outcome = shared_outcome(predictors, settings)
@@ -65,7 +75,28 @@ def read_cohort(
         predictor.reader.new_rows(read.only(is_kept), own_settings, whole)
         for predictor, read, (_, own_settings) in zip(predictors, tables, edited, strict=True)
     ]
-    return new_rows, cohort
+    return ValidationCohort(new_rows, cohort, follow_up.table.only(is_kept))
+
+
+def _without_model(rows: Rows, reading: dict[str, Any]) -> ValidationCohort:
+    if unknown := reading.keys() - (valid := {field.name for field in fields(OutcomeSettings)}):
+        raise unknown_name("setting", min(unknown), valid)
+    with reporting_bad_settings("data."):
+        settings = OutcomeSettings(**reading)
+    refuse_unread([], settings)
+    if not settings.event:
+        raise SurvlabError("With no saved model, name the outcome: data.time and data.event.")
+    outcome = OutcomeColumns(
+        *(settings.event, settings.time, settings.start, settings.end),
+        *(settings.event_value, settings.censor_value, settings.causes),
+        *(settings.entry, settings.weights),
+    )
+    table = settings.edited(settings.filled_rows(rows, outcome.names), must_match=True)
+    follow_up = FollowUp.read(table, outcome, settings)
+    origin = follow_up.described(Origin(outcome, follow_up.patients.column))
+    cohort = _censored(follow_up, origin, np.inf, np.ones(len(follow_up.time), bool))
+    cohort.check_causes_occur()
+    return ValidationCohort([], cohort, follow_up.table)
 
 
 def _as_outcomes(follow_up: FollowUp, stratum: Ints | None) -> Outcomes:
@@ -79,7 +110,7 @@ def _as_outcomes(follow_up: FollowUp, stratum: Ints | None) -> Outcomes:
 def _censored(follow_up: FollowUp, origin: Origin, limit: float, is_kept: Bools) -> Cohort:
     """At `limit`, without the rows that enter only then."""
     cause = follow_up.events.codes * (follow_up.time <= limit)
-    if not cause[is_kept].any():
+    if np.isfinite(limit) and not cause[is_kept].any():
         raise SurvlabError(
             f"No event falls within the model's follow-up, 0 to {limit:g}. Check the unit."
         )

@@ -31,6 +31,7 @@ _TAGS = {
     "models.linear.svm": ["SurvivalSvm"],
     "models.meta.composite": ["InnerFit"],
     "models.meta.ensemble": ["Ensemble", "Mixture"],
+    "models.meta.recalibrated": ["Recalibrated"],
     "models.meta.tuning": ["Tuned", "TunedFits"],
     "models.neural.encoders.resnet": ["ResNet"],
     "models.neural.encoders.transformer": ["Transformer"],

@@ -1,6 +1,9 @@
-"""The calibration curve and the decision curve at a horizon."""
+"""The figures of a validation: calibration and net benefit at a horizon, and subgroups."""
+
+from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -46,4 +49,25 @@ def decision_curve(models: Explanations) -> Axes:
     best = max(*widest["treat_all"], *widest["net_benefit"], 1e-3)
     panel.set(xlim=(0, widest["thresholds"][-1]), ylim=(-0.15 * best, 1.08 * best))
     panel.set(xlabel="risk above which a patient is treated", ylabel="net benefit")
+    return _with_legend(panel)
+
+
+def subgroup_forest(
+    table: pd.DataFrame, models: Sequence[str], label: str, line: float | None
+) -> Axes:
+    """`table` has one metric's `value`, `low` and `high` for each `group` and `model`."""
+    groups = pd.Index(table["group"].unique())
+    panel = _panel(1.2 + 0.16 * (1 + len(models)) * len(groups))
+    for k, (model, colour) in enumerate(zip(models, COLOURS, strict=False)):
+        if len(rows := table[table["model"] == model]):
+            height = groups.get_indexer(rows["group"]) + 0.3 * (k - (len(models) - 1) / 2)
+            panel.hlines(height, rows["low"], rows["high"], color=colour, linewidth=1.4)
+            marker = "os"[k]
+            panel.plot(rows["value"], height, marker, color=colour, ms=4.5, label=_short(model))
+    if line is not None:
+        panel.axvline(line, **_GREY)
+    panel.set_yticks(range(len(groups)), [*map(_short, groups)])
+    panel.set(ylim=(len(groups) - 0.4, -0.6), xlabel=label)
+    panel.tick_params(axis="y", length=0)
+    panel.locator_params(axis="x", nbins=4)
     return _with_legend(panel)

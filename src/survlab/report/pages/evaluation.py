@@ -11,30 +11,23 @@ from survlab.disk import publishing
 from survlab.predictor.evaluation import Evaluation
 from survlab.report.pages.effects import effects_section
 from survlab.report.pages.explanations import explanation_sections
+from survlab.report.pages.horizon import horizon_section
 from survlab.report.pages.model import gain_sentence
 from survlab.report.pages.page import Section, drawing, write_page
-from survlab.report.shown_metrics import shown_metrics
-from survlab.report.tables import evaluation_cells, number, p_value, write_table
+from survlab.report.pages.subgroups import score_cells, subgroups_section
+from survlab.report.quantity import Quantity
+from survlab.report.tables import number, p_value, write_table
 from survlab.versions import versions
-
-_HEADINGS = {"cause": "Cause", "metric": "Metric"}
 
 
 def write_evaluation_page(evaluation: Evaluation, stem: Path, command: str) -> Path:
     table, cause = evaluation.table, evaluation.cohort.origin.cause
-    cells = evaluation_cells(table)
-    titles = {name: shown.title for name, shown in shown_metrics(cells["metric"].unique()).items()}
-    cells["metric"] = cells["metric"].map(titles)
-    method = (
-        "With 95% intervals from a bootstrap over patients. Follow-up past the model's own is "
-        "censored there. Lower is better for IBS, error and the calibration index; a small "
-        "D-calibration p means poor calibration."
-    )
-    notes = [method, *(f"{note}." for note in table["note"].dropna().unique())]
+    notes = [_method(evaluation), *(f"{n}." for n in evaluation.overall["note"].dropna().unique())]
     effects = [p.about["effects"] for p in evaluation.predictors if p.about["effects"]][:1]
     with drawing():
         sections = [
-            Section("Scores", table=cells.rename(columns=_HEADINGS), notes=notes),
+            Section("Scores", table=score_cells(evaluation.overall), notes=notes),
+            *([subgroups_section(evaluation)] if evaluation.by else []),
             *_explanations(evaluation),
             *(
                 effects_section(ratios, bool(cause), is_of_another_cohort=True)
@@ -48,24 +41,44 @@ def write_evaluation_page(evaluation: Evaluation, stem: Path, command: str) -> P
         *_verdicts(evaluation),
         *cause_warnings(cause),
     ]
-    title = f"{' and '.join(evaluation.labels)} on another cohort"
+    whose = "another" if evaluation.predictors else "this"
+    title = f"{' and '.join(evaluation.labels)} on {whose} cohort"
     with publishing(stem.parent) as folder:
         write_table(table, folder / stem.name)
+        if len(benefit := evaluation.net_benefit):
+            write_table(benefit, folder / f"{stem.name}_net_benefit", latex=False)
         write_page(folder / f"{stem.name}.html", title, answer, sections)
     return stem.with_name(f"{stem.name}.html")
 
 
+def _method(evaluation: Evaluation) -> str:
+    text = "With 95% intervals from a bootstrap over patients."
+    if evaluation.horizon:
+        text = (
+            f"With 95% intervals. The horizon is {evaluation.horizon:g}, and C, IBS and the mean "
+            "AUC end there. Observed / expected and the calibration slope are best at 1."
+        )
+    if not evaluation.predictors:
+        return f"{text} Lower is better for the Brier score and the calibration index."
+    return (
+        f"{text} Follow-up past the model's own is censored there. Lower is better for Brier "
+        "scores, error and the calibration index; a small D-calibration p means poor calibration."
+    )
+
+
 def _explanations(evaluation: Evaluation) -> Iterator[Section]:
-    origin = evaluation.cohort.origin
+    origin, is_since_entry = evaluation.cohort.origin, "entry" in evaluation.cohort.traits
     for k, name in enumerate(origin.causes or [None]):
         if evaluation.cohort.events_by_cause[k]:
+            if curves := evaluation.horizon_curves[k]:
+                yield horizon_section(curves, Quantity(name, bool(origin.cause), is_since_entry))
             yield from explanation_sections(
                 evaluation.explanations(k + 1), 0, bool(origin.cause), name
             )
 
 
 def _verdicts(evaluation: Evaluation) -> Iterator[str]:
-    table, causes = evaluation.table, evaluation.cohort.origin.causes
+    table, causes = evaluation.overall, evaluation.cohort.origin.causes
     if not causes:
         yield from _verdicts_on(table, evaluation, "Kaplan-Meier")
     for name in compress(causes, evaluation.cohort.events_by_cause):
@@ -75,33 +88,45 @@ def _verdicts(evaluation: Evaluation) -> Iterator[str]:
 
 def _verdicts_on(rows: pd.DataFrame, evaluation: Evaluation, estimator: str) -> Iterator[str]:
     """For one cause's `rows` of the table. `estimator` names the curve to beat."""
-    table, labels = rows.set_index(["model", "metric"]), evaluation.labels
+    table = rows.dropna(subset="value").set_index(["model", "metric"])
     since = " since entry" if "entry" in evaluation.cohort.traits else ""
-    if len(labels) == 2:
-        ibs = table.loc["difference", "ibs"]
-        better, worse = labels if ibs["value"] < 0 else labels[::-1]
-        is_clear = ibs["p"] < 0.05
+    metric, score = "ibs", "integrated Brier score"
+    time = f"{evaluation.observed.grid[0, -1]:.4g}"
+    if evaluation.horizon:
+        metric, score, time = "brier", "Brier score at the horizon", f"{evaluation.horizon:g}"
+    if ("difference", metric) in table.index:
+        difference = table.loc["difference", metric]
+        better, worse = evaluation.labels[:: 1 if difference["value"] < 0 else -1]
         claim = (
             f"{better} predicts better than {worse}"
-            if is_clear
+            if difference["p"] < 0.05
             else f"{better} and {worse} cannot be told apart"
         )
-        yield f"{claim} by the integrated Brier score (p: {p_value(ibs['p'])})."
-    for label in labels:
-        c, scores = table.loc[label, "c_harrell"], table.loc[label, "value"]
+        yield f"{claim} by the {score} (p: {p_value(difference['p'])})."
+    for label in evaluation.labels:
+        if (label, "c_harrell") not in table.index:
+            continue
+        scores = table.loc[label, "value"]
         verdict = (
-            f"On {len(evaluation.cohort):,} rows, {label} has Harrell's C {number(c['value'])} "
-            f"({number(c['low'])} to {number(c['high'])})."
+            f"On {len(evaluation.cohort):,} rows, {label} has Harrell's C "
+            f"{_with_limits(table.loc[label, 'c_harrell'])}."
         )
-        if pd.notna(scores["ibs_gain"]):
+        if "observed_expected" in scores:
+            ratio = _with_limits(table.loc[label, "observed_expected"])
+            verdict += f" The observed risk is {ratio} times what it expects."
+        if "ibs_gain" in scores:
             verdict += " " + gain_sentence(
                 scores["ibs_gain"], f"this cohort's own {estimator} curve"
             )
-        if pd.notna(scores["ici"]):
+        if "ici" in scores:
             verdict += (
-                f" Its probabilities at time {evaluation.observed.grid[0, -1]:.4g}{since} are off "
+                f" Its probabilities at time {time}{since} are off "
                 f"by {100 * scores['ici']:.1f} points on average"
             )
             is_miscalibrated = scores.get("d_calibration", 1) < 0.05
             verdict += ", and it fails the D-calibration test." if is_miscalibrated else "."
         yield verdict
+
+
+def _with_limits(row: pd.Series) -> str:
+    return f"{number(row['value'])} ({number(row['low'])} to {number(row['high'])})"

@@ -32,4 +32,10 @@ def horizon_section(models: Explanations, quantity: Quantity) -> Section:
         Picture.of(smooth_calibration(drawn, quantity), calibration),
         Picture.of(decision_curve(drawn), decision),
     ]
-    return Section(title, pictures=pictures)
+    gaps = [
+        f"The risks of {model} are off by a median of {100 * curves['gaps'][0]:.1f} points (E50), "
+        f"by up to {100 * curves['gaps'][1]:.1f} for nine rows in ten (E90), and by at most "
+        f"{100 * curves['gaps'][2]:.1f} (Emax)."
+        for model, curves in drawn.items()
+    ]
+    return Section(title, [" ".join(gaps)], pictures=pictures)
