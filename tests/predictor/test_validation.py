@@ -71,11 +71,8 @@ def test_a_column_of_a_models_risks_scores_as_the_model(model):
 
 def test_a_column_is_of_one_cause_from_entry_and_with_weights():
     model = survlab.fit(TRAIN, **CAUSES, entry="entered", weights="weight")
-    incidence = [
-        model.predict_incidence(NEW[k : k + 1], [entered + 5], given=entered)[0, 1, 0]
-        for k, entered in enumerate(NEW.entered[:90])
-    ]
-    rows = NEW[:90].assign(own=incidence)
+    rows = NEW[NEW.months > 3].assign(entered=2)
+    rows = rows.assign(own=model.predict_incidence(rows, [2 + 5], given=2)[:, 1, 0])
     with pytest.raises(SurvlabError, match="which cause"):
         survlab.evaluate([model, "own"], rows, horizon=5)
     paired = scores([model, "own"], rows, horizon=5, cause="death").query("model == 'difference'")

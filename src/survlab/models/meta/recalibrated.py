@@ -7,8 +7,7 @@ import numpy as np
 from survlab.arrays import Floats
 from survlab.curves import SMALLEST_SURVIVAL, Curves
 from survlab.curves.baseline import Baseline
-from survlab.curves.conditional import interval_risks
-from survlab.curves.incidences import Combiner, read_causes
+from survlab.curves.incidences import Combiner
 from survlab.curves.interpolators import BUILT_IN
 from survlab.data.subjects import Subjects
 from survlab.models.base import Fitted
@@ -44,7 +43,7 @@ def log_hazards(curves: Curves, interp: str, time: float) -> Floats:
     its risk.
     """
     times = np.linspace(0, time, _INTERVALS + 1)[None]
-    risks = interval_risks(read_causes(curves, times, BUILT_IN[interp]))
+    risks = curves.interval_risks(times, BUILT_IN[interp])
     of_any = risks.sum(axis=0)
     hazard = -np.log1p(-np.minimum(of_any, 1 - SMALLEST_SURVIVAL))
     shares = np.divide(risks, of_any, out=np.zeros(risks.shape), where=of_any != 0)
