@@ -16,7 +16,7 @@ from survlab.metrics.interpolated import InterpolatedCurves
 from survlab.metrics.observed import Observed
 from survlab.metrics.scoring import METRICS
 
-_DRAWS, _RISKS_DRAWN, _SHRINKINGS = 1000, 200, 10
+_DRAWS, _RISKS_DRAWN, _SHRINKINGS = 1000, 50, 5
 
 
 @dataclass(frozen=True, eq=False)

@@ -54,7 +54,7 @@ class Scoresheet:
             cause = {"cause": origin.causes[k]} if origin.causes else {}
             rows += [{"model": row["model"]} | cause | row for row in self._of_cause(k)]
         table = pd.DataFrame(rows)
-        table["note"] = table.pop("note")
+        table["note"] = table.pop("note").astype("str")
         return table.assign(cause_specific=origin.cause) if origin.cause else table
 
     @cached_property
