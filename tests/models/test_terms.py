@@ -228,6 +228,12 @@ def test_complete_cases_are_the_fit_to_the_complete_rows():
     pd.testing.assert_frame_equal(ours[columns], dropped[columns], rtol=1e-5)
 
 
+def test_a_box_that_is_ticked_or_empty_keeps_its_ratio():
+    effects = Cox().effects(rows_of(TRIAL.assign(box=np.where(TRIAL.index % 2, "x", None))))
+    assert "box=(missing)" in effects["terms"]["term"]
+    assert effects["gaps"] is None
+
+
 def test_schoenfeld_spans_show_an_effect_that_fades():
     random = np.random.default_rng(0)
     x = random.integers(2, size=2000)

@@ -7,7 +7,7 @@ import numpy as np
 
 from survlab.arrays import Bools
 from survlab.data.cohort import Cohort
-from survlab.data.encoding import GAP, Preprocessor
+from survlab.data.encoding import GAP, Design, Preprocessor
 from survlab.data.screening import Screen
 from survlab.data.splits import DrawSplits
 from survlab.data.training_rows import TrainingRows
@@ -50,10 +50,15 @@ def has_several_rows(cohort: Cohort) -> bool:
     return bool(np.bincount(cohort.patient).max() > 1)
 
 
+def _gap_levels(design: Design) -> Bools:
+    """(q,). Beside a single other level, as of a ticked box, a gap is an answer."""
+    return (design.levels == GAP) & (np.bincount(design.category)[design.category] > 2)
+
+
 def gaps_by_column(train: TrainingRows) -> Bools:
     """(columns of the design, n). A column that gives no feature has none."""
     design = train.cohort.design
-    is_gap = np.vstack([np.isnan(design.numbers), (design.levels == GAP)[design.codes]])
+    is_gap = np.vstack([np.isnan(design.numbers), _gap_levels(design)[design.codes]])
     is_used = np.isin(np.arange(len(is_gap)), design.column[train.preprocessor.positions(design)])
     return is_gap[:, train.rows] & is_used[:, None]
 
@@ -61,5 +66,7 @@ def gaps_by_column(train: TrainingRows) -> Bools:
 def without_gap_levels(train: TrainingRows, kept: Bools | slice = slice(None)) -> TrainingRows:
     """The `kept` rows, encoded so that no category has a level for its gaps."""
     design, rows = train.cohort.design, train.rows[kept]
-    cohort = replace(train.cohort, design=replace(design, is_filled_in=design.levels == GAP))
+    cohort = replace(
+        train.cohort, design=replace(design, is_filled_in=design.is_filled_in | _gap_levels(design))
+    )
     return TrainingRows(cohort, rows, Preprocessor.fit(cohort.design, rows), None, train.seed)

@@ -15,7 +15,7 @@ from survlab.regression.at_risk import AtRisk
 from survlab.regression.scaling import Standardiser
 
 _FEWEST_IMPUTATIONS, _MOST_IMPUTATIONS = 5, 20
-_IMPUTED_ROWS = 500_000  # over all imputations, which sets their number between those bounds
+_IMPUTED_CELLS = 1_000_000  # rows times columns with gaps, summed over the imputations
 _SETTLING_ROUNDS = 3
 _DONORS = 10
 _BANDS = 8  # of a number that has a spline
@@ -32,7 +32,8 @@ def imputed_tables(named: NamedTerms, is_gap: Bools) -> Iterator[Floats]:
     train, random = named.train, np.random.default_rng(named.train.seed)
     x, outcome = train.x.copy(), _outcome_columns(train)
     columns = [column for column in np.unique(named.owner) if is_gap[column].any()]
-    count = np.clip(_IMPUTED_ROWS // len(x), _FEWEST_IMPUTATIONS, _MOST_IMPUTATIONS)
+    affordable = _IMPUTED_CELLS // (len(x) * len(columns))
+    count = np.clip(affordable, _FEWEST_IMPUTATIONS, _MOST_IMPUTATIONS)
     for turn in range(-_SETTLING_ROUNDS if len(columns) > 1 else 0, count):
         for column in columns:
             features, gaps = np.flatnonzero(named.owner == column), is_gap[column]
