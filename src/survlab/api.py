@@ -16,6 +16,7 @@ import pandas as pd
 
 from survlab.data.cohort import Cohort, Source
 from survlab.data.description import cause_warnings, cautions, listed
+from survlab.data.outside_splits import load_with_column
 from survlab.disk import PathLike, check_writable
 from survlab.errors import SurvlabError
 from survlab.jobs.fitting import build_fit_job, fit_to_all_rows
@@ -46,7 +47,8 @@ def fit(
     """One model from all rows. Without `time`, give the date columns `start` and `end`."""
     source = source_from(frame, {"time": time, "event": event, **settings})
     config = config_from(model, settings, config_dir, source)
-    job, cohort = build_fit_job(config), source.load()
+    job = build_fit_job(config, is_checked=False)
+    cohort = load_with_column(source, job.split_by)
     log_cohort_warnings(source, cohort)
     try:
         predictor = fit_to_all_rows(config, job, cohort)
@@ -106,7 +108,8 @@ def train(
 
 def log_cohort_warnings(source: Source, cohort: Cohort) -> None:
     """What the shell's summary would draw attention to."""
-    unasked = {name: why for name, why in cohort.origin.left_out.items() if "data." not in why}
+    left_out = cohort.origin.left_out.items()
+    unasked = {name: why for name, why in left_out if "data." not in why and "split." not in why}
     for why in dict.fromkeys(unasked.values()):
         names = [name for name, reason in unasked.items() if reason == why]
         if names != [cohort.origin.identifier]:

@@ -12,6 +12,8 @@ from dataclasses import replace
 from typing import Any
 
 from survlab.api import Model, log_cohort_warnings
+from survlab.data.outside_splits import load_with_column
+from survlab.data.scorable import check_horizon
 from survlab.data.splits import draw_splits
 from survlab.data.stack import Stack
 from survlab.disk import PathLike
@@ -27,7 +29,7 @@ from survlab.tables.read import Rows
 from survlab.training.datamodule import StackDataModule
 from survlab.training.modules import SurvivalModule, module_for
 
-_OF_SPLITS = {"split", "screen", "censored_share"}
+_OF_SPLITS = {"split", "screen", "censored_share", "horizon"}
 _NOT_OF_MODULE = {
     *OF_DATA,
     *_OF_SPLITS,
@@ -58,8 +60,8 @@ def make_module(
 class SurvivalDataModule(StackDataModule):
     """A cohort's splits, each one's preprocessing, and the batches. They are those of `train`.
 
-    `settings` are the keywords for the data, `split`, `screen` and `censored_share`. `replica`
-    picks one of the splits that `seeds` gives; otherwise they all train at once.
+    `settings` are the keywords for the data, `split`, `screen`, `censored_share` and `horizon`.
+    `replica` picks one of the splits that `seeds` gives; otherwise they all train at once.
     """
 
     def __init__(
@@ -83,13 +85,14 @@ class SurvivalDataModule(StackDataModule):
         job = build_job(
             config_from("kaplan_meier", {"seeds": seeds, **settings}, config_dir, source)
         )
-        cohort = source.load()
+        cohort = load_with_column(source, job.split_by)
+        check_horizon(cohort, job.horizon)
         log_cohort_warnings(source, cohort)
         drawn = draw_splits(cohort, job.splitter, job.seeds, job.censored_share)
         self.splits = [split for split in drawn if replica in (None, split.replica)]
         if not self.splits:
             raise SurvlabError(f"There is no replica={replica}. They count from 0: raise seeds.")
-        super().__init__(Stack(cohort, self.splits, job.screen))
+        super().__init__(Stack(cohort, self.splits, job.screen, horizon=job.horizon))
         self.batch_size, self._job, self._with_validation = batch_size, job, self.stack
 
     def serve(self, model: SurvivalModel) -> None:
@@ -97,7 +100,8 @@ class SurvivalDataModule(StackDataModule):
         # A later Trainer may monitor it, and must find the same splits.
         if not model.needs_validation(is_monitored=True):
             splits = [split.without_early_stopping for split in self.splits]
-            stack = stack if splits == self.splits else Stack(stack.cohort, splits, stack.screen)
+            if splits != self.splits:
+                stack = Stack(stack.cohort, splits, stack.screen, horizon=stack.horizon)
         if self.batch_size:
             model = self._with_batch_size(model)
         if stack.cohort.arrays and not model.networks:
@@ -105,6 +109,7 @@ class SurvivalDataModule(StackDataModule):
         if model is not self.model:
             model.check_honours(stack.cohort, type(model).__name__)
             model.check(stack.cohort, lambda: stack.splits, stack.screen)
+            model.check_reach(stack.cohort, lambda: stack.splits, stack.horizon)
         pairs = zip(stack.splits, stack.preprocessors, strict=True)
         if len({model.stack_key(stack.cohort, *pair) for pair in pairs}) > 1:
             raise SurvlabError(

@@ -47,9 +47,9 @@ class TestMultirun:
         out, done = sweep
         assert done.stderr == ""
         lines = done.stdout.splitlines()
-        assert lines[2].split() == ["dataset", "model", "anchors", "interp", *METRICS]
-        intervals = [line.count("±") + line.count(" to ") for line in lines]
-        assert intervals.count(len(METRICS) - 1) == 3 * 5
+        assert lines[3].split()[:5] == ["model", "anchors", "interp", "c_harrell", "ibs"]
+        assert all(name in done.stdout for name in METRICS)
+        assert max(map(len, lines[:-2])) <= 100
         assert "wandb sync runs/wandb/offline-run-*" in lines[-1]
         assert list(out.parent.iterdir()) == [out]
 

@@ -24,14 +24,17 @@ def check_and_report(
     job: Job, predictor: Predictor, cohort: Cohort, stem: Path, command: str
 ) -> None:
     """A cohort too small for it gets no page, which is no failure: the model is saved."""
-    splitter = KFold() if len(cohort) <= _MOST_ROWS_CROSS_VALIDATED else Holdout(val=0.05)
     interpolators = {predictor.interp: predictor.interpolator}
-    job = replace(job.suited_to(cohort), splitter=splitter, seeds=1).with_training(ckpt_path=None)
+    job = replace(job.suited_to(cohort), seeds=1).with_training(ckpt_path=None)
+    settings = predictor.about["settings"]
+    if not job.split_by:
+        is_small = len(cohort) <= _MOST_ROWS_CROSS_VALIDATED
+        job = replace(job, splitter=KFold() if is_small else Holdout(val=0.05))
+        settings = {k: v for k, v in settings.items() if not k.startswith("split")}
+        settings["split"] = f"{KFold().folds} folds" if is_small else "holdout"
     if not job.training.callbacks:  # one may monitor another interpolator's score
         job = job.with_training(interpolators=interpolators)
-    settings = {k: v for k, v in predictor.about["settings"].items() if not k.startswith("split")}
-    splits = len(splitter.replicas(1))
-    settings["split"] = f"{splits} folds" if splits > 1 else "holdout"
+    splits = len(job.splitter.replicas(1))
     planned = PlannedJob(
         "", job, Record(settings, splits, [*job.interpolators], [*job.metrics]), len(cohort)
     )

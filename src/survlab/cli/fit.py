@@ -46,7 +46,7 @@ def run(arguments: Sequence[str]) -> None:
     if job.explain:
         check_writable(out / "report", f"out={out}")
     forget_data()
-    cohort = load_cohort(job.source)
+    cohort = load_cohort(job.source, job.split_by)
     print(terminal_summary(cohort), end="\n\n", flush=True)
     predictor = fit_to_all_rows(config, job, cohort)
     predictor.save(save)

@@ -5,6 +5,7 @@ import atexit
 import gc
 import io
 import logging
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -21,7 +22,7 @@ COMMANDS = {
     "report": "write tables and figures of stored results: survlab report out=runs",
     "dashboard": "create a W&B workspace for the logged runs: survlab dashboard",
 }
-INTERRUPTED = 130
+INTERRUPTED, BROKEN_PIPE = 130, 141
 
 
 def program(*command: str) -> None:
@@ -57,6 +58,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     log.setLevel(logging.INFO)
     try:
         import_module(f"survlab.cli.{command}").run(arguments[1:])
+        print(end="", flush=True)
+    except BrokenPipeError:  # as under `| head`, which has all that it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for Python's last flush
+        sys.exit(BROKEN_PIPE)
     except (SurvlabError, OSError) as error:
         sys.exit(f"survlab: {error}")
     except MemoryError:

@@ -18,6 +18,7 @@ from survlab.data.outcome import OutcomeColumns
 from survlab.data.rare_levels import pooled
 from survlab.data.row_arrays import RowArrays
 from survlab.data.spells import Spells, landmark_note
+from survlab.data.split_column import SplitColumn
 from survlab.data.user.leaks import refuse_leaks
 from survlab.errors import SurvlabError, unknown_name
 from survlab.regression.likelihood import RiskSets, Ties
@@ -65,6 +66,7 @@ class Cohort:
     entry: Floats | None = None  # (N,), from zero and below `time`
     weight: Floats | None = None  # (N,), above zero
     stratum: Ints | None = None  # (N,), positions in `origin.strata`
+    split_column: SplitColumn | None = None
 
     @classmethod
     def of(
@@ -192,6 +194,12 @@ class Cohort:
         refuse_leaks(columns, outcomes, dropped, allow)
         return self
 
+    def with_split_column(self, column: SplitColumn) -> Self:
+        """`column` must not be among its features."""
+        left_out = self.origin.left_out | {column.name: "in split.by"}
+        origin = replace(self.origin, left_out=left_out, notes=self.origin.notes + column.notes)
+        return replace(self, origin=origin, split_column=column)
+
     def __len__(self) -> int:
         return len(self.time)
 
@@ -266,6 +274,8 @@ class Cohort:
                 digest.update(name.encode() + np.ascontiguousarray(part, float).tobytes())
         if self.origin.causes:  # results are stored under their names
             digest.update(repr(self.origin.causes).encode())
+        if self.split_column:
+            digest.update(self.split_column.fingerprint)
         if self.arrays:
             digest.update(self.arrays.fingerprint.encode())
         return digest.hexdigest()[:12]

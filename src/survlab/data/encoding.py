@@ -73,6 +73,22 @@ class Design:
             values.append(Labels(np.where(local < len(levels), local, -1), levels))
         return dict(zip(self.columns, values, strict=True))
 
+    def without(self, name: str) -> Design:
+        """All its columns but one."""
+        is_kept = self.columns != name
+        numbers, categories = np.split(is_kept, [len(self.numbers)])
+        levels = categories[self.category]
+        return Design(
+            self.numbers[numbers],
+            self.is_trusted[numbers],
+            (levels.cumsum() - 1).astype(np.int32)[self.codes[categories]],
+            self.levels[levels],
+            (categories.cumsum() - 1)[self.category[levels]],
+            self.is_filled_in[levels],
+            self.is_reference[levels],
+            self.columns[is_kept],
+        )
+
     @cached_property
     def column(self) -> Ints:
         """For each number and then each level, its position in `columns`, (p + q,)."""

@@ -25,6 +25,7 @@ class Split:
     test: Ints
     val_is_inner: bool = False  # `val` is training rows, set aside only by models that stop early
     is_random: bool = True  # if not, the test rows may have had another length of follow-up
+    group: str | None = None  # the test rows' name, if they are of one place or period
 
     @cached_property
     def without_early_stopping(self) -> Split:

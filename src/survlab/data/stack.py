@@ -118,7 +118,7 @@ class Stack:
     def by_cause(self) -> Iterator[Stack]:
         """For each cause, the same stack with the other causes as censorings."""
         for cohort in self.cohort.by_cause:
-            yield Stack(cohort, self.splits, self.screen, self.preprocessors)
+            yield Stack(cohort, self.splits, self.screen, self.preprocessors, self.horizon)
 
     def training_rows(self, r: int) -> TrainingRows:
         """Those of the r-th replica here, in the order of `train`."""

@@ -3,6 +3,7 @@
 import inspect
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import pydantic
@@ -79,7 +80,7 @@ def build_job(config: JobConfig) -> Job:
         code_hash([type(model), *network_code(model)]),
     )
     check_monitors(training.callbacks, training.interpolators, training.metrics)
-    return Job(
+    job = Job(
         source=config.objects.get("data") or _source(config, options.landmark),
         model=model,
         model_settings=model_settings,
@@ -94,6 +95,9 @@ def build_job(config: JobConfig) -> Job:
         keep=options.keep,
         horizon=options.horizon,
     )
+    if job.split_by and job.censored_share is not None:
+        raise SurvlabError("censored_share draws random subsamples, so it needs random splits.")
+    return replace(job, seeds=1) if job.split_by and not config.is_overridden("seeds") else job
 
 
 def _source(config: JobConfig, landmark: float | None) -> Source:

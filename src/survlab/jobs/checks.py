@@ -8,6 +8,7 @@ from functools import partial
 
 from survlab import limits
 from survlab.data.cohort import Cohort
+from survlab.data.scorable import check_horizon
 from survlab.errors import SurvlabError, TooFewEventsError
 from survlab.jobs.configs import SHARED_SETTINGS, JobConfig
 from survlab.jobs.models import OF_PERCEPTRON
@@ -23,13 +24,17 @@ _NOT_TAKEN = "no model here takes it"
 
 def check_against_data(job: Job, cohort: Cohort) -> None:
     """Try the encoder on a few rows, and the like."""
+    check_horizon(cohort, job.horizon)
     check_monitors(job.training.callbacks, job.interpolators, job.metrics, cohort.origin.causes)
     with suppress(TooFewEventsError):  # which is the job's own result, or its own failure
         if job.training.ckpt_path:
             from survlab.training.checkpoints import check_ckpt_path  # Lightning is slow to import
 
             check_ckpt_path(job.training, job.splitter.replicas(job.seeds))
+        if job.split_by:
+            job.splits(cohort)
         job.model.check(cohort, partial(job.splits, cohort), job.screen)
+        job.model.check_reach(cohort, partial(job.splits, cohort), job.horizon)
         if "predictions" in job.keep:
             curves = len(job.interpolators) * sum(len(split.test) for split in job.splits(cohort))
             values = curves * cohort.causes * most_kept_times(cohort)
@@ -64,6 +69,8 @@ def _why_unused(key: str, config: JobConfig, job: Job) -> str | None:
             return "it is for networks"
         is_left_out = "." in key and "_target_" not in config.values[section]
         return f"no {section} is named that could take it" if is_left_out else None
+    if key == "seeds" and job.split_by and job.seeds > 1:
+        return f"split={config.choices['split']} gives the same splits under every seed"
     if key == "bag" and config.values["bag"] and "bag" not in settings:
         return "only a single network can be bagged"
     if section == "tune" and config.values["tune"]["trials"] and "tune" not in settings:

@@ -22,8 +22,11 @@ from survlab.training.job import Job
 log = logging.getLogger(__name__)
 
 
-def build_fit_job(config: JobConfig) -> Job:
-    """`build_job`, refusing what has no meaning for one model of all the rows."""
+def build_fit_job(config: JobConfig, *, is_checked: bool = True) -> Job:
+    """`build_job`, refusing what has no meaning for one model of all the rows.
+
+    If it `is_checked` on held-out rows afterwards, `split.by` can say on which.
+    """
     job = build_job(config)
     if not config.is_overridden("logger"):
         config = replace(config, choices=config.choices | {"logger": "none"})
@@ -37,7 +40,12 @@ def build_fit_job(config: JobConfig) -> Job:
         raise SurvlabError(
             "trainer.callbacks would have no effect: only a network needs a Trainer."
         )
-    if unused := [key for key in config.given_keys if key.partition(".")[0] in ("seeds", "split")]:
+    if job.split_by:
+        if not (is_checked and job.explain):
+            log.warning("split.by only leaves its column out, as no rows are held out here.")
+    elif unused := [
+        key for key in config.given_keys if key.partition(".")[0] in ("seeds", "split")
+    ]:
         log.warning("No effect, as a predictor is fitted to all rows: %s.", ", ".join(unused))
     return job
 
@@ -45,6 +53,8 @@ def build_fit_job(config: JobConfig) -> Job:
 def fit_to_all_rows(config: JobConfig, job: Job, cohort: Cohort) -> Predictor:
     """Its losses are logged only if a `logger` is named."""
     settings, out = job_settings(config, job, cohort), Path(str(config.values["out"])).expanduser()
+    if job.split_by:
+        job.splits(cohort)  # a split that cannot be made is refused before the fit
     job = replace(job.suited_to(cohort), splitter=AllRows(job.needs_validation), seeds=1)
     check_against_data(job, cohort)
     tracker = build("logger", config.values) if config.is_overridden("logger") else Tracker()

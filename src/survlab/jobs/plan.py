@@ -28,14 +28,14 @@ def plan(
     check_all_are_used(built)
     by_source = defaultdict(list)
     for config, job in built:
-        by_source[job.source].append((config, job))
+        by_source[job.source, job.split_by].append((config, job))
 
     planned, failures = {}, {}
     forget_data()  # a file may have changed since an earlier plan
-    for source, of_source in by_source.items():
+    for (source, split_by), of_source in by_source.items():
         cohort, cause = None, ""
         try:
-            cohort = load_cohort(source)
+            cohort = load_cohort(source, split_by)
         except SurvlabError as error:
             cause = str(error)
         if cohort and show:
@@ -91,7 +91,7 @@ def _name(record: Record, seeds: int, swept: Sequence[str]) -> str:
     values = {**record.settings, "seeds": seeds, "interp": ",".join(record.interps)}
     values.pop("dataset"), values.pop("model")
     shown = dict.fromkeys(
-        key for key in ["anchors", "censored_share", "landmark", *swept] if key in values
+        key for key in ["anchors", "censored_share", "landmark", "horizon", *swept] if key in values
     )
     words = [record.settings["dataset"], record.settings["model"]]
     return " ".join([*map(str, words), *(f"{key}={setting_text(values[key])}" for key in shown)])

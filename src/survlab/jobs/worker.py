@@ -102,14 +102,15 @@ class Worker:
         config = {**record.settings, "seeds": job.seeds, "job": record.job}
         config["interp"] = ",".join(record.interps)
         with self.tracker.run(self.out, planned.name, self.group, config) as run:
-            cohort = load_cohort(job.source)
+            cohort = load_cohort(job.source, job.split_by)
             if cohort.fingerprint != record.settings["data_hash"]:
                 raise SurvlabError(f"The data of {job.source.name} changed during the sweep.")
             job = job.with_training(logger_of=run.logger, on_status=progress and progress.show)
             _warn_if_not_resumed(job, planned.name)
             example, keeper = ExampleCurves(job.interpolators), Keeper(self.out, job, record)
             explanation = Explanation(job.interpolators, record.seeds, job.calibration_times)
-            scores = run_job(job, [example, keeper, *([explanation] if job.explain else [])])
+            callbacks = [example, keeper, *([explanation] if job.explain else [])]
+            scores = run_job(job, callbacks, with_errors=job.needs_errors)
             keeper.finish()
             run.log_scores(job_summary(job, cohort, scores), scores)
 

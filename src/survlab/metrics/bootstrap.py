@@ -15,7 +15,7 @@ from survlab.metrics.scoring import METRICS
 # For rows (m,) and times (1, T) since their entry, each cause's 1 - F_k, (K, 1, T, m).
 ReadCurves = Callable[[Ints, Floats], Floats]
 
-_RESAMPLES = 400
+RESAMPLES = 400
 _ROWS_RESAMPLED, _EVENTS_RESAMPLED = 2000, 200  # at least, if the cohort has them
 _GRID_STEP = 10  # a resample is scored at every tenth grid time, and the last
 
@@ -33,7 +33,11 @@ RESAMPLED: dict[str, Callable[[InterpolatedCurves], Floats]] = {
 
 
 def resampled_scores(
-    models: Sequence[ReadCurves], observed: Observed, patient: Ints, names: Sequence[str]
+    models: Sequence[ReadCurves],
+    observed: Observed,
+    patient: Ints,
+    names: Sequence[str],
+    resamples: int = RESAMPLES,
 ) -> Floats:
     """Scores (models, K, names, resamples) whose spread is the standard error.
 
@@ -51,8 +55,8 @@ def resampled_scores(
     grid = np.append(observed.grid[0, :-1:_GRID_STEP], observed.grid[0, -1])[None]
     tables = [read(rows, grid) for read in models]
 
-    draws = np.empty((len(models), everyone.causes, len(names), _RESAMPLES))
-    for draw in range(_RESAMPLES):
+    draws = np.empty((len(models), everyone.causes, len(names), resamples))
+    for draw in range(resamples):
         counts = np.bincount(random.integers(patients, size=patients), minlength=patients)
         drawn = np.repeat(np.arange(len(rows)), counts[numbers])
         outcomes = everyone.only(rows[None, drawn])

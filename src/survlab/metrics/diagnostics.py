@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from survlab.arrays import Floats, Ints
+from survlab.arrays import Bools, Floats, Ints
 from survlab.curves import Curves, Interpolator, Outcomes
 from survlab.curves.conditional import read_from
 from survlab.errors import SurvlabError
@@ -38,6 +38,7 @@ class HeldOut:
     column: Ints  # (R, d), the original column that each encoded one comes from, or -1
     observed: Observed  # of all causes
     subject: Ints  # (R, n), each row's patient
+    is_scored: Bools | bool = True  # (R,); the other replicas are passed over
     # The causes share each prediction, which is most of the work.
     _risks: dict[tuple[int, Interpolator], list[Floats]] = field(default_factory=dict, init=False)
 
@@ -95,7 +96,7 @@ class Diagnostics:
         self._is_since_entry |= observed.entry is not None
         survival = read_from(curves, observed.entry, observed.grid, self.interpolator)[k]
         risk = curve_risk(survival)
-        sound = np.isfinite(risk).all(axis=1)
+        sound = np.isfinite(risk).all(axis=1) & rows.is_scored
         if not sound.any():
             return
         by_time = [

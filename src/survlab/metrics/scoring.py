@@ -1,6 +1,6 @@
 """The metrics by name, and scoring a set of curves with all of them."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any, Self
@@ -207,6 +207,15 @@ class Scores:
             ]
             notes.append(DIVERGED if is_lost else "; ".join(filter(None, [*reasons, note])) or None)
         return cls(values, notes)
+
+    def without(self, reasons: Sequence[Sequence[str | None]]) -> Scores:
+        """With no values for each replica and cause that has a reason, which becomes the note."""
+        values, notes = self.values.copy(), []
+        for of_replica, note, by_cause in zip(values, self.notes, reasons, strict=True):
+            of_replica[[reason is not None for reason in by_cause]] = np.nan
+            sentences = dict.fromkeys([*by_cause, None if all(by_cause) else note])
+            notes.append("; ".join(filter(None, sentences)) or None)
+        return Scores(values, notes)
 
 
 def score(

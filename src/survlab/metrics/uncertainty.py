@@ -10,7 +10,7 @@ from survlab.arrays import Floats, Ints
 from survlab.curves import Curves, Interpolator
 from survlab.curves.conditional import read_from
 from survlab.metrics.blocks import BLOCK_ROWS
-from survlab.metrics.bootstrap import RESAMPLED, resampled_scores
+from survlab.metrics.bootstrap import RESAMPLED, RESAMPLES, resampled_scores
 from survlab.metrics.concordance import curve_risk
 from survlab.metrics.estimates import BY_FORMULA, Estimate, estimate_at_horizon
 from survlab.metrics.interpolated import InterpolatedCurves
@@ -51,6 +51,7 @@ def standard_errors(
     interpolator: Interpolator,
     patient: Ints,
     names: Sequence[str],
+    resamples: int = RESAMPLES,
 ) -> Floats:
     """(K, names), for a stack of one whose rows belong to `patient` (n,).
 
@@ -66,7 +67,7 @@ def standard_errors(
         for name in by_formula:
             errors[k, names.index(name)] = estimate_at_horizon(name, curves, patient).error
     if resampled := [name for name in names if name in RESAMPLED and name not in by_formula]:
-        (draws,) = resampled_scores([model.read], observed, patient, resampled)
+        (draws,) = resampled_scores([model.read], observed, patient, resampled, resamples)
         for k, n in np.ndindex(draws.shape[:2]):
             errors[k, names.index(resampled[n])] = Estimate.resampled(np.nan, draws[k, n]).error
     return errors

@@ -117,6 +117,9 @@ class SurvivalModel(Savable, ABC):
     def check(self, cohort: Cohort, draw: DrawSplits, screen: Screen | None) -> None:
         """Raise, before any fitting, if it could not run on the splits that `draw` gives."""
 
+    def check_reach(self, cohort: Cohort, draw: DrawSplits, horizon: float | None) -> None:
+        """Raise, before any fitting, if its curves would end before the times that are scored."""
+
     def check_savable(self) -> None:
         """Raise, before any fitting, if the fitted model could not be saved."""
 

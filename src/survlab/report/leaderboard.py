@@ -7,17 +7,20 @@ from typing import Any
 import pandas as pd
 
 from survlab.errors import SurvlabError, unknown_name
+from survlab.metrics import METRICS
 from survlab.report.protocols import dataset_labels
 from survlab.report.quantity import Quantity
 from survlab.report.shown_metrics import ShownMetric, shown_metrics
+from survlab.report.tables import summary_cell
 from survlab.results.causes import causes_apart
 from survlab.results.comparisons import LEVEL, paired_tests, same_rows
+from survlab.results.designs import SplitDesign, error_columns, group_scores
 from survlab.results.statistics import commonest_notes, corrected_means
-from survlab.results.store import job_table, metric_columns, setting_text, telling_columns
+from survlab.results.store import GROUP, job_table, metric_columns, setting_text, telling_columns
 
 Extras = Mapping[str, Mapping[str, Any]]  # by job of `causes_apart`
 ADDED = ["rows", "title", "label", "loss", "splits", "p_holm", "is_behind", "note"]
-_PREFERRED = ["ibs", "c_harrell", "c_uno", "auc"]
+_PREFERRED = ["brier", "ibs", "c_harrell", "c_uno", "auc"]  # the first needs a horizon
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +32,28 @@ class Leaderboard:
     metric: str  # the one that ranks
     metrics: Mapping[str, ShownMetric]  # by column of `means`
     interp: str  # the same for every model, so that none gets the best of five
-    overlap: float  # scored rows per training row
+    overlap: float  # scored rows per training row; zero for left-out groups
+    design: SplitDesign
+    split_count: int  # with or without a score
     jobs: pd.DataFrame  # by job, best first: its settings, and `ADDED`
     means: pd.DataFrame  # by job, a column per metric
     margins: pd.DataFrame
     models: pd.DataFrame  # `paired_tests` of the jobs
     interpolators: pd.DataFrame  # and of each job's interpolators
+    summary: pd.DataFrame  # `corrected_means`, by job and metric
+    groups: pd.DataFrame  # `group_scores`, if the test rows have names
+
+    def cell(self, job: str, metric: str) -> str:
+        """A score with its interval."""
+        return summary_cell(self.summary.loc[job, metric], metric)
+
+    def has_score(self, job: str, metric: str) -> bool:
+        return pd.notna(self.means.at[job, metric])
+
+    @property
+    def horizon(self) -> float | None:
+        horizon = self.jobs.iloc[0].get("horizon")
+        return None if pd.isna(horizon) else float(horizon)
 
     @property
     def title(self) -> str:
@@ -58,8 +77,9 @@ class Leaderboard:
 
     @property
     def metric_order(self) -> list[str]:
-        """The columns of `means`, with the ranking metric first."""
-        return sorted(self.means, key=lambda name: name != self.metric)
+        """The columns of `means`, with the ranking metric first, and then those at a horizon."""
+        at_horizon = {name for name, metric in METRICS.items() if metric.needs_horizon}
+        return sorted(self.means, key=lambda name: (name != self.metric, name not in at_horizon))
 
     @property
     def scored(self) -> pd.DataFrame:
@@ -75,7 +95,7 @@ class Leaderboard:
 def leaderboards(
     results: pd.DataFrame, metric: str | None = None, extras: Extras | None = None
 ) -> list[Leaderboard]:
-    """Ranked by `metric`; by default the Brier score, which judges the whole curve.
+    """Ranked by `metric`; by default the Brier score, at the horizon or over the whole curve.
 
     A user's metric can rank only with the `extras` that say which way is better.
     """
@@ -87,17 +107,19 @@ def leaderboards(
             f"The results do not say whether lower or higher is better for {', '.join(metrics)}, "
             "so nothing can be ranked. Train again with one of survlab's metrics as well."
         )
+    if metric in metrics and (best := metrics[metric].best_at) is not None:
+        raise SurvlabError(f"metric={metric} is best at {best:g}, so it cannot rank models.")
     if metric and metric not in rankable:
         raise unknown_name("metric", metric, rankable)
     jobs = job_table(results)
     jobs = jobs.assign(rows=same_rows(jobs))
-    titles = dataset_labels(jobs, also=("censored_share", "split", "revision"))
+    titles = dataset_labels(jobs, also=("censored_share", "split", "revision", "horizon"))
     jobs = jobs.assign(title=titles, label=_labels(jobs)).sort_values("title", kind="stable")
 
-    test = results.loc[
-        results["subset"] == "test",
-        ["job", "replica", "interp", "note", "train_rows", "scored_rows", *metrics],
-    ]
+    details = ["note", "train_rows", "scored_rows", GROUP, *error_columns(results)]
+    test = results[results["subset"] == "test"].filter(
+        ["job", "replica", "interp", *details, *metrics]
+    )
     summary = corrected_means(test, ["job", "interp"], list(metrics))
 
     def by_board(table: pd.DataFrame) -> dict[int, pd.DataFrame]:
@@ -123,7 +145,9 @@ def _leaderboard(
     if cause is not None and "ibs_gain" in metrics:
         gain = replace(metrics["ibs_gain"], title="IBS gain over Aalen-Johansen")
         metrics = {**metrics, "ibs_gain": gain}
+    design = SplitDesign.of(rows)
     overlap = rows["scored_rows"].sum() / max(1, rows["train_rows"].sum())
+    overlap = 0 if design is SplitDesign.GROUPS else overlap
     scores = rows.pivot(index="replica", columns=["job", "interp"], values=metric)
     compared = scores.xs(interp, axis=1, level="interp").reindex(columns=jobs.index)
 
@@ -133,6 +157,10 @@ def _leaderboard(
     jobs = jobs.assign(
         loss=sign * (shared if len(shared) else compared).mean(), splits=compared.count()
     )
+    every = pd.MultiIndex.from_product([jobs.index, metrics], names=["job", "metric"])
+    on_board = summary[summary["interp"] == interp].set_index(["job", "metric"]).reindex(every)
+    if design is SplitDesign.GROUPS and len(shared) == compared.count().max():
+        jobs["loss"] = sign * on_board["mean"].xs(metric, level=1)  # pooled, as it is shown
     jobs = jobs.sort_values("loss", kind="stable")
     models = paired_tests(compared[jobs.index], overlap)
     against_best = models[models["first"] == jobs.index[0]].set_index("second")
@@ -145,6 +173,7 @@ def _leaderboard(
     wide = summary[summary["interp"] == interp].pivot(index="job", columns="metric")
     shown = summary.loc[(summary["splits"] > 0) | (summary["metric"] == metric), "metric"].unique()
     within_jobs = {job: paired_tests(scores[job], overlap) for job in jobs.index}
+    named = rows[(rows["interp"] == interp) & rows[GROUP].notna()] if GROUP in rows else rows[:0]
     return Leaderboard(
         dataset=str(jobs["title"].iloc[0]).replace("\n", " "),
         cause=cause,
@@ -152,11 +181,15 @@ def _leaderboard(
         metrics=metrics,
         interp=interp,
         overlap=overlap,
+        design=design,
+        split_count=len(scores),
         jobs=jobs,
         means=wide["mean"].reindex(jobs.index)[shown].astype(float),
         margins=wide["margin"].reindex(jobs.index)[shown].astype(float),
         models=models,
         interpolators=pd.concat(within_jobs, names=["job", None]).reset_index("job"),
+        summary=on_board.sort_index(),
+        groups=group_scores(named, [*shown]) if len(named) else pd.DataFrame(),
     )
 
 
@@ -179,15 +212,12 @@ def leaderboard_tables(boards: list[Leaderboard]) -> Iterator[tuple[str, pd.Data
     ranked, models, interpolators = [], [], []
     for board in boards:
         labels, common = board.jobs["label"], {**board.names, "metric": board.metric}
-        mean, margin = board.means[board.metric], board.margins[board.metric]
+        scores = board.summary.xs(board.metric, level=1).loc[labels.index]
         ranked.append(
             pd.DataFrame(
                 {**common, "model": labels, "interp": board.interp, "splits": board.jobs["splits"]}
             ).assign(
-                mean=mean,
-                margin=margin,
-                low=(mean - margin).clip(*board.ranked_by.bounds),
-                high=(mean + margin).clip(*board.ranked_by.bounds),
+                **scores[["mean", "margin", "low", "high"]],
                 p_holm=board.jobs["p_holm"],
             )
         )

@@ -34,7 +34,9 @@ def learner_table(results: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame()
     jobs = job_table(test)
     # Learners stand side by side only if they had the same rows and columns.
-    jobs = jobs.assign(dataset=dataset_labels(jobs, also=("censored_share", "split", "screen")))
+    jobs = jobs.assign(
+        dataset=dataset_labels(jobs, also=("censored_share", "split", "screen", "horizon"))
+    )
     # A setting is shown only where it tells two of a learner's jobs on one dataset apart.
     settings = [name for name in jobs if name not in ("dataset", "cause", "model")]
     learner = panel_labels(jobs, "model", settings, within=["dataset"])
@@ -48,19 +50,32 @@ def learner_table(results: pd.DataFrame) -> pd.DataFrame:
     has_none = table.groupby("job")["splits"].transform("sum") == 0
     is_named = [f"{row.metric}:" in str(row.reason) for row in table.itertuples()]
     table = table[(table["splits"] > 0) | has_none | np.array(is_named)]
+    if "horizon" in jobs and jobs["horizon"].notna().any():
+        table["horizon"] = table["job"].map(jobs["horizon"])
+        names = [*names, "horizon"]
     columns = [*names, "learner", "interp", "metric", "mean", "sd", "low", "high", "splits"]
     return table.sort_values([*names, "learner"], kind="stable")[[*columns, "reason", "model"]]
 
 
 def learner_figures(table: pd.DataFrame) -> Iterator[tuple[str, Figure]]:
-    """Both figures show one interpolator per learner: `km` if it was scored."""
+    """Both figures, for each horizon. They show one interpolator per learner: `km` if scored."""
+    if "horizon" not in table:
+        yield from _figures(table, "")
+        return
+    for horizon, rows in table.groupby("horizon", dropna=False):
+        setting = "" if pd.isna(horizon) else f"horizon={horizon:g}"
+        for name, figure in _figures(rows, setting and f" and {setting}"):
+            yield name + (setting and f"_{setting}"), figure
+
+
+def _figures(table: pd.DataFrame, settings: str) -> Iterator[tuple[str, Figure]]:
     if "cause" in table:
         table = table.assign(dataset=panel_labels(table, "dataset", ["cause"]))
     km_first = table.sort_values("interp", key=lambda interp: interp != "km", kind="stable")
     table = km_first.drop_duplicates(["dataset", "learner", "metric"]).sort_values(
         "dataset", kind="stable"
     )
-    caption = f"Cross-validated, with interp={' or '.join(table['interp'].unique())}."
+    caption = f"Cross-validated, with interp={' or '.join(table['interp'].unique())}{settings}."
     uno = table[table["metric"] == "c_uno"]
     if len(uno):
         yield "9_uno_by_learner", _by_learner(uno, caption)

@@ -16,7 +16,7 @@ from survlab.report.tables import latex_text, number
 _PAGE_WIDTH = 80
 _LABEL_WIDTH, _TITLE_WIDTH, _COLUMN_GAP = 24, 13, 2
 _PREAMBLE = r"""% Needs \usepackage{booktabs}.
-% Means over the test splits, with half their 95% interval (Nadeau-Bengio).
+% Means over the test splits, with half their 95% interval or with its ends.
 % An arrow points towards better scores, and the best mean is in bold.
 """
 
@@ -36,7 +36,9 @@ def paper_table(boards: Sequence[Leaderboard]) -> str:
     for board in boards:
         models = _model_column(board.jobs["label"].tolist())
         scores = [
-            _score_column(board.metrics[name], board.means[name], board.margins[name])
+            _score_column(
+                board.metrics[name], board.summary.xs(name, level=1).loc[board.jobs.index]
+            )
             for name in board.metric_order
         ]
         for block in _blocks(scores, _PAGE_WIDTH - models.width):
@@ -49,14 +51,14 @@ def _model_column(labels: list[str]) -> _Column:
     return _Column("Model", cells, min(max(map(len, ["Model", *labels])), _LABEL_WIDTH))
 
 
-def _score_column(metric: ShownMetric, means: pd.Series, margins: pd.Series) -> _Column:
+def _score_column(metric: ShownMetric, scores: pd.DataFrame) -> _Column:
+    means, intervals = scores["mean"], [_interval(row) for _, row in scores.iterrows()]
     heading = _wrapped(metric.title, _TITLE_WIDTH)
     if metric.has_best:
         heading[-1] += r" $\downarrow$" if metric.lower_is_better else r" $\uparrow$"
-    cells = list(map(_cell, means, margins, _is_best(metric, means), strict=True))
+    cells = list(map(_cell, means, intervals, _is_best(metric, means), strict=True))
     widest = max(
-        len(f"{number(mean)} ± {number(margin)}")
-        for mean, margin in zip(means, margins, strict=True)
+        len(number(mean) + interval) for mean, interval in zip(means, intervals, strict=True)
     )
     return _Column(_stacked(heading, "c", "b"), cells, max(widest, _TITLE_WIDTH))
 
@@ -70,13 +72,19 @@ def _is_best(metric: ShownMetric, means: pd.Series) -> list[bool]:
     return (printed == best).tolist()
 
 
-def _cell(mean: float, margin: float, is_best: bool) -> str:
+def _interval(score: pd.Series) -> str:
+    if pd.notna(score["margin"]):
+        return f" ± {number(score['margin'])}"
+    return f" ({number(score['low'])}, {number(score['high'])})" if pd.notna(score["low"]) else ""
+
+
+def _cell(mean: float, interval: str, is_best: bool) -> str:
     if pd.isna(mean):
         return "--"
     text = number(mean).replace("-", "$-$")
     if is_best:
         text = rf"\textbf{{{text}}}"
-    return text if pd.isna(margin) else rf"{text} $\pm$ {number(margin)}"
+    return text + interval.replace("-", "$-$").replace("±", r"$\pm$")
 
 
 def _blocks(columns: list[_Column], room: int) -> list[list[_Column]]:
@@ -93,9 +101,15 @@ def _tabular(board: Leaderboard, columns: list[_Column]) -> str:
     headings = [column.heading for column in columns]
     rows = zip(*(column.cells for column in columns), strict=True)
     alignment = r"@{\extracolsep{\fill}}l" + "c" * (len(columns) - 1) + "@{}"
-    title = _stacked(_wrapped(board.title, _PAGE_WIDTH - 10), "l", "t")  # italics run wider
+    horizon = (
+        f", horizon={board.horizon:g}" if board.horizon and "horizon=" not in board.title else ""
+    )
+    title = _stacked(
+        _wrapped(board.title + horizon, _PAGE_WIDTH - 10), "l", "t"
+    )  # italics run wider
     lines = [
         f"% interp={latex_text(board.interp)}",
+        f"% Intervals: {board.design.value}.",
         r"{\footnotesize\setlength{\tabcolsep}{3pt}\noindent",
         rf"\begin{{tabular*}}{{\linewidth}}{{{alignment}}}",
         r"\toprule",

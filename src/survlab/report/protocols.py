@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from survlab.results.designs import intervals_in_words
 from survlab.results.store import job_table, setting_text
 
 # The studies' own order. Other names follow alphabetically.
@@ -27,6 +28,7 @@ class Protocol:
 
     settings: dict[str, str]
     jobs: pd.DataFrame  # a row per job, with its panel's `row` and `column` as ordered categories
+    intervals: str  # how they are made, in words
 
     @property
     def caption(self) -> str:
@@ -46,20 +48,24 @@ def protocols(results: pd.DataFrame, axis: str) -> list[Protocol]:
         jobs = jobs[jobs[axis].notna()]
     others = [name for name in jobs if name not in ("dataset", "cause", "model", axis)]
     shared = [name for name in others if not name.startswith(("data", "model."))]
-    # A model that lacks a setting fits any value of it. Not subsampling is a value of its own.
-    is_known = jobs[shared].notna() | (pd.Index(shared) == "censored_share")
+    # A model that lacks a setting fits any value of it. For these, none is a value of its own.
+    is_known = jobs[shared].notna() | pd.Index(shared).isin(["censored_share", "horizon"])
     texts = jobs[shared].map(setting_text).where(is_known)
     variants = [row.dropna().to_dict() for _, row in texts.drop_duplicates().iterrows()]
     found = []
     for settings in variants:
         if not any(settings.items() < other.items() for other in variants):
             fits = (texts.isna() | texts.eq(pd.Series(settings).reindex(shared))).all(axis=1)
-            found.append(Protocol(settings, _with_panels(jobs[fits], others)))
+            intervals = intervals_in_words(results[results["job"].isin(jobs.index[fits])])
+            found.append(Protocol(settings, _with_panels(jobs[fits], others), intervals))
     found.sort(key=lambda protocol: -len(protocol.jobs))
     varied = [protocol for protocol in found if protocol.jobs[axis].nunique() > 1]
     whole = [p for p in found if p.settings.get("censored_share", "-") == "-"]
     # Cross-validated learners have figures of their own.
-    return varied or [p for p in whole if "split.test" in p.settings][:1]
+    return (
+        varied
+        or [p for p in whole if "split.test" in p.settings and "split.by" not in p.settings][:1]
+    )
 
 
 def panel_labels(
@@ -85,9 +91,11 @@ def panel_labels(
 
 def dataset_labels(jobs: pd.DataFrame, also: tuple[str, ...] = ()) -> pd.Categorical:
     """Each job's dataset, with any of its own settings that vary, and those starting as `also`."""
-    return panel_labels(
-        jobs, "dataset", [n for n in jobs if n.startswith(("data.", "data_", *also))]
-    )
+    settings = [name for name in jobs if name.startswith(("data.", "data_", *also))]
+    if "split.by" in settings:  # which changes the hash, and says more than it
+        hashes = jobs.groupby(["dataset", "split", "split.by"], dropna=False)["data_hash"].nunique()
+        settings = [name for name in settings if name != "data_hash" or hashes.max() > 1]
+    return panel_labels(jobs, "dataset", settings)
 
 
 def _with_panels(jobs: pd.DataFrame, settings: list[str]) -> pd.DataFrame:

@@ -10,7 +10,8 @@ from survlab.report.leaderboard import ADDED, Leaderboard
 from survlab.report.shown_metrics import shown_metrics
 from survlab.results.comparisons import Ranking
 
-_SPLIT_SETTINGS = "^(?:split|censored_share|revision)"
+_SPLIT_SETTINGS = "^(?:split|censored_share|revision|horizon)"
+_OWN_TO_DATASET = ["split.hash", "split.by", "split.at"]
 
 
 def ranking(boards: list[Leaderboard]) -> Ranking | None:
@@ -24,12 +25,14 @@ def ranking(boards: list[Leaderboard]) -> Ranking | None:
     labels: dict[str, str] = {}
     for board in (board for board in boards if len(board.scored) > 1):
         first = board.jobs.iloc[0]
-        protocol = first.filter(regex=_SPLIT_SETTINGS).drop("split.hash", errors="ignore")
+        protocol = first.filter(regex=_SPLIT_SETTINGS).drop(_OWN_TO_DATASET, errors="ignore")
         labels = _by_settings(board)["label"].to_dict() | labels
         share = first["censored_share"]
         scope = shown_metrics([board.metric])[board.metric].title  # the same for any cause
         if pd.notna(share):
             scope += f" at censored_share={share:g}"
+        if board.horizon:
+            scope += f" with horizon={board.horizon:g}"
         causes = alike[scope, f"{board.interp} {[*protocol]}"].setdefault(first["dataset"], [])
         if not causes or (board.cause is not None and causes[0].dataset == board.dataset):
             causes.append(board)

@@ -16,10 +16,11 @@ class ShownMetric:
     bounds: tuple[float, float] = (-inf, inf)
     is_p_value: bool = False
     is_built_in: bool = False
+    best_at: float | None = None  # if neither lower nor higher is better
 
     @property
     def can_rank(self) -> bool:
-        return self.lower_is_better is not None
+        return self.lower_is_better is not None and self.best_at is None
 
     @property
     def has_best(self) -> bool:
@@ -46,6 +47,7 @@ def shown_metrics(
             metric.bounds,
             is_p_value=name in P_VALUES,
             is_built_in=True,
+            best_at=metric.best_at,
         )
         for name, metric in METRICS.items()
     }

@@ -1,5 +1,6 @@
 """Tables as files, in CSV and LaTeX, and numbers as text."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -44,8 +45,19 @@ def with_margin(value: float, margin: float, metric: str = "") -> str:
     least, most = bounds_of(metric)
     if least <= value - margin and value + margin <= most:
         return f"{number(value)} ± {number(margin)}"
-    low, high = max(value - margin, least), min(value + margin, most)
-    return f"{number(value)} ({number(low)} to {number(high)})"
+    return with_interval(value, max(value - margin, least), min(value + margin, most))
+
+
+def with_interval(value: float, low: float, high: float) -> str:
+    """Like 0.658 (0.601 to 0.702)."""
+    return number(value) if pd.isna(low) else f"{number(value)} ({number(low)} to {number(high)})"
+
+
+def summary_cell(row: Mapping[str, float], metric: str) -> str:
+    """A row of `corrected_means`: by its margin, or by its ends if it has none."""
+    if pd.isna(row["margin"]):
+        return with_interval(row["mean"], row["low"], row["high"])
+    return with_margin(row["mean"], row["margin"], metric)
 
 
 def p_value(p: float | None) -> str:

@@ -22,6 +22,7 @@ from survlab.report.leaderboard import (
 )
 from survlab.report.learners import learner_figures, learner_table
 from survlab.report.pages.explanations import importance_table
+from survlab.report.pages.groups import groups_table
 from survlab.report.pages.page import Picture, Section, drawing, write_page
 from survlab.report.pages.sweep import (
     answer,
@@ -123,9 +124,11 @@ def _write_newest(results: pd.DataFrame, store: Store, metric: str | None, folde
 def explanation_tables(
     boards: list[Leaderboard], extras: Extras
 ) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Every explained job's importances and hazard ratios, by file name."""
+    """Every explained job's importances and hazard ratios, and any groups' scores, by file name."""
     tables = defaultdict(list)
     for board in boards:
+        if len(board.groups):
+            tables["groups"].append(groups_table(board))
         for job, label in board.jobs["label"].items():
             parts = {}
             if explanation := extras[job].get("explanation"):

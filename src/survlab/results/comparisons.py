@@ -15,8 +15,8 @@ _PERMUTATIONS = 20_000
 
 
 def same_rows(jobs: pd.DataFrame) -> pd.Series:
-    """For `job_table`, a number that jobs share only with the same data, splits and cause."""
-    keys = ["dataset", "censored_share", "data_hash", "revision", "split", "cause"]
+    """For `job_table`, a number shared by jobs with the same data, splits, cause and horizon."""
+    keys = ["dataset", "censored_share", "data_hash", "revision", "split", "cause", "horizon"]
     keys += [name for name in jobs if name.startswith("split.")]
     return jobs.groupby([key for key in keys if key in jobs], dropna=False, sort=False).ngroup()
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+_OF_DATA = ("data.", "dataset", "revision", "landmark", "split.by")
 Recency = Mapping[str, tuple[int, float]]  # by job; the greater, the more lately it was asked for
 
 
@@ -15,8 +16,11 @@ def outdated_jobs(jobs: pd.DataFrame, recency: Recency) -> tuple[list[str], list
     """
     order = {when: rank for rank, when in enumerate(sorted(set(recency.values())))}
     when = pd.Series([order[recency[job]] for job in jobs.index], jobs.index)
-    data_settings = [name for name in jobs if name.startswith(("data.", "dataset", "revision"))]
-    older_data = _has_newer(jobs, when, "data_hash", data_settings)
+    data_settings = [name for name in jobs if name.startswith(_OF_DATA)]
+    by_data = jobs
+    if "split.by" in jobs:  # that column is read in the splitter's way, and not as a feature
+        by_data = jobs.assign(**{"split.by": jobs["split"] + jobs["split.by"].astype("string")})
+    older_data = _has_newer(by_data, when, "data_hash", data_settings)
     older_code = _has_newer(jobs, when, "code", [name for name in jobs if name != "code"])
     remarks = [
         f"Results for an older version of {what} {', '.join(jobs.loc[is_older, name].unique())} "

@@ -1,15 +1,18 @@
-"""Means and intervals over splits that share rows."""
+"""Means and intervals over a job's splits."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from survlab.metrics.scoring import bounds_of
 from survlab.results.causes import cause_column
-from survlab.results.store import job_table, metric_columns
+from survlab.results.designs import error_columns
+from survlab.results.pooling import Scale, pool
+from survlab.results.store import ERROR, GROUP, job_table, metric_columns
 
 P_VALUES = ["d_calibration"]  # an interval around their mean would mean nothing
 
@@ -26,6 +29,10 @@ def corrected_means(rows: pd.DataFrame, by: Sequence[str], values: Sequence[str]
     Nadeau and Bengio's (2003): t_{J-1} · sd · √(1/J + scored rows / training rows), over the J
     splits on which the value is defined. The value's name is in the column `metric`.
     `low` and `high` are the interval's ends, cut to the range that the metric can have.
+
+    A single split's margin is 1.96 of its own standard errors, if `rows` have them. Left-out
+    groups are pooled by theirs (see `pool`), which adds `heterogeneity` and `heterogeneity_p`;
+    that interval is not symmetric, and has no `margin`. Without errors, groups get a t interval.
     """
     group = rows.groupby(list(by), sort=False, dropna=False).ngroup().to_numpy()
     first = np.unique(group, return_index=True)[1]
@@ -36,16 +43,27 @@ def corrected_means(rows: pd.DataFrame, by: Sequence[str], values: Sequence[str]
 
     splits = sums(~np.isnan(scores)).astype(int)
     scored, trained = sums(rows[name].to_numpy(float) for name in ("scored_rows", "train_rows")).T
+    errors = rows.reindex(columns=[ERROR + name for name in values]).to_numpy(float).T
+    counts = np.bincount(group)
+    are_groups = (counts > 1) & (rows[GROUP].notna().to_numpy()[first] if GROUP in rows else False)
     with np.errstate(invalid="ignore", divide="ignore"):
         mean = sums(np.nan_to_num(scores)) / splits
         sd = np.sqrt(sums(np.nan_to_num(scores - mean[group].T) ** 2) / (splits - 1).clip(0))
-        margin = stdtrit(splits - 1, 0.975) * corrected_error(
-            sd, splits, (scored / trained)[:, None]
-        )
+        overlap = np.where(are_groups, 0, scored / trained)
+        margin = stdtrit(splits - 1, 0.975) * corrected_error(sd, splits, overlap[:, None])
+    margin[counts == 1] = ndtri(0.975) * errors.T[first[counts == 1]]
     margin[:, np.isin(values, P_VALUES)] = np.nan
     bounds = np.array([bounds_of(name) for name in values]).T
     low, high = np.clip([mean - margin, mean + margin], *bounds)
     columns = {"mean": mean, "margin": margin, "sd": sd, "splits": splits, "low": low, "high": high}
+    if are_groups.any():
+        columns["heterogeneity"], columns["heterogeneity_p"] = np.full((2, *mean.shape), np.nan)
+    for g in np.flatnonzero(are_groups):
+        for m, name in enumerate(values):
+            scale, is_its = Scale.within(bounds_of(name)), group == g
+            if pooled := pool(scores[m, is_its], errors[m, is_its], scale):
+                for column, value in (asdict(pooled) | {"margin": np.nan}).items():
+                    columns[column][g, m] = value
     return pd.DataFrame(
         {
             **{name: rows[name].array.take(first.repeat(len(values))) for name in by},
@@ -71,6 +89,7 @@ def paired_differences(results: pd.DataFrame, reference: str) -> pd.DataFrame:
     metrics, split = metric_columns(results), ["job", "replica", "subset", *cause_column(results)]
     reference_rows = results.loc[results["interp"] == reference, [*split, *metrics]]
     beside = results[split].merge(reference_rows, on=split, how="left")
+    results = results.drop(columns=error_columns(results))  # which are not those of a difference
     return results.assign(**{m: results[m].to_numpy() - beside[m].to_numpy() for m in metrics})
 
 

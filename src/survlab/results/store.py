@@ -32,6 +32,8 @@ RESULTS_REVISION = 2
 JOB_COLUMNS = ["dataset", "model", "anchors", "censored_share"]
 ROW_COLUMNS = ["replica", "subset", "cause", "interp"]  # `cause` only where causes compete
 DETAIL_COLUMNS = ["note", "train_rows", "scored_rows", "chosen"]
+# Only where splits are no random repeats: the test rows' name, and `error_<metric>`.
+GROUP, ERROR = "group", "error_"
 KEPT = ("predictions", "splits", "models")  # folders, whose entries are named by job
 _ASKED = ".asked"
 # What jobs had before these settings existed. It is not hashed, so that those stay the same jobs.
@@ -180,7 +182,7 @@ class Store:
             "survlab": json.dumps({"format": FORMAT_VERSION, **asdict(record)}),
             "survlab.extras": json.dumps(extras or {}),
         }
-        types = dict.fromkeys(["cause", "note", "chosen"], pa.string())
+        types = dict.fromkeys(["cause", "note", "chosen", GROUP], pa.string())
         table = pa.table(
             {name: pa.array(col, types.get(name), from_pandas=True) for name, col in scores.items()}
         )
@@ -201,6 +203,7 @@ def load_results(out: PathLike = "runs") -> pd.DataFrame:
     the metrics, `note` (why a metric is missing), `train_rows`, `scored_rows`, `chosen` (tuned
     values and weights, as JSON), and then `job` and every other setting that affects a result.
     If any job has competing risks, `cause` comes before `interp`, and is empty for the others.
+    Jobs with `split.by` add `group`; they and jobs of one split add `error_<metric>`.
     """
     return _read(_some_files(out))
 
@@ -257,8 +260,9 @@ def _read(files: Iterable[Path], asked: Sequence[Record] = ()) -> pd.DataFrame:
     scores = scores.sort_by([("position", "ascending"), *_ROW_ORDER])
     jobs = jobs.take(scores["position"])
     found = {name: table[name] for table in (scores, jobs) for name in table.column_names}
+    optional = [name for name in (GROUP, *(ERROR + metric for metric in metrics)) if name in found]
     names = dict.fromkeys(
-        [*JOB_COLUMNS, *row_columns, *metrics, *DETAIL_COLUMNS, *jobs.column_names]
+        [*JOB_COLUMNS, *row_columns, *metrics, *DETAIL_COLUMNS, *optional, *jobs.column_names]
     )
     nothing = pa.nulls(len(scores), pa.string())  # for `chosen` in format 1
     results = pa.table({name: found.get(name, nothing) for name in names}).to_pandas(

@@ -9,7 +9,9 @@ from survlab.curves import Interpolator
 from survlab.data.cohort import Cohort, Source
 from survlab.data.description import cautions, describe
 from survlab.data.encoding import Preprocessor
+from survlab.data.outside_splits import ColumnSplitter, load_with_column
 from survlab.data.screening import Screen, fit_preprocessor
+from survlab.data.split_column import SplitBy
 from survlab.data.splits import Split, Splitter, draw_splits
 from survlab.data.stack import Stack
 from survlab.metrics.scoring import Metric, metrics_for
@@ -42,6 +44,15 @@ class Job:
         return self.training.metrics
 
     @property
+    def split_by(self) -> SplitBy | None:
+        return self.splitter.split_by if isinstance(self.splitter, ColumnSplitter) else None
+
+    @property
+    def needs_errors(self) -> bool:
+        """Whether its intervals need each split's own standard errors, for want of repeats."""
+        return bool(self.split_by) or len(self.splitter.replicas(self.seeds)) == 1
+
+    @property
     def needs_validation(self) -> bool:
         return self.model.needs_validation(bool(monitored_keys(self.training.callbacks)))
 
@@ -51,9 +62,13 @@ class Job:
     def suited_to(self, cohort: Cohort) -> Job:
         """With the metrics that apply to the cohort. Raises if the model would ignore a trait."""
         self.model.check_honours(cohort, self.model_settings.get("name", type(self.model).__name__))
-        return self.with_training(
-            metrics=metrics_for(self.metrics, cohort.traits, bool(self.horizon))
+        metrics, splitter = (
+            metrics_for(self.metrics, cohort.traits, bool(self.horizon)),
+            self.splitter,
         )
+        if isinstance(splitter, ColumnSplitter):
+            splitter = splitter.suited_to(cohort)
+        return replace(self.with_training(metrics=metrics), splitter=splitter)
 
     def splits(self, cohort: Cohort) -> tuple[Split, ...]:
         splits = _latest_splits(cohort, self.splitter, self.seeds, self.censored_share)
@@ -65,7 +80,8 @@ class Job:
         """Its splits, in the groups that train together."""
         splits = self.splits(cohort)
         preprocessors = _latest_preprocessors(cohort, splits, self.screen)
-        one_each = "models" in self.keep  # a saved model is one replica
+        # A saved model is one replica. So are a group's errors, and only networks gain by a stack.
+        one_each = "models" in self.keep or bool(self.split_by and not self.model.networks)
         for group in plan_stacks(
             self.model, cohort, splits, preprocessors, self.training, one_each=one_each
         ):
@@ -76,8 +92,8 @@ class Job:
 
 # Neighbours in a sweep mostly differ in the model alone, so the latest of each of these is kept.
 @lru_cache(maxsize=1)
-def load_cohort(source: Source) -> Cohort:
-    return source.load()
+def load_cohort(source: Source, split_by: SplitBy | None = None) -> Cohort:
+    return load_with_column(source, split_by)
 
 
 @lru_cache(maxsize=1)

@@ -29,8 +29,10 @@ def kept_times(fitted: Fitted, stack: Stack) -> Floats:
     observed = stack.observed["test"]
     if observed.entry is not None:
         return _times_for_any_entry(fitted, stack)
-    grid = observed.grid
-    end = np.maximum(stack.train.outcomes.time.max(axis=1), grid[:, -1])
+    last = stack.train.outcomes.time.max(axis=1)
+    # A horizon may be past one split's training rows, where its curves end.
+    grid = np.minimum(observed.grid, last[:, None]) if stack.horizon else observed.grid
+    end = np.maximum(last, grid[:, -1])
     before = np.linspace(0, grid[:, 0], _TIMES_BESIDE_GRID, endpoint=False, axis=1)
     after = np.linspace(grid[:, -1], end, _TIMES_BESIDE_GRID + 1, axis=1)[:, 1:]
     return np.hstack([before, grid, after])

@@ -15,14 +15,18 @@ from survlab.training.job import Job, load_cohort
 from survlab.training.trainer import fitted_module, validate_and_test
 
 
-def run_job(job: Job, callbacks: Sequence[Callback] = ()) -> pd.DataFrame:
+def run_job(
+    job: Job, callbacks: Sequence[Callback] = (), *, with_errors: bool = False
+) -> pd.DataFrame:
     """Train and score: a row per replica, subset, cause and interpolator.
 
-    `callbacks` see each stack's validation and test, once it is fitted.
+    `callbacks` see each stack's validation and test, once it is fitted. `with_errors` adds the
+    test scores' standard errors.
     """
-    cohort = load_cohort(job.source)
+    cohort = load_cohort(job.source, job.split_by)
     job = job.suited_to(cohort)
     scoring = JobScores(job.interpolators, job.metrics)
+    scoring.with_errors = with_errors
     scoring.logs = bool(job.training.callbacks)  # nobody else would read them, and it takes time
     try:
         for stack in job.stacks(cohort):

@@ -111,6 +111,8 @@ def check_monitors(
             raise SurvlabError(f"monitor={key} would let the test rows choose. Monitor val/...")
         if key.startswith(("val/", "loss/")) and key not in lower_is_better:
             raise unknown_name("monitor", key, lower_is_better)
+        if key in scores and (best := metrics[scores[key][1]].best_at) is not None:
+            raise SurvlabError(f"monitor={key} is best at {best:g}, so neither mode suits it.")
         mode = "min" if lower_is_better.get(key) else "max"
         if key in lower_is_better and getattr(callback, "mode", mode) != mode:
             raise SurvlabError(

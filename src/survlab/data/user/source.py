@@ -14,6 +14,7 @@ from survlab.data.cohort import Cohort, Origin
 from survlab.data.frames import Columns
 from survlab.data.outcome import OutcomeColumns
 from survlab.data.rare_levels import FEWEST_PATIENTS, patients_by_code
+from survlab.data.split_column import SplitBy
 from survlab.data.user.features import Column, column_of_ids, understand
 from survlab.data.user.follow_up import FollowUp
 from survlab.data.user.gap_codes import refuse_gap_codes
@@ -55,7 +56,7 @@ class Selection(OutcomeSettings):
             *(self.causes, self.entry, self.weights, self.strata),
         )
 
-    def cohort(self, rows: Rows) -> Cohort:
+    def cohort(self, rows: Rows, split_by: SplitBy | None = None) -> Cohort:
         outcome = self.outcome
         whole = self.filled_rows(rows, [*outcome.names, *filter(None, [self.id])])
         edited = self.edited(whole, must_match=True)
@@ -63,7 +64,9 @@ class Selection(OutcomeSettings):
         table, patients = follow_up.table, follow_up.patients
         self._check_strata(follow_up)
         identifiers = [*filter(None, [self.id, patients.column if patients.sign else None])]
-        columns, left_out = self._columns(table, table.find_all([*outcome.names, *identifiers]))
+        reserved = table.find_all([*outcome.names, *identifiers])
+        aside = {self._column_to_split_by(table, split_by.name)} if split_by else set()
+        columns, left_out = self._columns(table, reserved, aside)
 
         allowed = [table.names[column] for column in sorted(table.find_all(self.allow))]
         numbers = {column.name: column.values for column in columns if column.kind == "number"}
@@ -93,8 +96,17 @@ class Selection(OutcomeSettings):
         )
         cohort.check_causes_occur()
         self._check_references_remain(table, cohort)
+        if split_by:
+            split_by = replace(split_by, name=table.names[min(aside)])
+            cohort = cohort.with_split_column(split_by.read(table, patients.codes, self.dates))
         is_kept = np.isin(whole.rows, table.rows)
         return replace(cohort, is_kept=is_kept, arrays=self.arrays_of(table, whole))
+
+    def _column_to_split_by(self, table: Table, name: str) -> int:
+        column, outcome = table.find(name), self.outcome
+        if column in table.find_all([outcome.event, *outcome.ends]):
+            raise SurvlabError(f"split.by={name} would split the rows by their own outcome.")
+        return column
 
     def _check_strata(self, follow_up: FollowUp) -> None:
         """A saved model has each stratum's name and curve, which must not be a patient's own."""
@@ -144,8 +156,13 @@ class Selection(OutcomeSettings):
             if plain(level) in map(plain, rare):
                 raise SurvlabError(f"data.reference: under five patients have {given}={level}.")
 
-    def _columns(self, table: Table, reserved: set[int]) -> tuple[list[Column], dict[str, str]]:
-        """The columns in question, by name so that their order is of no account; and the rest."""
+    def _columns(
+        self, table: Table, reserved: set[int], aside: set[int]
+    ) -> tuple[list[Column], dict[str, str]]:
+        """The columns in question, by name so that their order is of no account; and the rest.
+
+        Those set `aside` are no features, even if they are listed.
+        """
         listed, dropped, categorical, allowed = map(
             table.find_all, (self.features, self.drop, self.categorical, self.allow)
         )
@@ -157,10 +174,10 @@ class Selection(OutcomeSettings):
             for j, name in enumerate(table.names)
             if name or table.columns[j].null_count < len(table)
         }
-        chosen = (listed or everything) - dropped - reserved
+        chosen = (listed or everything) - dropped - reserved - aside
         left_out = {
             table.names[j]: "in data.drop" if j in dropped else "not in data.features"
-            for j in sorted(everything - chosen - reserved)
+            for j in sorted(everything - chosen - reserved - aside)
         }
         ordered = sorted(chosen, key=lambda j: (plain(table.names[j]), table.names[j]))
         for name in filter(None, (table.names[j] for j in ordered)):
@@ -213,8 +230,8 @@ class FileSource(Selection):
     def name(self) -> str:
         return self.label or self.path.name.partition(".")[0] or self.path.name
 
-    def load(self) -> Cohort:
-        return self.cohort(self.path)
+    def load(self, split_by: SplitBy | None = None) -> Cohort:
+        return self.cohort(self.path, split_by)
 
 
 @dataclass(frozen=True, eq=False)
@@ -235,5 +252,5 @@ class FrameSource:
     def recorded(self) -> dict[str, Any]:
         return self.selection.recorded
 
-    def load(self) -> Cohort:
-        return self.selection.cohort(self.frame)
+    def load(self, split_by: SplitBy | None = None) -> Cohort:
+        return self.selection.cohort(self.frame, split_by)

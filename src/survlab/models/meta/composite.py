@@ -69,12 +69,18 @@ def inner_stacks(
 ) -> Iterator[tuple[list[int], Stack]]:
     """The stacks in which `model` fits these splits, each with the splits' positions."""
     for group in plan_stacks(model, outer.cohort, splits, preprocessors, training):
-        yield group.positions, Stack(outer.cohort, group.splits, outer.screen, group.preprocessors)
+        inner = Stack(outer.cohort, group.splits, outer.screen, group.preprocessors, outer.horizon)
+        yield group.positions, inner
 
 
-def held_out_observed(outer: Stack, inner: Stack, owner: Ints) -> Observed:
+def held_out_observed(
+    outer: Stack, inner: Stack, owner: Ints, horizon: float | None = None
+) -> Observed:
     """What `inner.val` is scored against: its grid and G are from the owner's training rows."""
     training = outer.train.outcomes
     step = GRID_POINTS // GRID_TIMES
+    if horizon:
+        observed = Observed.at_horizon(inner.val.outcomes, horizon, training[owner])
+        return observed.at_times(np.arange(step - 1, GRID_POINTS, step))
     grid = np.ascontiguousarray(scoring_grid(training)[:, step // 2 :: step])
     return Observed.of(inner.val.outcomes, grid[owner], training.censoring[owner])

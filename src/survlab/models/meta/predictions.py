@@ -16,7 +16,6 @@ from survlab.curves import Curves, Steps, TabulatedCurves
 from survlab.curves.incidences import LEAST_EVENT_FREE, event_free, tabulated
 from survlab.data.cohort import Cohort
 from survlab.data.prediction_file import read_predictions
-from survlab.data.screening import Screen
 from survlab.data.splits import DrawSplits, Split
 from survlab.data.stack import Stack
 from survlab.data.subjects import Subjects
@@ -59,10 +58,10 @@ class Predictions(SurvivalModel):
                     digest.update(np.ascontiguousarray(part, float).data)
         return self.name or "predictions", {"file": self.path.name, "hash": digest.hexdigest()[:12]}
 
-    def check(self, cohort: Cohort, draw: DrawSplits, screen: Screen | None) -> None:
+    def check_reach(self, cohort: Cohort, draw: DrawSplits, horizon: float | None) -> None:
         for split in draw():
             curves = self._for_split(cohort, split)[0]
-            observed = Stack(cohort, [split]).observed["test"]
+            observed = Stack(cohort, [split], horizon=horizon).observed["test"]
             last_scored = observed.recorded.entry.max() + observed.grid[0, -1]
             needed = min(last_scored, cohort.time[split.train].max())
             if curves.columns[-1] < needed * (1 - 1e6 * SAME_TIME):

@@ -77,7 +77,7 @@ class Tuned(CompositeModel):
 
     The first trial is the model as configured; Optuna's TPE draws the rest in rounds. A round's
     candidates that differ only in what a network's replicas can differ in train as one stack.
-    With competing risks, the metric is its mean over the causes.
+    With competing risks, the metric is its mean over the causes. It is cut at any horizon.
     """
 
     honours = ("causes",)
@@ -185,7 +185,7 @@ class Tuned(CompositeModel):
             values = np.full(len(group), np.nan)
             with suppress(TooFewEventsError):
                 curves = model.learn_causes(inner, training.for_members()).predict(inner.val)
-                observed = held_out_observed(stack, inner, _owners(group))
+                observed = held_out_observed(stack, inner, _owners(group), stack.horizon)
                 scores = score(curves, observed, {"": BUILT_IN[model.interp]}, [self.metric])
                 values = scores.values[:, :, 0, 0].mean(axis=1)
             for fit, value in zip(group, values, strict=True):

@@ -32,11 +32,10 @@ def sweep_figure(
     """
     jobs = protocol.jobs[["row", "column", axis]]
     strips = [levels] if differences is None else [levels, differences]
-    strips = [
-        s[["job", "interp", "mean", "margin"]].join(jobs, on="job", how="inner") for s in strips
-    ]
+    drawn = ["job", "interp", "mean", "margin", "low", "high"]
+    strips = [strip[drawn].join(jobs, on="job", how="inner") for strip in strips]
     rows, columns = jobs["row"].cat.categories, jobs["column"].cat.categories
-    caption = "Test means with 95% intervals (Nadeau-Bengio)."
+    caption = f"Test means with 95% intervals ({protocol.intervals})."
     if differences is not None:
         caption += (
             f" Shaded panels: paired difference from {reference}; triangles are off the scale."
@@ -89,14 +88,14 @@ def _draw(
     panel.xaxis.set_major_locator(MaxNLocator(5, integer=axis == "anchors", steps=[1, 2, 5, 10]))
     panel.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     for interp, look in looks.items():
-        x, mean, half = (
-            points.loc[points["interp"] == interp, [axis, "mean", "margin"]].to_numpy().T
-        )
-        if not len(x):
+        values = points.loc[points["interp"] == interp, [axis, "mean", "margin", "low", "high"]]
+        if values.empty:
             continue
-        if np.isnan(x[0]):  # the model has no anchors setting, so one value holds for all
-            x, mean, half = np.array(span), mean.repeat(2), half.repeat(2)
-        low, high = np.clip([mean - half, mean + half], *bounds)
+        if values[axis].isna().iloc[0]:  # the model has no anchors, so one value holds for all
+            values = values.iloc[[0, 0]].assign(**{axis: span})
+        x, mean, half, *ends = values.to_numpy(float).T
+        # Pooled groups have ends, but no margin.
+        low, high = np.clip(np.where(np.isnan(half), ends, [mean - half, mean + half]), *bounds)
         if len(x) == 1:
             panel.errorbar(
                 x,

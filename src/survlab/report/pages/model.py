@@ -9,13 +9,18 @@ from survlab.disk import publishing
 from survlab.predictor.predictor import Predictor
 from survlab.report.leaderboard import Extras, Leaderboard, leaderboards
 from survlab.report.pages.equation import equation_section
+from survlab.report.pages.groups import differs_between_groups, heterogeneity_sentence
 from survlab.report.pages.page import Section, drawing, write_page
 from survlab.report.pages.sweep import describe_board, reproduction_section
 from survlab.report.quantity import Quantity
-from survlab.report.tables import with_margin, write_table
+from survlab.report.tables import write_table
 from survlab.report.write import explanation_tables
 from survlab.results.causes import causes_apart, extras_of
+from survlab.results.designs import SplitDesign
 from survlab.results.store import Store, job_table, load_results
+
+_IN_VERDICT = ["c_harrell", "ibs"]
+_IN_VERDICT_AT_HORIZON = ["auc_at_horizon", "brier", "observed_expected"]
 
 
 def write_fit_page(predictor: Predictor, checked: Path, stem: Path) -> str:
@@ -71,19 +76,39 @@ def _sections(board: Leaderboard, extras: Extras) -> list[Section]:
 
 
 def _scores(board: Leaderboard) -> pd.DataFrame:
-    scores = pd.DataFrame({"mean": board.means.iloc[0], "margin": board.margins.iloc[0]})
-    return scores.reset_index().assign(**board.names)
+    scores = board.summary.loc[board.jobs.index[0]].loc[board.means.columns]
+    return scores[["mean", "margin", "low", "high"]].reset_index().assign(**board.names)
 
 
 def _held_out_verdict(board: Leaderboard) -> str:
-    means, margins = board.means.iloc[0].dropna(), board.margins.iloc[0]
-    scores = [
-        f"{board.metrics[name].title} {with_margin(means[name], margins[name], name)}"
-        for name in ("c_harrell", "ibs")
-        if name in means
-    ]
-    gain = f" {gain_sentence(means['ibs_gain'], 'the same curve')}" if "ibs_gain" in means else ""
-    return f"On held-out rows{board.for_cause}: {', '.join(scores) or 'see below'}.{gain}"
+    job, means = board.jobs.index[0], board.means.iloc[0].dropna()
+    opening = f"On {_held_out(board)}{board.for_cause}"
+    main, gain, null = _IN_VERDICT, "ibs_gain", "the same curve"
+    if board.horizon:
+        opening += f", by time {board.horizon:g}"
+        main, gain, null = _IN_VERDICT_AT_HORIZON, "ipa", "the same risk"
+    note = board.jobs.at[job, "note"]
+    if means.empty and pd.notna(note):
+        return f"{opening}, there is no score: {note}."
+    shown = [name for name in main if name in means]
+    scores = [f"{board.metrics[name].title} {board.cell(job, name)}" for name in shown]
+    sentences = [f"{opening}: {', '.join(scores) or 'see below'}."]
+    if gain in means:
+        sentences.append(gain_sentence(means[gain], null))
+    if uneven := [name for name in shown if differs_between_groups(board, name)]:
+        sentences.append(heterogeneity_sentence(board, uneven[0]) or "")
+    if unscored := board.split_count - board.jobs.at[job, "splits"]:
+        parts = "groups" if board.design is SplitDesign.GROUPS else "splits"
+        sentences.append(
+            f"That is without {unscored} of the {board.split_count} {parts}, for want of a score."
+        )
+    return " ".join(sentences)
+
+
+def _held_out(board: Leaderboard) -> str:
+    if board.design is SplitDesign.GROUPS:
+        return f"each left-out '{board.jobs['split.by'].iloc[0]}', pooled"
+    return f"held-out rows ({board.groups['group'][0]})" if len(board.groups) else "held-out rows"
 
 
 def gain_sentence(gain: float, curve: str) -> str:

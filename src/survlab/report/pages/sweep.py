@@ -11,11 +11,13 @@ from survlab.report.figures import panels
 from survlab.report.leaderboard import Extras, Leaderboard
 from survlab.report.pages.effects import effects_section
 from survlab.report.pages.explanations import explanation_sections
+from survlab.report.pages.groups import groups_section
 from survlab.report.pages.method import method_notes
 from survlab.report.pages.page import Picture, Section
 from survlab.report.ratio_tables import ratio_table
-from survlab.report.tables import NO_VALUE, p_value, with_margin
+from survlab.report.tables import NO_VALUE, p_value
 from survlab.results.comparisons import LEVEL, Ranking
+from survlab.results.designs import SplitDesign
 from survlab.results.store import setting_text
 
 _MOST_BOARDS_DRAWN = 8
@@ -67,11 +69,10 @@ def verdict(board: Leaderboard) -> str:
 
 def _verdict_on_scored(board: Leaderboard) -> str:
     if board.scored.empty:
-        return "no model has a score."
+        reason = next(iter(board.jobs["note"].dropna()), None) if board.horizon else None
+        return f"no model has a score: {reason}." if reason else "no model has a score."
     job, best = board.scored.index[0], board.scored["label"].iloc[0]
-    metric = board.metric
-    score = with_margin(board.means.at[job, metric], board.margins.at[job, metric], metric)
-    scored = f"{board.ranked_by.title} {score}"
+    scored = f"{board.ranked_by.title} {board.cell(job, board.metric)}"
     if len(board.scored) == 1:
         return f"{best} is the only model scored ({scored})."
     if board.scored["p_holm"].isna().all():
@@ -134,8 +135,7 @@ def describe_board(
     if is_contest:
         table["p"] = ["best", *board.jobs["p_holm"].iloc[1:].map(p_value)]
     for metric in board.metric_order:
-        scores = zip(board.means[metric], board.margins[metric], strict=True)
-        cells = [with_margin(mean, margin, metric) for mean, margin in scores]
+        cells = [board.cell(job, metric) for job in board.jobs.index]
         # A user's metric may be called "p".
         table.insert(table.shape[1], board.metrics[metric].title, cells, allow_duplicates=True)
     notes = method_notes(board, extras) if is_drawn else []
@@ -146,6 +146,8 @@ def describe_board(
         )
     pictures = [_differences(board)] if is_drawn and board.scored["p_holm"].notna().any() else []
     text = f"Ranked by {board.ranked_by.title}, with every model read by interp={board.interp}."
+    if board.horizon:
+        text = f"For the risk by time {board.horizon:g}. {text}"
     yield Section(
         "Leaderboard" if is_contest else "Scores",
         [text],
@@ -154,6 +156,8 @@ def describe_board(
         pictures=pictures,
         sections=[*_interpolators(board)],
     )
+    if board.design is SplitDesign.GROUPS and len(board.scored):
+        yield groups_section(board, is_drawn=is_drawn)
 
     is_cause_specific = bool(_cause(board, extras))
     by_label = {labels[job]: extras.get(job, {}) for job in board.scored.index}

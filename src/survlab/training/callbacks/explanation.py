@@ -8,6 +8,7 @@ import pandas as pd
 from pytorch_lightning import Callback, Trainer
 
 from survlab.curves import Interpolator
+from survlab.data.scorable import past_follow_up
 from survlab.data.screening import score_statistics
 from survlab.data.stack import Stack
 from survlab.metrics.diagnostics import MOST_COLUMNS, Diagnostics, HeldOut
@@ -49,7 +50,8 @@ class Explanation(Callback):
         for padded, preprocessor in zip(column, stack.preprocessors, strict=True):
             padded[: preprocessor.width] = design.column[preprocessor.positions(design)]
         patient = stack.cohort.patient[subjects.rows]
-        held_out = HeldOut(fitted.predict, subjects, column, observed.only(rows), patient)
+        reaches = np.array([reason is None for reason in past_follow_up(stack, "test")])
+        held_out = HeldOut(fitted.predict, subjects, column, observed.only(rows), patient, reaches)
         for of_cause in self.diagnostics:
             of_cause.add(held_out)
         self.rows_seen += rows.size

@@ -12,6 +12,7 @@ from survlab.arrays import Floats
 from survlab.curves import Interpolator
 from survlab.curves.checking import check_interpolator
 from survlab.curves.interpolators import BUILT_IN
+from survlab.data.scorable import past_follow_up, why_unscored
 from survlab.data.stack import Stack
 from survlab.errors import SurvlabError, unknown_name
 from survlab.metrics import Observed
@@ -20,6 +21,7 @@ from survlab.metrics.custom import chosen_metrics
 from survlab.metrics.keys import cause_keys
 from survlab.metrics.scoring import DIVERGED, Metric, Scores, metrics_for
 from survlab.training.settings import check_monitors
+from survlab.training.split_errors import errors_of_test_scores
 
 Columns = dict[str, np.ndarray]
 _NEW_STRATUM = "a stratum has no training row, so it gets the baseline of all strata together"
@@ -36,6 +38,7 @@ class InterpolationCallback(Callback):
     """
 
     logs = True
+    with_errors = False  # whether `results` has the test scores' standard errors
 
     def __init__(
         self,
@@ -65,6 +68,8 @@ class InterpolationCallback(Callback):
             monitored = check_monitors(callbacks, self.interpolators, self.metrics, causes)
             if monitored and not self.every:
                 self.every = 1
+            if monitored and (reason := next(filter(None, past_follow_up(stack, "val")), None)):
+                raise SurvlabError(f"No score can be monitored: {reason}.")
 
     # Scoring is in the batch's hook, since weight averaging swaps its weights out in the epoch's.
     def on_validation_batch_end(self, trainer: Trainer, pl_module: Any, *_: Any) -> None:
@@ -89,6 +94,7 @@ class InterpolationCallback(Callback):
             self.interpolators,
             self.metrics,
         )
+        scores = scores.without(why_unscored(module.stack, subset))
         if self.logs:
             causes = module.stack.cohort.origin.causes
             summary = summarised(subset, scores.values, causes, self.interpolators, self.metrics)
@@ -106,7 +112,7 @@ class InterpolationCallback(Callback):
             if is_new[r].any():
                 scores.notes[r] = "; ".join(filter(None, [scores.notes[r], _NEW_STRATUM]))
         chosen = [fitted.chosen.get(replica) for replica in stack.replicas]
-        self._tables[subset, stack.replicas[0]] = score_columns(
+        columns = self._tables[subset, stack.replicas[0]] = score_columns(
             scores,
             stack.cohort.origin.causes,
             self.interpolators,
@@ -117,6 +123,15 @@ class InterpolationCallback(Callback):
             scored_rows=getattr(stack, subset).outcomes.sizes,
             chosen=np.array([None if c is None else json.dumps(c) for c in chosen], object),
         )
+        if groups := [split.group for split in stack.splits if split.group is not None]:
+            columns["group"] = np.array(groups, object).repeat(scores.values[0, ..., 0].size)
+        if self.with_errors:
+            errors = np.full(scores.values.shape, np.nan)
+            if subset == "test":
+                errors = errors_of_test_scores(
+                    fitted, stack, scores.values, self.interpolators, [*self.metrics]
+                )
+            columns |= {f"error_{n}": errors[..., m].ravel() for m, n in enumerate(self.metrics)}
 
 
 class JobScores(InterpolationCallback):
