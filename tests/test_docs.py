@@ -57,6 +57,13 @@ def test_the_tutorial(shell, tmp_path):
     assert len(list(tmp_path.glob("runs/report/*.html"))) == 4
 
 
+@pytest.mark.usefixtures("blank_figures")
+def test_describing(shell):
+    page = ROOT / "docs/describe.md"
+    assert "chi-squared 8.56 on 1 df" in run_here(commands(page)[0], shell).out
+    run_python("\n".join(blocks(page, "python")))
+
+
 @pytest.fixture(scope="module")
 def kernel():
     """One for all notebooks, since its imports take longer than their cells."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from survlab.errors import SurvlabError
 
 if TYPE_CHECKING:
-    from survlab.api import fit, train
+    from survlab.api import describe, fit, train
     from survlab.estimator import SurvivalEstimator
     from survlab.lightning import SurvivalDataModule, make_module
     from survlab.predictor.evaluation import evaluate
@@ -32,6 +32,7 @@ __all__ = [
     "SurvivalDataModule",
     "SurvivalEstimator",
     "SurvlabError",
+    "describe",
     "evaluate",
     "fit",
     "load",
@@ -44,7 +45,7 @@ __all__ = [
 
 # Imported on first use, so that each command pays only for what it needs.
 _NAMES = {
-    "api": ["fit", "train"],
+    "api": ["describe", "fit", "train"],
     "estimator": ["SurvivalEstimator"],
     "lightning": ["SurvivalDataModule", "make_module"],
     "predictor.evaluation": ["evaluate"],

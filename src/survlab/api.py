@@ -1,4 +1,4 @@
-"""`survlab.fit` and `survlab.train`: the commands, for a DataFrame.
+"""`survlab.fit`, `survlab.train` and `survlab.describe`: the commands, for a DataFrame.
 
 A keyword is the override of that name: `anchors=10`, or `drop=["notes"]` for `data.drop`.
 A dotted one is a dict: `trainer={"max_epochs": 50}`. The model's own, like `model.trees`, need
@@ -17,10 +17,12 @@ import pandas as pd
 from survlab.data.cohort import Cohort, Source
 from survlab.data.description import cause_warnings, cautions, listed
 from survlab.data.outside_splits import load_with_column
+from survlab.descriptive.description import Description
+from survlab.descriptive.question import Question
 from survlab.disk import PathLike, check_writable
-from survlab.errors import SurvlabError
+from survlab.errors import SurvlabError, reporting_bad_settings, unknown_name
 from survlab.jobs.fitting import build_fit_job, fit_to_all_rows
-from survlab.jobs.keywords import config_from, configs_from, source_from
+from survlab.jobs.keywords import OF_DATA, config_from, configs_from, source_from
 from survlab.jobs.progress import SweepProgress
 from survlab.jobs.targets import build
 from survlab.predictor.predictor import Predictor
@@ -104,6 +106,39 @@ def train(
     for job, note in commonest_notes(results).items():
         log.warning("%s: %s.", names[job], note)
     return results
+
+
+def describe(
+    frame: Rows,
+    *,
+    event: str,
+    time: str | Sequence[str] | None = None,
+    by: str | None = None,
+    times: float | Sequence[float] | None = None,
+    horizon: float | None = None,
+    given: float | None = None,
+    out: PathLike | None = None,
+    **settings: Any,
+) -> pd.DataFrame:
+    """Survival, medians and restricted means in each group of `by`, and tests between the groups.
+
+    With `out`, the page, the baseline table and the figures are written to `<out>/report`.
+    """
+    if unknown := settings.keys() - OF_DATA:
+        raise unknown_name("setting", min(unknown), [*OF_DATA, "by", "times", "horizon", "given"])
+    source = source_from(frame, {"time": time, "event": event, **settings})
+    with reporting_bad_settings(""):
+        question = Question(by=by, times=times, horizon=horizon, given=given)  # type: ignore[arg-type]
+    description = Description(source, question)
+    for note in description.notes:
+        log.warning("%s", note)
+    if out:
+        from survlab.report.pages.description import write_description_page  # imports matplotlib
+
+        folder = Path(out).expanduser() / "report"
+        check_writable(folder, f"out={out}")
+        write_description_page(description, folder)
+    return description.table
 
 
 def log_cohort_warnings(source: Source, cohort: Cohort) -> None:

@@ -15,6 +15,7 @@ from survlab.errors import SurvlabError
 
 # Each is a module of this package with a function `run(arguments)`, imported only when chosen.
 COMMANDS = {
+    "describe": "baseline table, curves and tests: survlab describe data=gbsg2 by=horTh",
     "train": "measure a model over many splits: survlab train data=gbsg2 model=deephit",
     "fit": "make one model from all rows, and save it: survlab fit ... save=model.survlab",
     "predict": "predict for new rows: survlab predict load=model.survlab input=new.csv",

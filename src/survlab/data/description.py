@@ -111,13 +111,19 @@ def terminal_summary(cohort: Cohort) -> str:
 
 
 def outcome_summary(cohort: Cohort) -> str:
+    return "\n".join(
+        [*event_summaries(cohort), _follow_up_summary(cohort), *trait_summaries(cohort)]
+    )
+
+
+def event_summaries(cohort: Cohort) -> list[str]:
     origin, events = cohort.origin, cohort.event.sum()
     rows, patients = f"{len(cohort):,} rows", cohort.patient.max() + 1
     if origin.identifier:
         rows += f" of {patients:,} patients ('{origin.identifier}')"
     elif patients < len(cohort):
         rows += f" of {patients:,} patients"
-    outcome, median = origin.outcome, median_follow_up(cohort)
+    outcome = origin.outcome
     lines = [
         f"{rows}, {events:,} events ('{outcome.event}'), {1 - events / len(cohort):.0%} censored"
     ]
@@ -130,17 +136,21 @@ def outcome_summary(cohort: Cohort) -> str:
             f"The event happened where '{outcome.event}' is {' or '.join(origin.event_is)}; "
             "any other row is censored"
         )
+    return lines
+
+
+def _follow_up_summary(cohort: Cohort) -> str:
+    origin, median = cohort.origin, median_follow_up(cohort)
     longest = cohort.spells.since_entry.max()
     since = "" if cohort.entry is None else " since entry"
-    lines.append(
-        f"Follow-up in {outcome.unit}{since}{origin.window}: median "
+    return (
+        f"Follow-up in {origin.outcome.unit}{since}{origin.window}: median "
         f"{'not reached' if np.isnan(median) else f'{median:g}'} (reverse Kaplan-Meier), "
         f"longest {longest:g}"
     )
-    return "\n".join([*lines, *_trait_summaries(cohort)])
 
 
-def _trait_summaries(cohort: Cohort) -> Iterator[str]:
+def trait_summaries(cohort: Cohort) -> Iterator[str]:
     outcome, strata = cohort.origin.outcome, cohort.origin.strata
     if (entry := cohort.entry) is not None:
         kind = "Start-stop rows" if cohort.has_start_stop_rows else "Delayed entry"

@@ -1,6 +1,5 @@
 """From a job's config to the objects that run it, checked before anything trains."""
 
-import inspect
 import json
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,19 +11,18 @@ from survlab.curves import Interpolator
 from survlab.curves.checking import check_interpolator
 from survlab.curves.interpolators import BUILT_IN
 from survlab.curves.placement import Placement
-from survlab.data.cohort import Source
 from survlab.data.outcome import Moment
 from survlab.errors import SurvlabError, reporting_bad_settings
 from survlab.jobs.configs import JobConfig
 from survlab.jobs.identity import code_hash
 from survlab.jobs.models import build_model
+from survlab.jobs.sources import build_source
 from survlab.jobs.targets import build, factory, instantiated
 from survlab.metrics.custom import chosen_metrics, name_with_arguments
 from survlab.models.base import SurvivalModel
 from survlab.models.discrete import PartialIntervals
 from survlab.models.intervals import AnchorCount
 from survlab.models.ranges import Count, Positive
-from survlab.paths import CONF
 from survlab.training.job import Job
 from survlab.training.settings import TrainerSettings, check_monitors
 
@@ -65,12 +63,6 @@ def build_job(config: JobConfig) -> Job:
     model, model_settings = build_model(config)
     if "models" in options.keep:
         model.check_savable()
-    data = config.choices["data"]
-    is_catalogued = (CONF / "data" / f"{data}.yaml").is_file() and data not in ("file", "survset")
-    if is_catalogued and config.is_overridden("data.name"):
-        raise SurvlabError(
-            f"data.name would only rename {data}. For a SurvSet table, add data=survset."
-        )
     training = TrainerSettings(
         _trainer_arguments(config),
         _interpolators(values.get("interp")),
@@ -81,7 +73,7 @@ def build_job(config: JobConfig) -> Job:
     )
     check_monitors(training.callbacks, training.interpolators, training.metrics)
     job = Job(
-        source=config.objects.get("data") or _source(config, options.landmark),
+        source=config.objects.get("data") or build_source(config, options.landmark),
         model=model,
         model_settings=model_settings,
         splitter=build("split", values),
@@ -98,21 +90,6 @@ def build_job(config: JobConfig) -> Job:
     if job.split_by and job.censored_share is not None:
         raise SurvlabError("censored_share draws random subsamples, so it needs random splits.")
     return replace(job, seeds=1) if job.split_by and not config.is_overridden("seeds") else job
-
-
-def _source(config: JobConfig, landmark: float | None) -> Source:
-    """A source takes the landmark itself, before it learns anything from the rows."""
-    section = config.values["data"]
-    if landmark is not None:
-        with reporting_bad_settings("data."):
-            arguments = inspect.signature(factory(section).func).parameters
-        if "landmark" not in arguments:
-            raise SurvlabError(
-                f"data={config.choices['data']} takes no landmark. Files, SurvSet's tables and "
-                "the simulator do, as does a source of your own with the argument `landmark`."
-            )
-        section = {**section, "landmark": landmark}
-    return build("data", {"data": section})
 
 
 def network_code(model: SurvivalModel) -> list[Any]:

@@ -57,6 +57,12 @@ class Selection(OutcomeSettings):
         )
 
     def cohort(self, rows: Rows, split_by: SplitBy | None = None) -> Cohort:
+        return self.cohort_and_table(rows, split_by)[0]
+
+    def cohort_and_table(
+        self, rows: Rows, split_by: SplitBy | None = None, *, may_leak: bool = False
+    ) -> tuple[Cohort, Table]:
+        """The table has the cohort's rows, with every column. Leaks harm only a model."""
         outcome = self.outcome
         whole = self.filled_rows(rows, [*outcome.names, *filter(None, [self.id])])
         edited = self.edited(whole, must_match=True)
@@ -73,7 +79,8 @@ class Selection(OutcomeSettings):
         if outcome.time and (time := follow_up.as_recorded[0].time).max() >= 999:  # 99 is no code
             numbers[table.names[table.find(outcome.ends[0])]] = time
         refuse_gap_codes(numbers, allowed, self)
-        self._refuse_leaks(follow_up, columns, allowed)
+        if not may_leak:
+            self._refuse_leaks(follow_up, columns, allowed)
 
         origin = follow_up.described(
             Origin(
@@ -100,7 +107,7 @@ class Selection(OutcomeSettings):
             split_by = replace(split_by, name=table.names[min(aside)])
             cohort = cohort.with_split_column(split_by.read(table, patients.codes, self.dates))
         is_kept = np.isin(whole.rows, table.rows)
-        return replace(cohort, is_kept=is_kept, arrays=self.arrays_of(table, whole))
+        return replace(cohort, is_kept=is_kept, arrays=self.arrays_of(table, whole)), table
 
     def _column_to_split_by(self, table: Table, name: str) -> int:
         column, outcome = table.find(name), self.outcome

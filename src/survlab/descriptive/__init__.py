@@ -1,0 +1,1 @@
+"""What `survlab describe` says of a cohort and its groups. No model is fitted here."""
