@@ -11,6 +11,8 @@ FILE_BYTES = 4 * 10**9  # of a table, unpacked
 WORKBOOK_BYTES = 10**9  # unpacked
 MODEL_BYTES = 2 * 10**9  # unpacked
 PREDICTION_TIMES = 1000
+EXPLAINED_COLUMNS = 200  # of a model, for `contributions`
+EXPLAINED_CELLS = 10_000_000  # rows times those columns
 
 
 def check(what: str, count: int, limit: int, unit: str) -> None:

@@ -110,3 +110,18 @@ def test_a_model_holds_no_entry_weight_or_censoring_time(tmp_path, name):
     for value in np.concatenate([rows.entered, rows.weight, censored]):
         assert value.tobytes() not in content
         assert str(value).encode() not in content
+
+
+@pytest.mark.parametrize("patient", [0, 60, 117, 119])
+def test_the_errors_of_a_cox_model_follow_no_one_patient(patient):
+    """R's risk-set means would have the last row whole, and any other as a difference of two."""
+    x = np.random.default_rng(0).normal(size=120)
+    rows = pd.DataFrame({"days": np.arange(1.0, 121), "died": 1, "x": x})
+    means = []
+    for value in (-0.5, 0.5):
+        rows.loc[patient, "x"] = value
+        model = survlab.fit(rows, **OUTCOME, model="cox")
+        (kept,) = model.errors.strata[0].causes
+        means.append(kept.means * rows.x.std() + rows.x.mean())
+    assert np.abs(means[1] - means[0]).max() < 0.2
+    assert np.bincount(kept.span, kept.steps > 0).min() >= 10

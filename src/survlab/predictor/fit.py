@@ -16,6 +16,7 @@ from survlab.metrics.scoring import DIVERGED
 from survlab.models.base import Fitted
 from survlab.models.linear.equation import equation_of
 from survlab.models.linear.formula import TakesFormula
+from survlab.predictor.confidence import Errors
 from survlab.predictor.predictor import Predictor
 from survlab.predictor.reach import Reach
 from survlab.predictor.schema import Schema
@@ -65,6 +66,7 @@ def as_predictor(job: Job, stack: Stack, fitted: Fitted, settings: Mapping[str, 
         job.model.check_savable,
         Reach.of(cohort, split.train),
         horizon=job.horizon,
+        errors=Errors.of(job.model, fitted, stack.training_rows(0)),
     )
 
 

@@ -11,6 +11,7 @@ from survlab.curves import Curves, Interpolator
 from survlab.curves.conditional import read_given_first
 from survlab.curves.incidences import LEAST_EVENT_FREE, event_free, read_causes
 from survlab.curves.median import median_survival
+from survlab.data.subjects import Subjects
 from survlab.metrics.concordance import curve_risk
 from survlab.metrics.mae import restricted_mean_times
 from survlab.predictor.spans import Spans
@@ -26,11 +27,17 @@ class Forecast:
     interpolator: Interpolator
     rows: int
     follow_up: float
+    subjects: Subjects
     spans: Spans | None
 
     def by_cause(self, times: Floats) -> Floats:
         """Each cause's 1 - F_k (K, T, n) at `times` (T,) or (T, 1); with one cause, survival."""
         return self._from_zero(times.ravel())
+
+    def probabilities(self, times: Floats) -> Floats:
+        """(M, T, n): the survival and then, if several causes compete, each one's incidence."""
+        by_cause = self.by_cause(times)
+        return np.array([event_free(by_cause), *(1 - by_cause if len(by_cause) > 1 else [])])
 
     def median(self) -> Floats:
         """(n,), of the time to an event of any cause."""

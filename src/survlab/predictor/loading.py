@@ -11,6 +11,7 @@ from survlab.errors import SurvlabError
 from survlab.models.base import Fitted
 from survlab.models.trees.survival_trees import Trees
 from survlab.predictor.archive import read_archive
+from survlab.predictor.confidence import causes_of
 from survlab.predictor.mismatch import Oddities
 from survlab.predictor.predictor import Predictor
 from survlab.predictor.reading import NewRows
@@ -63,6 +64,8 @@ def _try_out(predictor: Predictor) -> None:
     moments = [reach.sparse_until, *reach.strata_ends, origin.landmark or 0, predictor.horizon or 0]
     if len(reach.strata_ends) != strata or not np.isfinite(moments).all():
         raise ValueError
+    if predictor.errors and len(predictor.errors.strata) != max(strata, 1):
+        raise ValueError
     row = schema.made_up_row()
     with np.errstate(all="ignore"):
         predictor.curves(row, slice(None))  # a user's encoder that is missing or changed says so
@@ -70,7 +73,10 @@ def _try_out(predictor: Predictor) -> None:
             predictor.reader.settings_for(TableSettings, {})
             question = predictor.question([predictor.follow_up], predictor.grid[-1])
             new = NewRows(row, Oddities.of(schema, row), None, np.ones(1, np.intp))
-            risk = predictor.tabulate(new, question)["risk"]
+            interval = (
+                predictor.interval() if predictor.errors and causes_of(predictor.model) else None
+            )
+            risk = predictor.tabulate(new, question, interval)["risk"]
         except SurvlabError as error:
             raise ValueError from error
     is_sound = np.isfinite(risk).all() and all(isinstance(text, str) for text in texts)

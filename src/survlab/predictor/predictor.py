@@ -22,8 +22,11 @@ from survlab.disk import PathLike
 from survlab.errors import SurvlabError, unknown_name
 from survlab.models.base import Fitted
 from survlab.predictor.archive import check_save_path, write_archive
+from survlab.predictor.confidence import Errors
+from survlab.predictor.contributions import Contributions
 from survlab.predictor.forecast import ConditionalForecast, Forecast, exceed_one
 from survlab.predictor.inference import Inference
+from survlab.predictor.intervals import Interval, interval_of
 from survlab.predictor.question import Given, Moment, Question, fitted_horizon
 from survlab.predictor.reach import Reach
 from survlab.predictor.reading import NewRows, RowReader
@@ -63,6 +66,7 @@ class Predictor(Inference, Savable):
     _check_savable: Callable[[], None] | None = None
     reach: Reach = Reach()  # noqa: RUF009 (it is frozen)
     horizon: float | None = None  # that it was fitted with; with entry times, a time since entry
+    errors: Errors | None = None  # for confidence intervals
 
     @property
     def causes(self) -> tuple[str, ...]:
@@ -134,6 +138,8 @@ class Predictor(Inference, Savable):
         *,
         given: Given = None,
         history: bool = False,
+        interval: bool = False,
+        contributions: bool = False,
         **reading: Any,
     ) -> pd.DataFrame:
         """A row for each of `rows`: its id, `risk`, `survival_<time>`, `median`, `restricted_mean`.
@@ -144,20 +150,51 @@ class Predictor(Inference, Savable):
         If `cause` is set, these three are named `cause_specific_...`. With `causes`
         there are also `risk_<cause>` and `incidence_<cause>_<time>`. `note` says what of the row
         was filled in, unknown or out of range.
+
+        `interval` adds `_low` and `_high` to each survival and incidence, and a column that says
+        what they are. `contributions` adds the columns of `predict_contributions`.
         """
-        question = self.question(times, horizon, given, history)
+        if not {interval, contributions} <= {True, False}:
+            raise SurvlabError("interval and contributions must be true or false.")
+        question = self.question(times, horizon, given, history, needs_time=interval)
+        kind = self.interval(history) if interval else None
         new = self.read(rows, reading, given, history)
-        result = self.tabulate(new, question)
+        shares = Contributions.of(self, new, question.horizon) if contributions else None
+        result = self.tabulate(new, question, kind, shares)
         if not isinstance(rows, pd.DataFrame):
             return result
         result = result.set_axis(rows.index[new.numbers - 1])
         in_index = new.ids is not None and new.ids.name in rows.index.names
         return result.iloc[:, 1:] if in_index else result
 
-    def tabulate(self, new: NewRows, question: Question) -> pd.DataFrame:
+    def predict_contributions(
+        self, rows: Rows, horizon: float | None = None, *, given: Given = None, **reading: Any
+    ) -> pd.DataFrame:
+        """`horizon`, `reference_risk`, each `contribution_<column>`, and their sum, `horizon_risk`.
+
+        These are Shapley values against a patient with training's medians and commonest levels.
+        With `causes`, each has these columns for its incidence.
+        """
+        table = self.predict(rows, (), horizon, given=given, contributions=True, **reading)
+        return table.loc[:, "horizon":].drop(columns="note")
+
+    def interval(self, history: bool = False) -> Interval:
+        """The kind that this model has, or a refusal."""
+        return interval_of(self.name, self.model, self.errors, history=history)
+
+    def tabulate(
+        self,
+        new: NewRows,
+        question: Question,
+        interval: Interval | None = None,
+        contributions: Contributions | None = None,
+    ) -> pd.DataFrame:
         """`predict`, from what `read` gave."""
-        table = PredictionTable(self.origin, self.reach, self.grid, self.follow_up, question)
-        return table.of(new, self.forecasts(new.features, new.spans))
+        table = PredictionTable(
+            self.origin, self.reach, self.grid, self.follow_up, question, interval
+        )
+        more = contributions.columns(self) if contributions else {}
+        return table.of(new, self.forecasts(new.features, new.spans), more)
 
     def recalibrate(
         self, rows: Rows, method: str = "baseline", horizon: float | None = None, **reading: Any
@@ -199,7 +236,13 @@ class Predictor(Inference, Savable):
         return asked
 
     def question(
-        self, times: ArrayLike, horizon: float | None, given: Given = None, history: bool = False
+        self,
+        times: ArrayLike,
+        horizon: float | None,
+        given: Given = None,
+        history: bool = False,
+        *,
+        needs_time: bool = False,
     ) -> Question:
         """What `predict` is asked, checked and with its defaults."""
         moments = tuple(map(Moment, pd.unique(self.checked_times(times, given=given))))
@@ -211,8 +254,8 @@ class Predictor(Inference, Savable):
         if end is None:
             is_past = isinstance(since, float) and since >= self.grid[-1]
             last = self.follow_up if is_past else self.checked_times(self.grid[-1], "horizon")[0]
-            return Question(moments, Moment(last))
-        return Question(moments or ((end,) if self.horizon else ()), end)
+            return Question(moments or ((Moment(last),) if needs_time else ()), Moment(last))
+        return Question(moments or ((end,) if self.horizon or needs_time else ()), end)
 
     def read(
         self, rows: Rows, reading: dict[str, Any], given: Given = None, history: bool = False
@@ -236,13 +279,9 @@ class Predictor(Inference, Savable):
             starts = np.unique(spans.firsts[spans.patient[starts]])
         blocks = [*map(slice, starts, [*starts[1:], len(features)], strict=True)]
         for rows in tqdm(blocks, "predicting", delay=2, leave=False, disable=None, unit="block"):
-            curves, count = self.curves(features, rows), rows.stop - rows.start
-            if spans is None:
-                yield Forecast(curves, self.interpolator, count, self.follow_up, None)
-            else:
-                yield ConditionalForecast(
-                    curves, self.interpolator, count, self.follow_up, spans.only(rows)
-                )
+            subjects, count = self.schema.encode(features.only(rows)), rows.stop - rows.start
+            block = self.model.predict(subjects), self.interpolator, count, self.follow_up, subjects
+            yield ConditionalForecast(*block, spans.only(rows)) if spans else Forecast(*block, None)
 
     def _by_cause(
         self, rows: Rows, times: ArrayLike, given: Given, history: bool, reading: dict[str, Any]

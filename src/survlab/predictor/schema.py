@@ -35,6 +35,7 @@ class Category(Savable):
     for_unknown: int | None = None  # and this of an unknown level; by default the commonest
     rare_share: float = 0.0  # of the training rows, at most, whose level is not in `levels`
     gap_share: float = 0.0
+    usual: int | None = None  # the commonest level but for gaps, which `commonest` may be
 
     def codes(self, labels: Labels) -> Ints:
         """Each row's position in `levels`, or `UNKNOWN_LEVEL` or `UNKNOWN_GAP`."""
@@ -140,6 +141,7 @@ class Schema(Savable):
                     int(seen.searchsorted(for_unknown[number])),
                     shares.get(POOL, 0.0),
                     shares.get("", 0.0),
+                    int(np.argmax(counts[seen] * (np.array(keys) != ""))),
                 )
             )
             level[category == k] = seen.searchsorted(preprocessor.indicators[category == k])
@@ -200,11 +202,9 @@ class Schema(Savable):
 
     def encode(self, features: Features) -> Subjects:
         """A stack of one. A model that uses no column gets one of zeros."""
-        codes = features.codes.copy()
-        for k in np.flatnonzero((codes < 0).any(axis=1)):
-            codes[k] = self.categories[k].filled_in(codes[k])
-        indicators = codes[self.category] == self.level[:, None]
-        encoded = self.preprocessor.encode(features.numbers.copy(), indicators)
+        features = self.filled_in(features)
+        indicators = features.codes[self.category] == self.level[:, None]
+        encoded = self.preprocessor.encode(features.numbers, indicators)
         if not self.preprocessor.width:
             encoded = np.zeros((len(encoded), 1), np.float32)
         return Subjects(
@@ -212,6 +212,19 @@ class Schema(Savable):
             features.arrays and features.arrays[None],
             stratum=None if features.stratum is None else features.stratum[None],
         )
+
+    def filled_in(self, features: Features) -> Features:
+        """A copy, with what the model takes for gaps and unknown levels."""
+        numbers, codes = features.numbers.copy(), features.codes.copy()
+        np.copyto(numbers, self.preprocessor.median, where=np.isnan(numbers))
+        for k in np.flatnonzero((codes < 0).any(axis=1)):
+            codes[k] = self.categories[k].filled_in(codes[k])
+        return replace(features, numbers=numbers, codes=codes)
+
+    def reference_row(self) -> Features:
+        """A made-up patient with training's medians and commonest levels."""
+        codes = [c.commonest if c.usual is None else c.usual for c in self.categories]
+        return Features(self.preprocessor.median, np.array(codes, np.intp)[:, None])
 
     def made_up_row(self) -> Features:
         unknown = np.full((len(self.categories), 1), UNKNOWN_LEVEL)

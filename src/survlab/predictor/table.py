@@ -1,7 +1,7 @@
 """The table that `predict` gives."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +9,9 @@ import pandas as pd
 
 from survlab import limits
 from survlab.arrays import SAME_TIME, Bools, Floats
-from survlab.curves.incidences import event_free
 from survlab.data.cohort import Origin
 from survlab.predictor.forecast import Forecast, exceed_one
+from survlab.predictor.intervals import Interval
 from survlab.predictor.question import Question
 from survlab.predictor.reach import Reach
 from survlab.predictor.reading import NewRows
@@ -26,29 +26,41 @@ class PredictionTable:
     grid: Floats
     follow_up: float
     question: Question
+    interval: Interval | None
 
-    def of(self, new: NewRows, forecasts: Iterable[Forecast]) -> pd.DataFrame:
+    def of(
+        self, new: NewRows, forecasts: Iterable[Forecast], more: Mapping[str, Floats]
+    ) -> pd.DataFrame:
+        """`more` columns follow the horizon."""
         cells = len(new) * len(self.question.moments) * (1 + len(self.origin.causes))
-        limits.check("The result", cells, limits.CELLS, "cells")
+        limits.check("The result", cells * len(self._endings), limits.CELLS, "cells")
         parts = [self._read(forecast, new.is_history) for forecast in forecasts]
-        values, is_over_one, is_ruled_out = map(np.hstack, zip(*parts, strict=True))
+        values, is_over_one, is_ruled_out, lacks_interval = map(np.hstack, zip(*parts, strict=True))
         warn_of_curves(is_over_one, is_ruled_out)
 
         columns = {} if new.spans is None else {"given": new.spans.known_alive}
         columns |= dict(zip(self._names(new.is_history), values, strict=True))
         columns["horizon"] = np.zeros(len(new)) + self.question.horizon.of(new.spans)
+        columns |= more
+        if self.interval:
+            columns["interval"] = pd.array([self.interval.label] * len(new), "str")
         remarks = self._remarks(new) | {
             "incidences add up to more than one": is_over_one,
             "empty, as the model rules out surviving so long": is_ruled_out,
+            "no interval, as training had too few such patients or events": lacks_interval,
         }
         columns["note"] = pd.array(_with_remarks(new.oddities.notes(), remarks), "str")
         ids = new.ids
         first = {} if ids is None else {f"{ids.name}_id" if ids.name in columns else ids.name: ids}
         return pd.DataFrame(first | columns, copy=False)
 
+    @property
+    def _endings(self) -> list[str]:
+        return ["", "_low", "_high"] if self.interval else [""]
+
     def _names(self, is_history: bool) -> list[str]:
         causes, prefix = self.origin.causes, "cause_specific_" if self.origin.cause else ""
-        times = [moment.label for moment in self.question.moments]
+        times = [moment.label + end for moment in self.question.moments for end in self._endings]
         return [
             *([] if is_history else ["risk", *(f"risk_{cause}" for cause in causes)]),
             *(f"{prefix}survival_{time}" for time in times),
@@ -57,17 +69,22 @@ class PredictionTable:
             f"{prefix}restricted_mean",
         ]
 
-    def _read(self, forecast: Forecast, is_history: bool) -> tuple[Floats, Bools, Bools]:
-        """A row of values for each of `_names`, and two masks for the notes."""
-        by_cause = forecast.by_cause(self.question.times(forecast.spans))
+    def _read(self, forecast: Forecast, is_history: bool) -> tuple[Floats, Bools, Bools, Bools]:
+        """A row of values for each of `_names`, and three masks for the notes."""
+        times = self.question.times(forecast.spans)
+        estimates = forecast.probabilities(times)
+        cells = estimates[:, :, None]
+        if self.interval:
+            cells = np.stack([estimates, *self.interval.limits(forecast, times)], axis=2)
         values = [
             *([] if is_history else forecast.risks(self.grid)),
-            event_free(by_cause),
-            *(1 - by_cause if self.origin.causes else []),
+            *cells.reshape(-1, cells.shape[-1]),
             forecast.median(),
             forecast.restricted_mean(self.question.horizon.of(forecast.spans)),
         ]
-        return np.vstack(values), exceed_one(by_cause), forecast.is_ruled_out()
+        lacks_interval = (np.isnan(cells[:, :, -1]) & ~np.isnan(estimates)).any(axis=(0, 1))
+        is_over_one = exceed_one(1 - estimates[1:])
+        return np.vstack(values), is_over_one, forecast.is_ruled_out(), lacks_interval
 
     def _remarks(self, new: NewRows) -> dict[str, Bools]:
         """Why a row has a flat curve or empty cells."""

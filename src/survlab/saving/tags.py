@@ -55,6 +55,8 @@ _TAGS = {
     "models.trees.pooled_leaves": ["PooledLeaves"],
     "models.trees.survival_trees": ["Trees"],
     "models.trees.tree_sum": ["TreeSum"],
+    "predictor.confidence": ["Errors"],
+    "predictor.hazard_errors": ["CauseErrors", "StratumErrors"],
     "predictor.predictor": ["Predictor"],
     "predictor.reach": ["Reach"],
     "predictor.schema": ["Category", "Schema", "Spread"],
