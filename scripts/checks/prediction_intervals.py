@@ -26,7 +26,7 @@ CASES = {
         {"causes": 2, "weights": True, "entry": 0.7},
         {"causes": [1, 2], "weights": "weight", "entry": "entry"},
     ),
-    "splines": ({}, {"splines": ["x0"], "interactions": ["x1:x2"]}),
+    "splines": ({}, {"splines": {"x0": 4}, "interactions": [["x1", "x2"]]}),
     "kaplan_meier": ({"effect": 0}, {"model": "kaplan_meier"}),
     "aalen_johansen_weights": (
         {"effect": 0, "causes": 2, "weights": True},
@@ -63,7 +63,5 @@ if __name__ == "__main__":
     for name in names or CASES:
         shares = np.array([covered(*CASES[name], seed) for seed in range(int(cohorts))])
         error = shares.std(axis=0).max() / np.sqrt(len(shares))
-        print(
-            f"{name}: survival, then incidences {shares.mean(axis=0).round(3).tolist()} ± {error:.3f}",
-            flush=True,
-        )
+        coverage = shares.mean(axis=0).round(3).tolist()
+        print(f"{name}: survival, then any incidences {coverage} ± {error:.3f}", flush=True)

@@ -70,6 +70,13 @@ def test_they_add_up_to_each_incidence_whatever_the_other_rows(frame, settings, 
     assert_allclose(alone, table.loc[[3], alone.columns], atol=1e-12)
 
 
+def test_a_forest_adds_up_to_its_own_prediction():
+    model = survlab.fit(TRAIN, **ONE, features=["x", "centre"], model="rsf", trees=5, horizon=6)
+    table = model.predict(TRAIN[:5], contributions=True)
+    total = table.reference_risk + table.contribution_x + table.contribution_centre
+    assert_allclose(total, 1 - table.survival_6, atol=1e-12)
+
+
 def test_an_unused_column_and_a_gap_get_zero():
     model = survlab.fit(TRAIN, **ONE, features=["x", *NOISE], model="cox_lasso", penalty=0.08)
     is_unused = model.model.scorers[0].coefficients == 0

@@ -104,6 +104,14 @@ def test_copies_of_a_patient_do_not_narrow_the_interval():
     assert_allclose(*widths, rtol=0.15)
 
 
+def test_an_interaction_is_as_its_product_in_a_column():
+    rows = TRAIN.assign(product=TRAIN.x * TRAIN.weight)
+    asked = ONE | {"features": ["x", "weight"], "interactions": [["x", "weight"]]}
+    by_hand = ONE | {"features": ["x", "weight", "product"]}
+    models = [survlab.fit(rows, **settings, model="cox") for settings in (asked, by_hand)]
+    assert_allclose(*(ends(m.predict(rows[:5], [8], interval=True)) for m in models), atol=1e-4)
+
+
 def test_thinned_times_give_about_the_same(monkeypatch):
     exact = survlab.fit(TRAIN, **CAUSES, model="cox").predict(NEW, [8], given=4, interval=True)
     monkeypatch.setattr(hazard_errors, "_MOST_TIMES", 30)

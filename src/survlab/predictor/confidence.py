@@ -16,7 +16,7 @@ from survlab.models.kaplan_meier import KaplanMeier, SameForAll
 from survlab.models.linear.cox import Cox
 from survlab.models.linear.fine_gray import FineGray
 from survlab.models.per_replica import RiskFits
-from survlab.models.scorers import Linear
+from survlab.models.scorers import Expanded
 from survlab.predictor.forecast import Forecast
 from survlab.predictor.hazard_errors import CauseErrors, Moments, StratumErrors, by_stratum
 from survlab.savable import Savable
@@ -178,5 +178,6 @@ def _terms(fit: RiskFits | SameForAll, features: Floats) -> tuple[Floats, Floats
     if isinstance(fit, SameForAll):
         return features[:, :0], np.zeros(len(features))
     (scorer,), x = fit.scorers, features[:, : fit.widths[0]]
-    assert isinstance(scorer, Linear)
-    return x, scorer(x) - fit.baseline.centre[0, 0]
+    assert scorer is not None
+    terms = scorer.terms(x) if isinstance(scorer, Expanded) else x
+    return terms, scorer(x) - fit.baseline.centre[0, 0]

@@ -4,28 +4,42 @@ from dataclasses import replace
 
 import numpy as np
 
-from survlab.arrays import SAME_TIME, Floats
+from survlab.arrays import SAME_TIME, Floats, Ints
 from survlab.curves.brackets import AROUND
 from survlab.models.base import CauseSpecificFits, Fitted
 from survlab.models.meta.ensemble import Mixture
+from survlab.models.per_replica import CurveFit, CurveFits
+from survlab.models.trees.forest import SpannedTrees
 
 
 def narrowed(model: Fitted, times: Floats) -> Fitted:
     """The same curves at `times`, with less work. At other times they mean nothing."""
     if isinstance(model, CauseSpecificFits):
-        anchors = _needed(model.combiner.anchors, times, builds_up=True)
+        anchors = model.combiner.anchors[:, _needed(model.combiner.anchors, times, builds_up=True)]
         return replace(model, combiner=replace(model.combiner, anchors=anchors))
     if isinstance(model, Mixture):
-        anchors = _needed(model.anchor_times, times, builds_up=model.averages_hazards)
+        kept = _needed(model.anchor_times, times, builds_up=model.averages_hazards)
+        anchors = model.anchor_times[:, kept]
         parts = [replace(part, model=narrowed(part.model, anchors.ravel())) for part in model.parts]
         return replace(model, parts=parts, anchor_times=anchors)
+    if isinstance(model, CurveFits):
+        return replace(model, fits=[fit and _narrowed_forest(fit, times) for fit in model.fits])
     return model
 
 
-def _needed(anchors: Floats, times: Floats, *, builds_up: bool) -> Floats:
-    """Of `anchors` (R, A), those around `times`; and all before, if a curve `builds_up` on them."""
+def _narrowed_forest(fit: CurveFit, times: Floats) -> CurveFit:
+    if not isinstance(forest := fit.survival, SpannedTrees):
+        return fit
+    kept = _needed(fit.anchors[None], times, builds_up=False)
+    return CurveFit(
+        fit.anchors[kept], SpannedTrees(forest.trees, forest.span[kept], forest.share[kept])
+    )
+
+
+def _needed(anchors: Floats, times: Floats, *, builds_up: bool) -> Ints:
+    """Which `anchors` (R, A) are around `times`; and all before, if a curve `builds_up`."""
     intervals = np.array(
         [own.searchsorted(times * (1 + SAME_TIME), "right") - 1 for own in anchors]
     )
     around = np.add.outer(np.unique(intervals), AROUND).clip(0, anchors.shape[1] - 1)
-    return anchors[:, np.arange(around.max() + 1) if builds_up else np.union1d(0, around)]
+    return np.arange(around.max() + 1) if builds_up else np.union1d(0, around)
