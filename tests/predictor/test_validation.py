@@ -11,6 +11,8 @@ from numpy.testing import assert_allclose
 import survlab
 from survlab import SurvlabError
 from survlab.metrics import bootstrap
+from survlab.metrics.diagnostics import Diagnostics
+from survlab.predictor.evaluation import Evaluation
 
 TRAIN, NEW = registry(300), registry(300, seed=1)
 OUTCOME = {"time": "months", "event": "ended"}
@@ -171,3 +173,13 @@ def test_the_shell_scores_subgroups_and_saves_a_recalibrated_model(shell, tmp_pa
     assert "Observed / expected in each group" in page
     benefit = pd.read_csv(tmp_path / "runs/report/evaluate_m_score_new_net_benefit.csv")
     assert 0.23 in set(benefit.threshold)
+
+
+def test_held_out_rows_that_come_in_several_splits_keep_their_band(model):
+    scored = Evaluation.of([model], SCORED, {})
+    diagnostics, (expected,) = Diagnostics(model.interpolator, {}), scored.horizon_curves
+    for _ in range(3):
+        diagnostics.add(scored._explained[0])
+    pooled = json.loads(json.dumps(diagnostics.summary()))["horizon"]
+    for name in ("low", "high", "net_benefit"):
+        assert_allclose(pooled[name], expected["cox"][name], atol=0.01)

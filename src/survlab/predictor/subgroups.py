@@ -25,9 +25,10 @@ def subgroups(read: ValidationCohort, by: str) -> dict[str, Ints]:
         )
     if labels.is_one_of({EVERYONE, _NO_GROUP}).any():
         raise SurvlabError(f"by={by} has a value {EVERYONE} or {_NO_GROUP}. Use data.recode on it.")
-    labels, _ = pooled(labels, cohort.patient)
+    gaps, (labels, _) = labels.codes < 0, pooled(labels, cohort.patient)
+    rest = _NO_GROUP if (gaps == (labels.codes < 0)).all() else "(missing or rare)"
     names = {labels.spelled(level): code for code, level in enumerate(labels.levels)}
     in_order = sorted(names, key=lambda name: int(name) if name.isdecimal() else np.inf)
-    codes = {name: names[name] for name in in_order} | {_NO_GROUP: -1}
+    codes = {name: names[name] for name in in_order} | {rest: -1}
     groups = {name: np.flatnonzero(labels.codes == code) for name, code in codes.items()}
     return {name: rows for name, rows in groups.items() if len(rows)}

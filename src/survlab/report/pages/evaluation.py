@@ -114,10 +114,8 @@ def _verdicts_on(rows: pd.DataFrame, evaluation: Evaluation, estimator: str) -> 
         if "observed_expected" in scores:
             ratio = _with_limits(table.loc[label, "observed_expected"])
             verdict += f" The observed risk is {ratio} times what it expects."
-        if "ibs_gain" in scores:
-            verdict += " " + gain_sentence(
-                scores["ibs_gain"], f"this cohort's own {estimator} curve"
-            )
+        if (gain := "ipa" if evaluation.horizon else "ibs_gain") in scores:
+            verdict += " " + gain_sentence(scores[gain], f"this cohort's own {estimator} curve")
         if "ici" in scores:
             verdict += (
                 f" Its probabilities at time {time}{since} are off "
