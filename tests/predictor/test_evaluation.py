@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import survlab
 from survlab import SurvlabError
-from survlab.metrics import bootstrap
+from survlab.predictor import scoresheet
 from survlab.predictor.evaluation import Evaluation
 
 TRAIN, NEW = registry(300), registry(200, seed=1)
@@ -20,7 +20,7 @@ CODED = NEW.assign(status=NEW.status.map({"censored": 0, "death": 1, "relapse": 
 
 @pytest.fixture(autouse=True)
 def few_resamples(monkeypatch):
-    monkeypatch.setattr(bootstrap, "_RESAMPLES", 20)
+    monkeypatch.setattr(scoresheet, "RESAMPLES", 20)
 
 
 @pytest.fixture(scope="module")

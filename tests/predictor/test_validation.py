@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 
 import survlab
 from survlab import SurvlabError
-from survlab.metrics import bootstrap
 from survlab.metrics.diagnostics import Diagnostics
+from survlab.predictor import scoresheet
 from survlab.predictor.evaluation import Evaluation
 
 TRAIN, NEW = registry(300), registry(300, seed=1)
@@ -25,7 +25,7 @@ HORIZON = 10
 
 @pytest.fixture(autouse=True)
 def few_resamples(monkeypatch):
-    monkeypatch.setattr(bootstrap, "_RESAMPLES", 10)
+    monkeypatch.setattr(scoresheet, "RESAMPLES", 10)
 
 
 @pytest.fixture(scope="module")
