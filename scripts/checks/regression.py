@@ -71,7 +71,7 @@ def covered(effects, product, bend):
         is_inside = np.abs(curve.log_ratio - truth) <= curve.margin
         yield f"band of {curve.title.partition(',')[0]}", is_inside[truth != 0].mean()
     for term in pd.DataFrame(effects["schoenfeld"]).itertuples():
-        if term.term in MAIN and not effects["gaps"]:
+        if pd.notna(term.per) and not effects["gaps"]:  # a multiple has no fixed truth
             apart = np.abs(np.array(term.values) - MAIN[term.term] * term.per)
             yield "Schoenfeld band", np.mean(apart <= term.margin)
 
