@@ -12,19 +12,21 @@ from survlab.arrays import Bools, Floats, Ints
 from survlab.data.training_rows import TrainingRows
 from survlab.models.linear.naming import NamedTerms
 from survlab.regression.at_risk import AtRisk
+from survlab.regression.newton import maximise
 from survlab.regression.scaling import Standardiser
 
 _FEWEST_IMPUTATIONS, _MOST_IMPUTATIONS = 5, 20
 _IMPUTED_CELLS = 1_000_000  # rows times columns with gaps, summed over the imputations
 _SETTLING_ROUNDS = 3
 _DONORS = 10
-_BANDS = 8  # of a number that has a spline
+_CANDIDATES = 20
+_RIDGE = 1e-2  # keeps a term that the rows say nothing of finite
 _MOST_STRATA = 30
 _MOST_LOGISTIC_COEFFICIENTS = 150  # with more, Newton's steps cost too much
 
 
 def imputed_tables(named: NamedTerms, is_gap: Bools) -> Iterator[Floats]:
-    """Features (n, d) in which each gap of `is_gap` (columns, n) has another row's value.
+    """Features (n, d) in which each gap of `is_gap` (columns, n) is filled in.
 
     Each round draws every column's gaps again, from a regression on the other terms and the
     outcome. Random weights on its rows (the Bayesian bootstrap) carry its own uncertainty.
@@ -34,9 +36,12 @@ def imputed_tables(named: NamedTerms, is_gap: Bools) -> Iterator[Floats]:
     columns = [column for column in np.unique(named.owner) if is_gap[column].any()]
     affordable = _IMPUTED_CELLS // (len(x) * len(columns))
     count = np.clip(affordable, _FEWEST_IMPUTATIONS, _MOST_IMPUTATIONS)
-    for turn in range(-_SETTLING_ROUNDS if len(columns) > 1 else 0, count):
+    for turn in range(-_SETTLING_ROUNDS, count):
         for column in columns:
             features, gaps = np.flatnonzero(named.owner == column), is_gap[column]
+            if features[0] in named.terms.knots:
+                x[gaps, features[0]] = _by_likelihood(named, x, gaps, features[0], random)
+                continue
             known = x[np.ix_(~gaps, features)]
             predictors = _predictors(named, x, outcome, column)
             weight = random.exponential(size=len(known))
@@ -78,14 +83,11 @@ def _predictors(named: NamedTerms, x: Floats, outcome: Floats, column: int) -> F
 def _kinds(named: NamedTerms, features: Ints, known: Floats) -> Ints | None:
     """Each known row's level, from 0; or None for a number that a line can predict.
 
-    A number with two values is a category. One with a spline is cut into bands, since its link
-    with the outcome may bend.
+    A number with two values is a category.
     """
     values: np.ndarray
     if features[0] >= named.numbers:
         values = known @ np.arange(1, len(features) + 1)
-    elif features[0] in named.terms.knots:
-        values = np.quantile(known, np.arange(1, _BANDS) / _BANDS).searchsorted(known[:, 0])
     elif np.isin(known, [known.min(), known.max()]).all():
         values = known[:, 0]
     else:
@@ -108,6 +110,44 @@ def _by_matching(
     middle = ascending.searchsorted(drawn)
     first = np.clip(middle - width // 2, 0, len(known) - width)
     return order[first + random.integers(width, size=len(drawn))]
+
+
+def _by_likelihood(
+    named: NamedTerms, x: Floats, gaps: Bools, feature: int, random: np.random.Generator
+) -> Floats:
+    """New values of a number that has a spline, whose link with the outcome is no line.
+
+    Candidates come from its regression on the other terms. One of them, or the present value, is
+    chosen in proportion to the likelihood of the row's outcome under each cause's Cox model.
+    """
+    from sklearn.linear_model import Ridge
+
+    design, values = named.terms(x), x[:, feature]
+    others = np.insert(design[:, ~named.involves(named.owner[feature])], 0, 1, axis=1)
+    predicted = Ridge().fit(others, values, random.exponential(size=len(x))).predict(others)
+    residuals = random.choice(values - predicted, (_CANDIDATES, gaps.sum()))
+    candidates = np.vstack([values[gaps], predicted[gaps] + residuals])
+    candidates = candidates.clip(values.min(), values.max())
+
+    centre, causes = design.mean(axis=0), []
+    centred = design - centre
+    for outcomes in named.train.outcomes.by_cause:
+        (sets,) = outcomes.risk_sets("breslow")
+        coefficients = maximise(centred, sets, ridge=_RIDGE, settled=1e-2)
+        information = sets.at(centred @ coefficients).information(centred)
+        root = np.linalg.cholesky(information + _RIDGE * np.eye(len(centre)))
+        coefficients += np.linalg.solve(root.T, random.normal(size=len(centre)))
+        expected = sets.at(centred @ coefficients).expected / sets.weight
+        causes.append((coefficients, outcomes.event[0, gaps], expected[gaps]))
+
+    rows, merit = x[gaps], random.gumbel(size=candidates.shape)  # the largest is then a fair draw
+    for k, candidate in enumerate(candidates):
+        rows[:, feature] = candidate
+        change = named.terms(rows) - design[gaps]
+        for coefficients, event, expected in causes:
+            log_ratio = change @ coefficients
+            merit[k] += event * log_ratio - expected * np.exp(log_ratio.clip(max=50))
+    return np.take_along_axis(candidates, merit.argmax(axis=0)[None], axis=0)[0]
 
 
 def _by_kind(
