@@ -3,6 +3,7 @@ defaults:
   - shaped_hazard@members.shaped_hazard
   - cox@members.cox
   - cox_smooth@members.cox_smooth
+  - probit_smooth@members.probit_smooth
   - cox_lasso@members.cox_lasso
   - rsf@members.rsf
   - gbm@members.gbm
@@ -21,6 +22,7 @@ rules:
   shaped_hazard: { most_rows: 100000, most_columns: 1000 }
   cox: { most_rows: 100000, most_columns: 99 }
   cox_smooth: { most_rows: 100000 }
+  probit_smooth: { most_rows: 100000, most_columns: 99 }
   cox_lasso: { most_rows: 10000, fewest_columns: 100 }
   rsf: { most_rows: 20000 }
   gbm: { most_rows: 100000, most_columns: 5000 }

@@ -44,7 +44,7 @@ def test_a_forest_singles_nobody_out(tmp_path, name, copies):
     model = survlab.load(tmp_path / "m")
     members = [part.model for part in model.model.parts] if name == "auto" else [model.model]
     forests = [member for member in members if isinstance(member, CurveFits)]
-    counts = [singled_out(fit.survival.trees, encoded(model, TRAIN)) for fit in forests[0].fits]
+    counts = [singled_out(fit.survival.trees, encoded(model, TRAIN)) for fit in forests[-1].fits]
     assert set(counts) == {0}
 
 

@@ -8,6 +8,8 @@ from helpers import MODELS, ROOT, job
 from scipy import stats
 
 import survlab
+from survlab.jobs.configs import compose_job
+from survlab.jobs.recording import job_settings
 from survlab.results.statistics import summarise
 from survlab.results.store import RESULTS_REVISION, Record, Store
 from survlab.training.running import run_job
@@ -114,8 +116,12 @@ def test_results_change_only_with_the_revision(model):
     stored = pd.concat(map(survlab.load_results, STORED.glob("results_*"))).query(
         f"dataset == 'veteran' and model == @model and revision == {RESULTS_REVISION}"
     )
-    built = job("data=veteran", f"model={model}", "seeds=2", "trainer.max_epochs=3")
+    overrides = "data=veteran", f"model={model}", "seeds=2", "trainer.max_epochs=3"
+    built = job(*overrides)
     stored = stored[stored["model.revision"].fillna(0) == (built.model.revision or 0)]
+    if stored["job"].nunique() > 1:  # its defaults have changed, which makes another job
+        settings = job_settings(compose_job(overrides), built, built.source.load())
+        stored = stored[stored["job"] == Record(settings, 2, [], []).job]
     fresh = run_job(built)
     tidy = [
         t.set_index(["replica", "subset", "interp"])["ibs"].sort_index() for t in (stored, fresh)

@@ -28,6 +28,7 @@ _TAGS = {
     "models.linear.formula": ["Formula"],
     "models.linear.mtlr": ["Mtlr", "MtlrFit", "MtlrSurvival"],
     "models.linear.penalised": ["ElasticNetCox"],
+    "models.linear.probit_smooth": ["ProbitCurves"],
     "models.linear.svm": ["SurvivalSvm"],
     "models.meta.composite": ["InnerFit"],
     "models.meta.ensemble": ["Ensemble", "Mixture"],
@@ -60,6 +61,7 @@ _TAGS = {
     "predictor.predictor": ["Predictor"],
     "predictor.reach": ["Reach"],
     "predictor.schema": ["Category", "Schema", "Spread"],
+    "regression.parametric": ["ParametricFit", "TimeTerms"],
     "regression.scaling": ["Standardiser"],
     "regression.terms": ["Terms"],
 }

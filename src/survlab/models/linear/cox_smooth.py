@@ -1,6 +1,8 @@
 """Penalised Cox regression with a smooth term for each number."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from pydantic import validate_call
@@ -10,7 +12,7 @@ from survlab.data.training_rows import TrainingRows
 from survlab.models.per_replica import RiskModel
 from survlab.models.ranges import Count, Positive
 from survlab.models.scorers import Linear, Scorer
-from survlab.regression.evidence import maximise_evidence
+from survlab.regression.evidence import Step, cox_steps, maximise_evidence
 from survlab.regression.scaling import RowSpan, Standardiser
 from survlab.savable import Savable
 
@@ -34,27 +36,35 @@ class SmoothCox(RiskModel):
         self.terms, self.pooling = terms, pooling
 
     def fit_scorer(self, train: TrainingRows) -> Scorer:
-        risk_sets = train.risk_sets("efron")
-        standardise = Standardiser.fit(train.x, weight=risk_sets.weight)
-        x, (rows, width) = standardise(train.x), train.x.shape
-        if width > rows:
-            span = RowSpan(x)
-            together = np.zeros(span.reduced.shape[1], np.intp)
-            reduced = maximise_evidence(span.reduced, risk_sets, together, together[:1], 0)
-            return Linear.of_standardised(standardise, span.expand(reduced))
+        steps = partial(cox_steps, risk_sets=train.risk_sets("efron"))
+        return fit_smooth(train, steps, self.terms, self.pooling)
 
-        numbers = train.x[:, : len(train.preprocessor.numbers)]
-        knots = np.quantile(numbers, _QUANTILES, axis=0, method="inverted_cdf").T
-        curved = np.flatnonzero(np.count_nonzero(np.diff(knots), axis=1) >= 2)
-        curved = curved if len(curved) <= _MOST_SMOOTHED else curved[:0]
-        waves = Waves(curved, knots[curved], self.terms)
-        terms = waves(train.x)
-        group = np.append(np.arange(width), width + np.arange(len(curved)).repeat(self.terms))
-        family = np.repeat([0, 1], [width, len(curved)])
-        centred = np.hstack([x, terms - terms.mean(axis=0)])
-        coefficients = maximise_evidence(centred, risk_sets, group, family, self.pooling)
-        linear = Linear.of_standardised(standardise, coefficients[:width])
-        return Smooth(linear, waves, coefficients[width:])
+
+def fit_smooth(
+    train: TrainingRows, steps: Callable[[Floats], Step], count: int, pooling: float
+) -> Scorer:
+    """`SmoothCox`'s score, under the likelihood that `steps` climbs for a given design."""
+    weight = train.outcomes.weight[0]
+    standardise = Standardiser.fit(train.x, weight=weight)
+    x, (rows, width) = standardise(train.x), train.x.shape
+    if width > rows:
+        span = RowSpan(x)
+        together = np.zeros(span.reduced.shape[1], np.intp)
+        reduced = maximise_evidence(span.reduced, steps(span.reduced), together, together[:1], 0)
+        return Linear.of_standardised(standardise, span.expand(reduced))
+
+    numbers = train.x[:, : len(train.preprocessor.numbers)]
+    knots = np.quantile(numbers, _QUANTILES, axis=0, method="inverted_cdf").T
+    curved = np.flatnonzero(np.count_nonzero(np.diff(knots), axis=1) >= 2)
+    curved = curved if len(curved) <= _MOST_SMOOTHED else curved[:0]
+    waves = Waves(curved, knots[curved], count)
+    terms = waves(train.x)
+    group = np.append(np.arange(width), width + np.arange(len(curved)).repeat(count))
+    family = np.repeat([0, 1], [width, len(curved)])
+    centred = np.hstack([x, terms - np.average(terms, axis=0, weights=weight)])
+    coefficients = maximise_evidence(centred, steps(centred), group, family, pooling)
+    linear = Linear.of_standardised(standardise, coefficients[:width])
+    return Smooth(linear, waves, coefficients[width:])
 
 
 @dataclass(frozen=True, eq=False)
