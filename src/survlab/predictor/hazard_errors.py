@@ -64,7 +64,7 @@ class Moments:
         return cls(
             sets.at_risk,
             steps,
-            np.add.reduceat(squares, starts) * _clustering(fitted, patient),
+            np.add.reduceat(squares, starts) * _design_effect(fitted, patient),
             centre + _borrowed(means, is_crowd, sets.at_risk.strata),
             _borrowed(leanings, is_crowd, sets.at_risk.strata),
             covariance,
@@ -80,7 +80,7 @@ class Moments:
         )
         left = np.maximum(1 - hazard, LEAST_LEFT)
         squares = np.add.reduceat(sets.weight[sets.rows] ** 2, sets.bounds[:-1])
-        squares *= _clustering(
+        squares *= _design_effect(
             sets.at(np.zeros(len(sets.weight))), train.cohort.patient[train.rows]
         )
         none, empty = np.zeros((len(left), 0)), np.zeros((0, 0))
@@ -154,12 +154,16 @@ def by_stratum(train: TrainingRows, by_cause: list[Moments]) -> list[StratumErro
     return [StratumErrors.of(by_cause, patients, s) for s in range(train.outcomes.strata)]
 
 
-def _clustering(fitted: Likelihood, patient: Ints) -> float:
-    """By how much a patient's several events widen the variance, as their residuals go together."""
-    if np.bincount(patient[fitted.risk_sets.rows]).max(initial=0) <= 1:
+def _design_effect(fitted: Likelihood, patient: Ints) -> float:
+    """By how much the patients' residuals vary more than their events would suggest.
+
+    They do if a patient has several events, or if the weights depend on the outcome.
+    """
+    sets = fitted.risk_sets
+    if np.bincount(patient[sets.rows]).max() == 1 and not np.ptp(sets.weight):
         return 1.0
     together = np.square(np.bincount(patient, fitted.residual)).sum()
-    return max(1.0, together / np.square(fitted.risk_sets.event).sum())
+    return max(1.0, together / np.square(sets.event).sum())
 
 
 def _borrowed(values: Floats, is_crowd: Bools, stratum: Ints) -> Floats:
