@@ -192,3 +192,10 @@ def test_under_delayed_entry_a_leaf_holds_only_what_ten_patients_share():
     marks, patients = np.unique(held[0][held[0] > 0], return_counts=True)
     assert len(marks) > 15
     assert patients.min() >= 10
+
+
+@pytest.mark.parametrize("resolution", [1, 200])
+def test_fine_gray_says_when_ties_make_its_incidences_too_low(resolution):
+    frame = Synthetic(600, 3, causes=2, resolution=resolution).frame()
+    model = survlab.fit(frame, time="time", event="event", causes=[1, 2], model="fine_gray")
+    assert ("too low" in (model.about["note"] or "")) == (resolution > 1)

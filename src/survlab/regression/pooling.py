@@ -35,7 +35,9 @@ class Estimates:
             return values, np.sqrt(total), np.full(len(values), np.inf)
         share, complete = between / np.where(total > 0, total, 1), self.complete_freedom
         observed = (complete + 1) / (complete + 3) * complete * (1 - share)
-        return values, np.sqrt(total), 1 / (share**2 / (len(self.each) - 1) + 1 / observed)
+        with np.errstate(divide="ignore"):  # all of the variance may be between the imputations
+            freedom = 1 / (share**2 / (len(self.each) - 1) + 1 / observed)
+        return values, np.sqrt(total), freedom
 
     def test(self, columns: Bools) -> tuple[float, float]:
         """Wald's chi-squared and the p-value, for all of these coefficients being zero.

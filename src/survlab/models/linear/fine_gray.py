@@ -24,6 +24,8 @@ from survlab.models.scorers import Scorer
 from survlab.regression.likelihood import RiskSets
 
 _ROUNDING = 1e-9
+# Breslow's baseline takes exp(-h) for 1 - h, which is off by 0.005 at a step h of this size.
+_PILE_OF_TIES, _LARGE_STEP = 5, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +87,13 @@ class FineGray(PerReplicaModel[list[_CauseFit]], TakesGaps):
             train.notes.extend(f"{note} (cause '{name}')" for note in regression.notes("Fine-Gray"))
             scorer = regression.scorer(centred=True)
             risk = relative_hazard(scorer(train.x), 0)
-            hazard = np.append(0, risk_sets.baseline_steps(risk).cumsum())
+            steps = risk_sets.baseline_steps(risk)
+            hazard = np.append(0, steps.cumsum())
+            if (steps[risk_sets.tied >= _PILE_OF_TIES] > _LARGE_STEP).any():
+                train.notes.append(
+                    f"so many times tie that Fine-Gray's incidence of '{name}' is too low, as that "
+                    "of R's crr is; model=cox's is not"
+                )
             fits.append(_CauseFit(scorer, risk_sets.at_risk.times, hazard))
             total += 1 - np.exp(-hazard[-1] * risk)
         if (is_past_one := total > 1 + _ROUNDING).any():

@@ -15,9 +15,9 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 from survlab.report.figures import panels
 from survlab.report.ratio_tables import per_text, ratio_labels
 
-_GREY: dict[str, Any] = {"color": "0.55", "linewidth": 1, "linestyle": "--"}
+GREY: dict[str, Any] = {"color": "0.55", "linewidth": 1, "linestyle": "--"}
 _COLOURS = [*panels.COLOURS, "#CC79A7", "#E69F00", "#56B4E9"]
-_WIDTH = 4.6
+WIDTH = 4.6
 
 
 def forest(table: pd.DataFrame, label: str) -> Axes:
@@ -29,14 +29,14 @@ def forest(table: pd.DataFrame, label: str) -> Axes:
     if any("\n" in name for name in wrapped):
         panel.figure.set_figheight(0.9 + 0.32 * len(names))  # type: ignore[union-attr]
     panel.set_xscale("log")
-    panel.axvline(1, **_GREY)
+    panel.axvline(1, **GREY)
     _mark_ratios(panel.xaxis, panel.get_xlim())
     return panel
 
 
 def effect_curves(curves: pd.DataFrame, label: str) -> Axes:
     """The stored curves that share a title, each with its band."""
-    panel = Figure(figsize=(_WIDTH, 3.3), layout="constrained").subplots()
+    panel = Figure(figsize=(WIDTH, 3.3), layout="constrained").subplots()
     lines = []
     for curve, colour in zip(curves.to_dict("records"), cycle(_COLOURS)):
         middle, margin = np.array(curve["log_ratio"]), np.array(curve["margin"])
@@ -44,7 +44,7 @@ def effect_curves(curves: pd.DataFrame, label: str) -> Axes:
         panel.fill_between(curve["values"], low, high, color=colour, alpha=0.15, linewidth=0)
         lines += panel.plot(curve["values"], _ratios(middle), color=colour)
     panel.set(yscale="log", xlabel=_short(curves["along"].iloc[0]), ylabel=label)
-    panel.axhline(1, **_GREY)
+    panel.axhline(1, **GREY)
     _mark_ratios(panel.yaxis, panel.get_ylim())
     if curves["label"].any():
         names = [f" {_short(name)}" for name in curves["label"]]  # a leading _ would hide one
@@ -58,7 +58,7 @@ def schoenfeld(terms: pd.DataFrame) -> Axes:
     """A small panel for each stored term: its effect in each span of time, and over all."""
     rows = -(-len(terms) // 2)
     height = 0.5 + 1.3 * rows
-    figure = Figure(figsize=(_WIDTH, height))  # fixed margins are quicker than a layout
+    figure = Figure(figsize=(WIDTH, height))  # fixed margins are quicker than a layout
     figure.subplots_adjust(0.11, 0.45 / height, 0.98, 1 - 0.25 / height, wspace=0.3, hspace=0.6)
     for k, term in enumerate(terms.to_dict("records")):
         panel = figure.add_subplot(rows, min(len(terms), 2), k + 1)
@@ -69,7 +69,7 @@ def schoenfeld(terms: pd.DataFrame) -> Axes:
         panel.stairs(high, edges, baseline=low, fill=True, color=_COLOURS[0], alpha=0.15)
         panel.stairs(middle, edges, baseline=None, color=_COLOURS[0], linewidth=1.4)
         panel.use_sticky_edges = False
-        panel.axhline(term["overall"] if is_multiple else np.exp(term["overall"]), **_GREY)
+        panel.axhline(term["overall"] if is_multiple else np.exp(term["overall"]), **GREY)
         unit = "" if term["per"] == 1 else f" {per_text(term['per'])}"
         panel.set_title(_short(term["term"], 20) + (" (multiple)" if is_multiple else unit), size=8)
         panel.xaxis.set_major_locator(MaxNLocator(3))

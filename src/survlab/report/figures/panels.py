@@ -14,8 +14,8 @@ from survlab.results.comparisons import Ranking
 
 COLOURS = ["#0072B2", "#D55E00", "#009E73"]  # Okabe and Ito's
 _MARKERS = "os^"
-_GREY: dict[str, Any] = {"color": "0.55", "linewidth": 1, "linestyle": "--"}
-_WIDTH = 4.6
+GREY: dict[str, Any] = {"color": "0.55", "linewidth": 1, "linestyle": "--"}
+WIDTH = 4.6
 Explanations = Mapping[str, Mapping[str, Any]]  # by model
 
 
@@ -27,10 +27,10 @@ def intervals(
     label: str,
 ) -> Axes:
     """A row for each name, with a point and a line."""
-    panel, rows = _panel(0.9 + 0.24 * len(names)), range(len(names))
+    panel, rows = new_panel(0.9 + 0.24 * len(names)), range(len(names))
     panel.hlines(rows, low, high, color=COLOURS[0], linewidth=1.4)
     panel.plot(value, rows, "o", color=COLOURS[0], markersize=4.5)
-    panel.set_yticks(rows, [_short(name) for name in names])
+    panel.set_yticks(rows, [shortened(name) for name in names])
     panel.set(ylim=(len(names) - 0.4, -0.6), xlabel=label)
     panel.tick_params(axis="y", length=0)
     panel.xaxis.set_major_locator(MaxNLocator(4))
@@ -41,23 +41,23 @@ def importance(table: pd.DataFrame) -> Axes:
     """`table` has `column`, `mean` and `margin`."""
     mean, margin = table["mean"], table["margin"]
     panel = intervals([*table["column"]], mean, mean - margin, mean + margin, "loss of Harrell's C")
-    panel.axvline(0, **_GREY)
+    panel.axvline(0, **GREY)
     return panel
 
 
 def over_time(explanations: Explanations, name: str, label: str, quantity: Quantity) -> Axes:
-    panel = _panel()
+    panel = new_panel()
     for (model, explanation), colour in zip(explanations.items(), COLOURS, strict=False):
         by_time = explanation["by_time"]
-        panel.plot(by_time["time"], by_time[name], color=colour, label=_short(model))
+        panel.plot(by_time["time"], by_time[name], color=colour, label=shortened(model))
     if population := by_time.get(f"population_{name}"):
-        panel.plot(by_time["time"], population, label=quantity.estimator, **_GREY)
+        panel.plot(by_time["time"], population, label=quantity.estimator, **GREY)
     panel.set(xlabel=quantity.time, ylabel=label)
-    return _with_legend(panel)
+    return with_legend(panel)
 
 
 def calibration(explanations: Explanations, time: float, quantity: Quantity) -> Axes:
-    panel, seen = _panel(), [0.0]
+    panel, seen = new_panel(), [0.0]
     for (model, explanation), colour, marker in zip(
         explanations.items(), COLOURS, _MARKERS, strict=False
     ):
@@ -69,21 +69,21 @@ def calibration(explanations: Explanations, time: float, quantity: Quantity) -> 
                 markersize=4,
                 color=colour,
                 linewidth=1,
-                label=_short(model),
+                label=shortened(model),
             )
             seen += [1 - value for point in points for value in point]
     low = max(0, 1 - 1.1 * max(*seen, 0.01))
-    panel.axline((0, 0), (1, 1), label="perfect", **_GREY)
+    panel.axline((0, 0), (1, 1), label="perfect", **GREY)
     panel.set_xlabel(f"predicted {quantity.name} at {quantity.at(time)}", wrap=True)
     panel.set_ylabel(f"observed ({quantity.estimator})")
     room = 0.02 * (1 - low)
     limits = sorted(quantity.drawn([low - room, 1 + room]))
     panel.set(xlim=limits, ylim=limits)
-    return _with_legend(panel)
+    return with_legend(panel)
 
 
 def risk_groups(stored: Mapping[str, Any], quantity: Quantity) -> Axes:
-    figure = Figure(figsize=(_WIDTH, 3.7), layout="constrained")
+    figure = Figure(figsize=(WIDTH, 3.7), layout="constrained")
     panel, counts = figure.subplots(2, sharex=True, height_ratios=[4, 1])
     times, groups = np.linspace(0, stored["until"], 101), stored["groups"]
     colours = {"low": COLOURS[2], "middle": COLOURS[0], "high": COLOURS[1]}
@@ -138,11 +138,11 @@ def critical_difference(ranking: Ranking) -> Axes:
     return panel
 
 
-def _panel(height: float = 3.3) -> Axes:
-    return Figure(figsize=(_WIDTH, height), layout="constrained").subplots()
+def new_panel(height: float = 3.3) -> Axes:
+    return Figure(figsize=(WIDTH, height), layout="constrained").subplots()
 
 
-def _with_legend(panel: Axes) -> Axes:
+def with_legend(panel: Axes) -> Axes:
     lines, labels = panel.get_legend_handles_labels()
     columns = 2 if max(map(len, labels)) > 14 else 3
     panel.figure.legend(
@@ -151,7 +151,7 @@ def _with_legend(panel: Axes) -> Axes:
     return panel
 
 
-def _short(name: str) -> str:
+def shortened(name: str) -> str:
     text = " ".join(name.split())
     if len(text) > 32:
         text = f"{text[:14]}…{text[-17:]}"
