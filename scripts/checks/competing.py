@@ -1,14 +1,15 @@
-"""Check `auto` beside SurvivalBoost on 50,000 simulated rows with three competing causes.
+"""Check `auto` under competing risks, by the integrated Brier score summed over the causes.
 
-    python scripts/checks/competing.py                 # needs `pip install hazardous`
-    python scripts/checks/competing.py auto cox        # only these models
+    python scripts/checks/competing.py simulated    # beside SurvivalBoost; pip install hazardous
+    python scripts/checks/competing.py FOLDER       # the gain over Aalen-Johansen on real cohorts
 
-Each is fitted at its defaults to 80% of the rows. The score is the integrated Brier score of the
-rest, summed over the causes, so lower is better. `truth` is that of the true curves.
+Each simulated cohort has 50,000 rows and three causes, and 80% of the rows train. FOLDER has
+<name>.csv, with `time`, `event` (0 if censored) and features, and <name>_folds.csv as `split=file`
+reads it. The grid and the censoring weights are the whole cohort's. Models' names may follow.
 """
 
 import sys
-import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from survlab.data.synthetic import Synthetic
 from survlab.metrics import Observed, scoring_grid
 from survlab.metrics.brier import integrated_brier
 
-ROWS, TRAINING_ROWS = 50_000, 40_000
+ROWS = 50_000
 SIMULATOR = Synthetic(ROWS, causes=3, hazards="crossing", nonlinear=True, seed=1)
 
 
@@ -33,12 +34,13 @@ def competing_weibulls():
 
 
 def incidences(model, train, test, times):
-    """(rows, causes, times)."""
+    """(rows, causes, times). Curves are flat past the training rows' follow-up."""
     if model == "truth":
-        return SIMULATOR.incidence(test, times) if "x0" in test else None
+        return SIMULATOR.incidence(test, times)
     if model != "SurvivalBoost":
-        fitted = survlab.fit(train, time="time", event="event", causes=[1, 2, 3], model=model)
-        return fitted.predict_incidence(test, times)
+        causes = [*range(1, train["event"].max() + 1)]
+        fitted = survlab.fit(train, time="time", event="event", causes=causes, model=model)
+        return fitted.predict_incidence(test, np.minimum(times, fitted.follow_up))
     from hazardous import SurvivalBoost
 
     features = train.columns.drop(["time", "event"])
@@ -47,24 +49,44 @@ def incidences(model, train, test, times):
     return fitted.predict_cumulative_incidence(test[features], times=times)[:, 1:]
 
 
-def scores(frame, models):
-    everyone = Outcomes(frame["time"].to_numpy()[None], frame["event"].to_numpy()[None], causes=3)
-    tested, grid = np.arange(TRAINING_ROWS, ROWS), scoring_grid(everyone)[:, ::10].copy()
+def score(model, frame, tested, grid_step=1):
+    time, cause = frame["time"].to_numpy(float), frame["event"].to_numpy()
+    everyone = Outcomes(time[None], cause[None], causes=int(cause.max()))
+    grid = scoring_grid(everyone)[:, ::grid_step].copy()
     observed = Observed.of(everyone.only(tested[None]), grid, everyone.censoring)
-    for model in models:
-        start = time.process_time()
-        predicted = incidences(model, frame[:TRAINING_ROWS], frame[TRAINING_ROWS:], grid[0])
-        if predicted is not None:
-            curves = np.ascontiguousarray(1 - predicted.transpose(1, 2, 0)[:, None])
-            ibs = sum(map(integrated_brier, curves, observed.by_cause, strict=True))[0]
-            yield model, round(ibs, 5), round(time.process_time() - start)
+    predicted = incidences(model, frame.drop(tested), frame.loc[tested], grid[0])
+    curves = np.ascontiguousarray(1 - predicted.transpose(1, 2, 0)[:, None])
+    return sum(map(integrated_brier, curves, observed.by_cause, strict=True))[0]
 
 
-def main(models):
-    for name, frame in [("survlab's", SIMULATOR.frame()), ("hazardous's", competing_weibulls())]:
-        table = pd.DataFrame(scores(frame, models), columns=["model", "ibs", "cpu_seconds"])
-        print(f"{name} cohort", table.to_string(index=False), sep="\n", end="\n\n", flush=True)
+def simulated(models):
+    tested = np.arange(ROWS * 4 // 5, ROWS)
+    cohorts = {"survlab's": SIMULATOR.frame(), "hazardous's": competing_weibulls()}
+    table = {
+        name: {model: score(model, frame, tested, 10) for model in ["kaplan_meier", *models]}
+        for name, frame in cohorts.items()
+    }
+    table["survlab's"]["truth"] = score("truth", cohorts["survlab's"], tested, 10)
+    return pd.DataFrame(table)
+
+
+def gains(folder, models):
+    table = {}
+    for path in sorted(folder.glob("*_folds.csv")):
+        name, folds = path.stem.removesuffix("_folds"), pd.read_csv(path).query("set == 'test'")
+        frame = pd.read_csv(folder / f"{name}.csv")
+        tested = [rows.to_numpy() - 1 for _, rows in folds.groupby("iteration")["row_id"]]
+        table[name] = {
+            model: np.mean([score(model, frame, rows) for rows in tested])
+            for model in ["kaplan_meier", *models]
+        }
+    scores = pd.DataFrame(table)
+    return scores.assign(gain=(1 - scores / scores.loc["kaplan_meier"]).mean(axis=1))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["truth", "kaplan_meier", "cox", "auto", "SurvivalBoost"])
+    where, *names = sys.argv[1:]
+    if where == "simulated":
+        print(simulated(names or ["cox", "auto", "SurvivalBoost"]).round(5))
+    else:
+        print(gains(Path(where), names or ["cox", "fine_gray", "auto"]).round(5))
