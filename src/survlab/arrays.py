@@ -4,14 +4,17 @@ Shapes in docstrings use R for replicas, n for subjects, d for features, T for t
 A for anchors with time zero, B for anchors without it and K for causes.
 """
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import partial
-from typing import Any, Self, cast
+from functools import cached_property, partial, update_wrapper
+from typing import TYPE_CHECKING, Any, Self, cast
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import torch
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
@@ -26,16 +29,50 @@ _CACHED_CELLS = 2**18
 
 def kernel[Function: Callable[..., object]](function: Function, **options: Any) -> Function:
     """Compile a loop with numba: once per installation, or in each process if it cannot be kept."""
-    jit = partial(numba.njit, function, error_model="numpy", **options)
-    try:
-        return cast(Function, jit(cache=True))
-    except RuntimeError:  # numba found no folder that it can write to
-        return cast(Function, jit())
+    return cast(Function, update_wrapper(_Kernel(function, options), function))
 
 
 def summing_kernel[Function: Callable[..., object]](function: Function) -> Function:
     """A `kernel` whose sums may be reordered, which lets them use vector instructions."""
     return kernel(function, fastmath={"reassoc", "nsz"})
+
+
+@dataclass(eq=False)
+class _Kernel:
+    """numba takes half a second to start, so it is not imported until a kernel is called."""
+
+    function: Any
+    options: dict[str, Any]
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.compiled(*arguments)
+
+    @cached_property
+    def compiled(self) -> Any:
+        import numba
+
+        known = self.function.__globals__
+        for name in self.function.__code__.co_names:  # numba can call only what it has compiled
+            if isinstance(known.get(name), _Kernel) and known[name] is not self:
+                known[name] = known[name].compiled
+        jit = partial(numba.njit, self.function, error_model="numpy", **self.options)
+        try:
+            return jit(cache=True)
+        except RuntimeError:  # numba found no folder that it can write to
+            return jit()
+
+
+def as_tensor(array: NDArray) -> torch.Tensor:
+    """It shares the array's memory. torch takes a second to import, and only networks need it."""
+    import torch
+
+    with torch.inference_mode(False):  # it may be made during a test, and trained on later
+        return torch.from_numpy(array)
+
+
+def is_tensor(value: Any) -> bool:
+    """Without importing torch: until that is done there can be no tensor."""
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,23 +136,7 @@ def count_before(ascending: Floats, times: Floats) -> Ints:
 
 
 def _count_below(ascending: Floats, limits: Floats) -> Ints:
-    counts = np.zeros(limits.shape, np.intp)
-    _bisect(np.ascontiguousarray(ascending), np.ascontiguousarray(limits), counts)
+    counts = np.empty(limits.shape, np.intp)
+    for r, sought in enumerate(limits):
+        counts[r] = ascending[r].searchsorted(sought)
     return counts
-
-
-@kernel
-def _bisect(ascending: Floats, limits: Floats, counts: Ints) -> None:
-    """`searchsorted` for each replica.
-
-    All of a replica's searches take each halving together. They then need no branch, and the
-    processor can work on several at once.
-    """
-    for r in range(len(limits)):
-        values, sought, below = ascending[r], limits[r], counts[r]
-        left = ascending.shape[1]
-        while left:
-            step = (left + 1) // 2
-            for j in range(len(sought)):
-                below[j] += step * (values[np.uint64(below[j] + step - 1)] < sought[j])
-            left -= step

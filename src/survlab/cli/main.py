@@ -8,8 +8,11 @@ import logging
 import os
 import signal
 import sys
+import threading
 from collections.abc import Sequence
 from importlib import import_module
+
+from tqdm import tqdm
 
 from survlab.errors import SurvlabError
 
@@ -33,6 +36,8 @@ def program(*command: str) -> None:
     atexit.register(_skip_last_collection)
     # Lightning alone would wait for the end of its step, which can be a whole fit.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # tqdm's own lock is for several processes, and starts one more to look after it.
+    tqdm.set_lock(threading.RLock())
     main([*command, *sys.argv[1:]])
 
 

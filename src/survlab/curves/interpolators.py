@@ -19,7 +19,7 @@ from survlab.curves.outcomes import Steps
 @reads(0)
 def step(brackets: Brackets) -> Floats:
     """S(t) = s_i."""
-    return brackets.blend(np.zeros(brackets.times.shape))
+    return pick(brackets.table, brackets.row)
 
 
 @reads(0, 1)

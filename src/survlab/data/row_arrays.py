@@ -4,14 +4,16 @@ import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, final
+from typing import TYPE_CHECKING, Any, Self, final
 
 import numpy as np
-import torch
 
-from survlab.arrays import Ints, chunks
+from survlab.arrays import Ints, as_tensor, chunks
 from survlab.errors import SurvlabError, in_rows
 from survlab.savable import Savable
+
+if TYPE_CHECKING:
+    import torch
 
 
 @final
@@ -70,7 +72,7 @@ class RowArrays:
     def read(self) -> torch.Tensor:
         """(*positions.shape, *kind.shape)."""
         dtype = np.int64 if self.kind.is_whole else np.float32
-        return torch.from_numpy(np.ascontiguousarray(self.values[self.positions], dtype))
+        return as_tensor(np.ascontiguousarray(self.values[self.positions], dtype))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -84,9 +86,9 @@ class RowArrays:
             return
         with np.errstate(over="ignore"):
             is_finite = [
-                self[rows].read().isfinite().flatten(1).all(1) for rows in self._in_parts()
+                self[rows].read().isfinite().flatten(1).all(1).numpy() for rows in self._in_parts()
             ]
-        if len(bad := self.positions[~torch.cat(is_finite).numpy()]):
+        if len(bad := self.positions[~np.concatenate(is_finite)]):
             raise SurvlabError(
                 f"data.arrays has a NaN or an infinite value in {in_rows(bad + 1)}. Fill them in."
             )

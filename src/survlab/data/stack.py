@@ -6,7 +6,7 @@ from copy import copy
 from functools import cached_property
 
 import numpy as np
-import torch
+from numpy.typing import NDArray
 
 from survlab.arrays import Ints, chunks, pad
 from survlab.curves import Outcomes
@@ -44,7 +44,7 @@ class Subset(Subjects):
         return max(1, *(preprocessor.width for preprocessor in self._preprocessors))
 
     @cached_property
-    def features(self) -> torch.Tensor:  # type: ignore[override]
+    def x(self) -> NDArray[np.float32]:  # type: ignore[override]
         """(R, n, width), with zeros as padding. It is made only if a model asks for it."""
         features = np.zeros((*self.rows.shape, self.width), np.float32)
         for r, preprocessor in enumerate(self._preprocessors):
@@ -52,8 +52,7 @@ class Subset(Subjects):
             for part in chunks(len(rows), self._design.width // 16):
                 encoded = preprocessor.transform(self._design, rows[part])
                 features[r, part][: len(encoded), : preprocessor.width] = encoded
-        with torch.inference_mode(False):  # it may be made during a test, and trained on later
-            return torch.from_numpy(features)
+        return features
 
 
 class Stack:

@@ -1,10 +1,16 @@
 """The rows that a model is asked to predict for."""
 
-import numpy as np
-import torch
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from survlab.arrays import Ints, pick
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from survlab.arrays import Ints, as_tensor, pick
 from survlab.data.row_arrays import RowArrays
+
+if TYPE_CHECKING:
+    import torch
 
 
 class Subjects:
@@ -15,20 +21,25 @@ class Subjects:
 
     def __init__(
         self,
-        features: torch.Tensor,
+        x: ArrayLike,
         arrays: RowArrays | None = None,
         rows: Ints | None = None,
         stratum: Ints | None = None,
     ) -> None:
-        self.features = features  # (R, n, d), preprocessed
+        self.x: NDArray[np.float32] = np.asarray(x)  # (R, n, d), preprocessed
         self.arrays = arrays  # at positions (R, n)
         self.rows = rows  # (R, n) in the cohort; None for new or made-up subjects
         self.stratum = stratum  # (R, n), if the cohort has strata
 
+    @cached_property
+    def features(self) -> torch.Tensor:
+        """`x`, for a network."""
+        return as_tensor(self.x)
+
     def only(self, chosen: Ints) -> Subjects:
         """Each replica's subjects numbered `chosen` (R, m)."""
         return Subjects(
-            torch.from_numpy(pick(self.features.numpy(), chosen)),
+            pick(self.x, chosen),
             self.arrays and self.arrays[np.arange(len(chosen))[:, None], chosen],
             None if self.rows is None else pick(self.rows, chosen),
             None if self.stratum is None else pick(self.stratum, chosen),
@@ -37,12 +48,12 @@ class Subjects:
     def of_replicas(self, replicas: Ints, width: int) -> Subjects:
         """Those of these replicas, which may repeat, with their first `width` features."""
         return Subjects(
-            self.features[torch.tensor(replicas), :, :width],
+            self.x[replicas, :, :width],
             self.arrays and self.arrays[replicas],
             None if self.rows is None else self.rows[replicas],
             None if self.stratum is None else self.stratum[replicas],
         )
 
-    def with_features(self, features: np.ndarray) -> Subjects:
-        """The same subjects, had they had these `features` (R, n, d)."""
-        return Subjects(torch.from_numpy(features), self.arrays, self.rows, self.stratum)
+    def with_features(self, x: NDArray[np.float32]) -> Subjects:
+        """The same subjects, had they had these features (R, n, d)."""
+        return Subjects(x, self.arrays, self.rows, self.stratum)

@@ -20,9 +20,7 @@ from survlab.jobs.sources import build_source
 from survlab.jobs.targets import build, factory, instantiated
 from survlab.metrics.custom import chosen_metrics, name_with_arguments
 from survlab.models.base import SurvivalModel
-from survlab.models.discrete import PartialIntervals
-from survlab.models.intervals import AnchorCount
-from survlab.models.ranges import Count, Positive
+from survlab.models.ranges import AnchorCount, Count, PartialIntervals, Positive
 from survlab.training.job import Job
 from survlab.training.settings import TrainerSettings, check_monitors
 

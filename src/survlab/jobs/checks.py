@@ -12,7 +12,6 @@ from survlab.data.scorable import check_horizon
 from survlab.errors import SurvlabError, TooFewEventsError
 from survlab.jobs.configs import SHARED_SETTINGS, JobConfig
 from survlab.jobs.models import OF_PERCEPTRON
-from survlab.models.neural import NeuralModel
 from survlab.training.job import Job
 from survlab.training.predictions import most_kept_times
 from survlab.training.settings import check_monitors
@@ -90,7 +89,7 @@ def _why_unused(key: str, config: JobConfig, job: Job) -> str | None:
 
 
 def _why_not_for_trainer(key: str, config: JobConfig, job: Job) -> str | None:
-    training, is_one_network = job.training, isinstance(job.model, NeuralModel)
+    training, is_one_network = job.training, job.model.is_network
     is_logged = config.choices["logger"] != "none"
     if key in ("trainer.limit_test_batches", "trainer.limit_predict_batches"):
         return "a job scores all its test rows"

@@ -19,10 +19,10 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
-import torch
+
+from survlab.arrays import is_tensor
 
 _INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 _NEVER_THE_USERS = {"survlab", "torch", "pytorch_lightning", "sklearn", "sksurv"}
@@ -75,10 +75,10 @@ class _Walk:
                 return self.describe(tuple(value))
             case Mapping():
                 return self.describe((type(value), *value.items()))
-            case torch.Tensor():
-                return joblib.hash(value.detach().cpu().double().numpy())
+            case _ if is_tensor(value):
+                return _hash_of_data(value.detach().cpu().double().numpy())
             case np.ndarray() | pd.DataFrame() | pd.Series():
-                return joblib.hash(value)
+                return _hash_of_data(value)
             case ModuleType():
                 self._read(value.__name__)
                 return value.__name__
@@ -142,6 +142,12 @@ class _Walk:
         if not package or package in _NEVER_THE_USERS:
             return False
         return package in self.packages or not _file_of(package).startswith(_INSTALLED)
+
+
+def _hash_of_data(value: Any) -> str:
+    import joblib  # here, as few jobs need it
+
+    return joblib.hash(value)
 
 
 def _file_of(module: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import pydantic
 
@@ -17,11 +17,13 @@ from survlab.models.base import SurvivalModel
 from survlab.models.meta.ensemble import Ensemble, Folds
 from survlab.models.meta.estimators import as_model
 from survlab.models.meta.tuning import SearchSpace, Tuned, import_optuna
-from survlab.models.neural import NeuralModel
-from survlab.models.neural.recipe import Recipe
 from survlab.models.ranges import Count, Seed
+from survlab.models.recipe import Recipe
 from survlab.paths import CONF
 from survlab.savable import plain_attributes
+
+if TYPE_CHECKING:
+    from survlab.models.neural import NeuralModel
 
 OF_PERCEPTRON = ("hidden", "dropout", "activation")  # another encoder has no use for these
 
@@ -59,7 +61,7 @@ class _Maker:
         if of_encoder:
             settings["encoder"] = settings["encoder"].changed(**of_encoder)
         model = as_model(self.make(**changes)).with_network_settings(**settings)
-        if self.bag and isinstance(model, NeuralModel):
+        if self.bag and model.is_network:
             return Ensemble({"network": model}, folds=self.bag)
         return model
 
@@ -84,7 +86,7 @@ def build_model(config: JobConfig) -> tuple[SurvivalModel, dict[str, Any]]:
         model, settings = maker(), _describe(config, plain, section)
         if plain.networks:
             settings |= _describe_networks(config, plain.networks[0])
-        if options.bag and isinstance(plain, NeuralModel):
+        if options.bag and plain.is_network:
             settings["bag"] = options.bag
         if tune.trials and given is None and (space := _search_space(config, plain)):
             import_optuna()
@@ -116,7 +118,7 @@ def _describe(config: JobConfig, model: SurvivalModel, section: dict[str, Any]) 
         target = {"model._target_": section["_target_"]}
         if not section["_target_"].startswith("survlab."):
             section = _exactly(section, but=SHARED_SETTINGS)
-    if isinstance(model, NeuralModel) and model.encoder:
+    if model.is_network and model.networks[0].encoder:
         section = {k: v for k, v in section.items() if k not in OF_PERCEPTRON}
     return {"name": name, "model": section, **target}
 
@@ -155,7 +157,7 @@ def _exactly(settings: Mapping[str, Any], but: Collection[str] = ()) -> dict[str
 def _search_space(config: JobConfig, model: SurvivalModel) -> dict[str, Any]:
     """The model's and its encoder's, but for the settings that the user has fixed."""
     space = dict(config.values["model"].get("search_space") or {})
-    if isinstance(model, NeuralModel) and model.encoder:
+    if model.is_network and model.networks[0].encoder:
         space = {name: span for name, span in space.items() if name not in OF_PERCEPTRON}
         of_encoder = config.values["encoder"].get("search_space") or {}
         space |= {f"encoder.{name}": span for name, span in of_encoder.items()}

@@ -7,7 +7,6 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from survlab.models.neural import NeuralModel
 from survlab.results.store import Record, Store
 from survlab.results.tracking.tracker import Tracker
 from survlab.training.checkpoints import kept_folders
@@ -47,7 +46,7 @@ def _log_kinds(job: Job, tracker: Tracker) -> list[str]:
 
 
 def _checkpoint_folders(job: Job) -> list[Path]:
-    if not isinstance(job.model, NeuralModel):
+    if not job.model.is_network:
         return []
     replicas = job.splitter.replicas(job.seeds)
     return [folder for replica in replicas for folder in kept_folders(job.training, replica)]

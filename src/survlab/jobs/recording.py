@@ -13,7 +13,7 @@ from survlab.jobs.configs import JobConfig
 from survlab.jobs.identity import code_hash, state_hash
 from survlab.jobs.targets import targets
 from survlab.models.meta.composite import CompositeModel
-from survlab.models.neural.model import MOST_AUTO_BATCHES, SMALLEST_AUTO_BATCH
+from survlab.models.ranges import MOST_AUTO_BATCHES, SMALLEST_AUTO_BATCH
 from survlab.results.store import RESULTS_REVISION, Setting
 from survlab.savable import is_plain
 from survlab.training.job import Job

@@ -88,10 +88,11 @@ class Pairs:
 
 def curve_risk(survival: Floats) -> Floats:
     """Σ_t -log S(t): survival (R, T, n) on the grid gives one risk per subject, (R, n)."""
+    if not survival[:, -1].min(initial=1) >= SMALLEST_SURVIVAL:  # no earlier value is smaller
+        survival = np.maximum(survival, SMALLEST_SURVIVAL)
     # One logarithm per 25 times: a product of 25 floored values is at least 1e-300.
-    products = np.ones((len(survival), -(-survival.shape[1] // 25), survival.shape[2]))
-    _multiply_runs(survival, 25, SMALLEST_SURVIVAL, products)
-    return -np.log(products).sum(axis=1)
+    runs = (survival[:, start : start + 25] for start in range(0, survival.shape[1], 25))
+    return -np.log([run.prod(axis=1) for run in runs]).sum(axis=0)
 
 
 def harrell_c(risk: Floats, observed: Observed | Outcomes, later: Pairs | None = None) -> Floats:
@@ -138,15 +139,6 @@ def antolini_c(
                 survival, slot - first, exits, observed.weight, counts.concordant, counts.comparable
             )
     return {name: counts.share_concordant(observed.compared) for name, counts in pairs.items()}
-
-
-@kernel
-def _multiply_runs(survival: Floats, run: int, floor: float, products: Floats) -> None:
-    for r in range(survival.shape[0]):
-        for t in range(survival.shape[1]):
-            values, product = survival[r, t], products[r, t // run]
-            for j in range(len(values)):
-                product[j] *= floor if values[j] < floor else values[j]
 
 
 @kernel

@@ -54,7 +54,7 @@ class HeldOut:
     def permuted_risks(self, column: int, interpolator: Interpolator) -> list[Floats]:
         """Each cause's risk (R, n) once the subjects have swapped one original column's values."""
         if (column, interpolator) not in self._risks:
-            features, observed = self.subjects.features.numpy().copy(), self.on_grid
+            features, observed = self.subjects.x.copy(), self.on_grid
             for r, (of_replica, size) in enumerate(zip(features, observed.sizes, strict=True)):
                 encoded = np.flatnonzero(self.column[r] == column)
                 order = np.random.default_rng([column, self.subject[r, 0], 9]).permutation(size)

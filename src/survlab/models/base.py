@@ -11,8 +11,6 @@ from dataclasses import dataclass, field
 from itertools import batched
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
 
-import torch
-
 from survlab.curves import Curves
 from survlab.curves.incidences import Combiner
 from survlab.curves.traits import Trait, described
@@ -26,6 +24,8 @@ from survlab.errors import SurvlabError
 from survlab.savable import Savable
 
 if TYPE_CHECKING:
+    import torch
+
     from survlab.models.neural import NeuralModel
 
 STACK_BYTES = 2**28
@@ -66,6 +66,7 @@ class SurvivalModel(Savable, ABC):
     stops_early = False  # whether it needs validation rows
     interp = "km"  # the interpolator that its predictions use unless another is asked for
     revision: int | None = None  # raised by a release that changes this model's results alone
+    is_network = False  # a single one; asking this does not import torch
     predicts_any_row = True  # if not, it knows only each split's test rows, as they are
     # What its own code allows for. A subclass must say so again, since it may replace that code.
     # A model that leaves out "causes" is fitted to each cause in turn.

@@ -1,7 +1,7 @@
 """The family of models that give each interval of time a probability."""
 
 from abc import abstractmethod
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,8 +14,8 @@ from survlab.curves.incidences import tabulated
 from survlab.curves.interpolators import km_progress
 from survlab.models.intervals import IntervalModel, censored_at_entry, past
 from survlab.models.neural import shares, sum_from_here
+from survlab.models.ranges import PartialIntervals
 
-PartialIntervals = Literal["km", "drop"]
 _SMALLEST_LIKELIHOOD = 1e-30
 
 

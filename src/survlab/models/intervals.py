@@ -1,19 +1,17 @@
 """The family of models with one output for each of B intervals of time."""
 
 from abc import abstractmethod
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import torch
-from pydantic import Field, validate_call
+from pydantic import validate_call
 
 from survlab.arrays import Floats, Ints, count_before, count_up_to, pick, without_rounding_noise
 from survlab.curves import Curves, Outcomes, TabulatedCurves
 from survlab.curves.placement import Placement, place_anchors
 from survlab.models.neural import NeuralModel
-from survlab.models.ranges import Count
-
-AnchorCount = Annotated[Count, Field(le=1000)]
+from survlab.models.ranges import AnchorCount
 
 
 class IntervalModel(NeuralModel):

@@ -40,4 +40,4 @@ class SameForAll(Fitted):
     baseline: Baseline
 
     def predict(self, subjects: Subjects) -> Curves:
-        return self.baseline.curves(np.zeros(subjects.features.shape[:2]), subjects.stratum)
+        return self.baseline.curves(np.zeros(subjects.x.shape[:2]), subjects.stratum)

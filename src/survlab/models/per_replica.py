@@ -129,7 +129,7 @@ class CurveFits(Fitted):
 
     def predict(self, subjects: Subjects) -> Curves:
         anchors = [np.arange(2.0) if fit is None else fit.anchors for fit in self.fits]
-        unfitted = np.full((2, subjects.features.shape[1]), np.nan)
+        unfitted = np.full((2, subjects.x.shape[1]), np.nan)
         tables = (
             unfitted if fit is None else fit.survival(_features_of(subjects, r, self.widths[r]))
             for r, fit in enumerate(self.fits)
@@ -139,7 +139,7 @@ class CurveFits(Fitted):
 
 def scores_of(subjects: Subjects, scorers: list[Scorer | None], widths: list[int]) -> Floats:
     """(R, n), by each replica's scorer of its first `widths` features; NaN where it has none."""
-    scores = np.full(subjects.features.shape[:2], np.nan)
+    scores = np.full(subjects.x.shape[:2], np.nan)
     for r, scorer in enumerate(scorers):
         if scorer is not None:
             scores[r] = scorer(_features_of(subjects, r, widths[r]))
@@ -148,4 +148,4 @@ def scores_of(subjects: Subjects, scorers: list[Scorer | None], widths: list[int
 
 def _features_of(subjects: Subjects, r: int, width: int) -> Floats:
     """The r-th replica's, without the padding columns."""
-    return subjects.features[r, :, :width].double().numpy()
+    return subjects.x[r, :, :width].astype(float)

@@ -19,9 +19,8 @@ import numpy as np
 from survlab import limits
 from survlab.disk import PathLike, check_output, replacing
 from survlab.errors import SurvlabError
-from survlab.predictor.migration import construct_from_format_2, construct_from_format_3
 from survlab.savable import Savable
-from survlab.saving.codec import construct, flatten, rebuild
+from survlab.saving.codec import Construct, construct, flatten, rebuild
 
 FORMAT_VERSION = 4
 _HEADER = "model.json"
@@ -80,6 +79,11 @@ def read_archive(path: Path) -> Any:
             unread.remove(f"arrays/{number}")  # once each, or a small file could fill the memory
             return bytearray(archive.read(f"arrays/{number}"))
 
-        newer = {FORMAT_VERSION: construct, 3: construct_from_format_3}
-        make = newer.get(header["format"], construct_from_format_2)
+        make: Construct = construct
+        if header["format"] < FORMAT_VERSION:
+            from survlab.predictor.migration import (
+                constructor_for,
+            )  # it imports every kind of model
+
+            make = constructor_for(header["format"])
         return rebuild(header["content"], array_bytes, make)

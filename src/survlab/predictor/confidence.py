@@ -86,7 +86,7 @@ class Confidence:
     def log_log_errors(self, forecast: Forecast, times: Floats) -> Floats:
         """(M, T, n), at `times` (T, 1) or (T, n)."""
         subjects, count = forecast.subjects, forecast.rows
-        terms = [_terms(fit, subjects.features[0].double().numpy()) for fit in self.fits]
+        terms = [_terms(fit, subjects.x[0].astype(float)) for fit in self.fits]
         stratum = np.zeros(count, int) if subjects.stratum is None else subjects.stratum[0]
         given = np.zeros(count) if forecast.spans is None else forecast.spans.given
         times = np.broadcast_to(times, (len(times), count))

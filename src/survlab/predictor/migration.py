@@ -21,9 +21,13 @@ from survlab.models.neural import Inputs, NeuralModel
 from survlab.models.neural.network import Layout
 from survlab.models.neural.trained import TrainedNetwork
 from survlab.models.per_replica import CurveFits, CurveModel, RiskFits, RiskModel
-from survlab.saving.codec import construct
+from survlab.saving.codec import Construct, construct
 
 _RENAMED = {"Breslow": "Baseline", "Encoder": "Preprocessor", "Part": "InnerFit"}
+
+
+def constructor_for(version: int) -> Construct:
+    return construct_from_format_3 if version == 3 else construct_from_format_2
 
 
 def construct_from_format_3(tag: str, state: dict[str, Any]) -> Any:

@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-import torch
 
 from survlab.arrays import Bools, Floats, Ints
 from survlab.data.cohort import Origin
@@ -208,7 +207,7 @@ class Schema(Savable):
         if not self.preprocessor.width:
             encoded = np.zeros((len(encoded), 1), np.float32)
         return Subjects(
-            torch.from_numpy(encoded[None]),
+            encoded[None],
             features.arrays and features.arrays[None],
             stratum=None if features.stratum is None else features.stratum[None],
         )

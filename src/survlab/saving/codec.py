@@ -5,8 +5,8 @@ from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
-import torch
 
+from survlab.arrays import as_tensor, is_tensor
 from survlab.errors import SurvlabError
 from survlab.savable import Savable
 from survlab.saving.tags import find_tagged, tag_of
@@ -26,7 +26,7 @@ def flatten(value: Any, arrays: list[np.ndarray]) -> Any:
         return {"tuple": [flatten(item, arrays) for item in value]}
     if isinstance(value, dict):
         return {"dict": [flatten([*pair], arrays) for pair in value.items()]}
-    if isinstance(value, torch.Tensor):
+    if is_tensor(value):
         return {"tensor": flatten(value.detach().cpu().numpy(), arrays)}
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         arrays.append(value)
@@ -68,7 +68,7 @@ def rebuild(
             case {"dict": pairs}:
                 return dict(visit(pairs))
             case {"tensor": array}:
-                return torch.from_numpy(visit(array))
+                return as_tensor(visit(array))
             case {"array": int(number), "type": str(dtype), "shape": shape} if (
                 np.dtype(dtype).kind in "biuf"
             ):

@@ -47,7 +47,7 @@ _TAGS = {
     "models.neural.inputs": ["Column", "Inputs"],
     "models.neural.network": ["Layout"],
     "models.neural.per_cause": ["HeadPerCause"],
-    "models.neural.recipe": ["Recipe"],
+    "models.recipe": ["Recipe"],
     "models.neural.trained": ["TrainedNetwork"],
     "models.per_replica": ["CurveFit", "CurveFits", "RiskFits"],
     "models.scorers": ["Calibrated", "Expanded", "Linear"],

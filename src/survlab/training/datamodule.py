@@ -7,7 +7,7 @@ from survlab.arrays import Ints
 from survlab.data.stack import Stack
 from survlab.models.base import SurvivalModel
 from survlab.models.neural import NeuralModel
-from survlab.models.neural.model import SMALLEST_AUTO_BATCH
+from survlab.models.ranges import SMALLEST_AUTO_BATCH
 from survlab.training.batches import ShuffledBatches, SingleBatch
 
 

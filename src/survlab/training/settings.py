@@ -12,10 +12,11 @@ from survlab.errors import SurvlabError, unknown_name
 from survlab.metrics.keys import cause_keys
 from survlab.metrics.scoring import ALL_METRICS, Metric
 from survlab.models.base import Fitted
-from survlab.models.neural import NeuralModel
 
 if TYPE_CHECKING:
     from pytorch_lightning.loggers import Logger
+
+    from survlab.models.neural import NeuralModel
 
 # With these, what a Trainer does to one replica depends on the others in its stack.
 _COUPLING = ("callbacks", "enable_checkpointing", "max_time")

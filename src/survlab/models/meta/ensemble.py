@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 import pydantic
-from scipy.optimize import LinearConstraint, minimize
 
 from survlab.arrays import Floats
 from survlab.curves import Curves, Steps, TabulatedCurves
@@ -35,8 +34,10 @@ from survlab.models.meta.composite import (
     inner_stacks,
     thinned,
 )
-from survlab.models.neural import NeuralModel
 from survlab.models.ranges import Count, Finite
+
+if TYPE_CHECKING:
+    from survlab.models.neural import NeuralModel
 
 Folds = Annotated[Count, pydantic.Field(ge=2, le=100)]
 
@@ -223,7 +224,7 @@ class Mixture(Fitted):
 
     def predict(self, subjects: Subjects) -> Curves:
         anchors, populations = self.anchor_times, self.populations or (self.population,)
-        tables = np.zeros((len(populations), *anchors.shape, subjects.features.shape[1]))
+        tables = np.zeros((len(populations), *anchors.shape, subjects.x.shape[1]))
         for part, weights in zip(self.parts, self.weights, strict=True):
             curves = part.predict(subjects)
             for k in np.flatnonzero(weights):
@@ -243,6 +244,8 @@ class Mixture(Fitted):
 
 def least_squares_weights(errors: Floats, cost: Floats) -> Floats:
     """The w (M,), at least zero and with sum 1, that minimise |w·errors|² + w·cost."""
+    from scipy.optimize import LinearConstraint, minimize  # here, as predicting does without it
+
     products, equal = errors @ errors.T, np.full(len(cost), 1 / len(cost))
     return minimize(
         lambda w: (w @ products @ w + w @ cost, 2 * products @ w + cost),

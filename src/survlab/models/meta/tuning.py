@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pydantic
@@ -32,7 +32,9 @@ from survlab.models.meta.composite import (
     inner_splits,
     inner_stacks,
 )
-from survlab.models.neural import NeuralModel
+
+if TYPE_CHECKING:
+    from survlab.models.neural import NeuralModel
 
 Values = dict[str, Any]
 _TRIALS_PER_ROUND = 8
@@ -196,7 +198,7 @@ class Tuned(CompositeModel):
         self, outer: Stack, fits: Sequence[_Fit], training: Training
     ) -> Iterator[tuple[list[_Fit], SurvivalModel, Stack]]:
         """The fits in groups that train together, each with its model and its stack."""
-        can_vary = isinstance(self._usual, NeuralModel) and not training.needs_stacks_of_one
+        can_vary = self._usual.is_network and not training.needs_stacks_of_one
         stackable = self._usual.networks[0].stackable if can_vary else ()
         by_shape = defaultdict(list)
         for fit in fits:
@@ -223,7 +225,7 @@ class TunedFits(Fitted):
     populations: tuple[Steps, ...] = ()  # of each cause, if several compete
 
     def predict(self, subjects: Subjects) -> Curves:
-        each = np.empty(len(subjects.features), object)
+        each = np.empty(len(subjects.x), object)
         for part in self.parts:
             curves = part.predict(subjects)
             for k, r in enumerate(part.owner):

@@ -29,13 +29,19 @@ from survlab.models.neural.encoders.trial import check_encoder, memory_of
 from survlab.models.neural.inputs import Inputs
 from survlab.models.neural.network import ROWS_TRIED, Layout, Network
 from survlab.models.neural.optimisation import Optimizer, check_scheduler, follows_a_metric
-from survlab.models.neural.recipe import Recipe
 from survlab.models.neural.trained import TrainedNetwork
-from survlab.models.ranges import Count, Finite, Positive, Rate, Seed, Units
+from survlab.models.ranges import (
+    MOST_AUTO_BATCHES,
+    SMALLEST_AUTO_BATCH,
+    Count,
+    Finite,
+    Positive,
+    Rate,
+    Seed,
+    Units,
+)
+from survlab.models.recipe import Recipe
 from survlab.saving.codec import flatten
-
-SMALLEST_AUTO_BATCH = 128
-MOST_AUTO_BATCHES = 128  # in an epoch, until the batches reach their largest size
 
 
 class NeuralModel(SurvivalModel):
@@ -44,6 +50,7 @@ class NeuralModel(SurvivalModel):
     `prepare` and `finish` are called on a copy, and may store what they learn on it.
     """
 
+    is_network = True
     outputs: int  # per subject and cause
     loss_is_per_event = False  # rather than per subject
     # These are set before `prepare`.

@@ -13,7 +13,7 @@ from survlab.data.stack import Subset
 from survlab.models.neural.encoders.copies import StackedCopies
 from survlab.models.neural.encoders.mlp import Activation, Replicas, StackedLinear, StackedMlp
 from survlab.models.neural.inputs import Inputs
-from survlab.models.neural.recipe import Recipe
+from survlab.models.recipe import Recipe
 from survlab.savable import Savable
 
 _CELLS_AT_ONCE = 2**19  # of the widest layer, when whole sets of rows are run

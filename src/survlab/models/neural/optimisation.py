@@ -9,7 +9,7 @@ import torch
 from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
 
 from survlab.errors import SurvlabError, first_line
-from survlab.models.neural.recipe import Recipe
+from survlab.models.recipe import Recipe
 
 if TYPE_CHECKING:
     from survlab.models.neural.model import NeuralModel

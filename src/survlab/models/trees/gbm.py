@@ -4,7 +4,6 @@ import sys
 from typing import Annotated, Any
 
 import numpy as np
-import torch
 from pydantic import Field, validate_call
 
 from survlab.arrays import Floats
@@ -54,7 +53,9 @@ class BoostedTrees(ScoreModel):
         return family.fit_replica(self, train)
 
     def fit_scorer(self, train: TrainingRows) -> Scorer:
-        import lightgbm  # here, so that a saved model loads a second sooner
+        # Here, so that a saved model loads two seconds sooner.
+        import lightgbm
+        import torch
 
         risk_sets = train.risk_sets()
 

@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from survlab.arrays import SAME_TIME, Floats, Ints
 from survlab.curves import Outcomes
@@ -83,6 +82,8 @@ class PooledLeaves(Savable):
 
 def _smoothed(by_span: Floats, width: int) -> Floats:
     """A running mean (n, S), whose weights fall to zero `width` spans away."""
+    from scipy.ndimage import uniform_filter1d  # here, as few models need it
+
     for _ in range(2):
         by_span = uniform_filter1d(by_span, width, axis=1)
     return np.maximum(by_span, 0)

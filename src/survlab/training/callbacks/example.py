@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import torch
 from pytorch_lightning import Callback, Trainer
 
 from survlab.curves import Curves, Interpolator
@@ -33,8 +32,8 @@ class ExampleCurves(Callback):
         has_none = stack.cohort.arrays or "entry" in stack.cohort.traits
         if self.by_cause or has_none or not model.predicts_any_row:
             return
-        average = torch.zeros(len(stack.splits), 1, stack.train.width)
-        average[0, 0, : stack.widths[0]] = torch.from_numpy(stack.training_rows(0).x.mean(axis=0))
+        average = np.zeros((len(stack.splits), 1, stack.train.width), np.float32)
+        average[0, 0, : stack.widths[0]] = stack.training_rows(0).x.mean(axis=0)
         curves = pl_module.fitted.predict(
             Subjects(average, stratum=np.zeros((len(average), 1), np.intp))
         )[:1]

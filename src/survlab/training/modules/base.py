@@ -13,7 +13,7 @@ from survlab.curves.interpolators import BUILT_IN
 from survlab.data.stack import Stack, Subset
 from survlab.errors import SurvlabError
 from survlab.models.base import Fitted, SurvivalModel
-from survlab.models.neural.recipe import Recipe
+from survlab.models.recipe import Recipe
 from survlab.savable import plain_attributes
 from survlab.saving.codec import flatten, rebuild
 from survlab.training.datamodule import StackDataModule

@@ -12,7 +12,7 @@ from torch.func import functional_call, vmap
 
 from survlab.models.neural.encoders.mlp import Replicas, select
 from survlab.models.neural.inputs import Inputs
-from survlab.models.neural.recipe import Recipe
+from survlab.models.recipe import Recipe
 
 State = dict[str, torch.Tensor]
 

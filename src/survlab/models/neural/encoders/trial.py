@@ -10,8 +10,8 @@ from torch import nn
 from survlab.errors import SurvlabError, first_line, one_line, reporting_bad_settings
 from survlab.models.neural.encoders.copies import StackedCopies, new_encoder, seeded, state_of
 from survlab.models.neural.inputs import Inputs
-from survlab.models.neural.recipe import Recipe
 from survlab.models.neural.reductions import Tensors
+from survlab.models.recipe import Recipe
 
 
 def check_encoder(recipe: Recipe, inputs: Inputs, batch: Tensors) -> None:

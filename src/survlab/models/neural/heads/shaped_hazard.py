@@ -12,9 +12,9 @@ from survlab.arrays import Floats, Ints, count_before, pick
 from survlab.curves import Curves, Outcomes
 from survlab.curves.baseline import Baseline, relative_hazard
 from survlab.data.stack import Stack, Subset
-from survlab.models.intervals import AnchorCount
 from survlab.models.neural.heads.cox import CoxNetwork
 from survlab.models.neural.network import Network
+from survlab.models.ranges import AnchorCount
 
 _INTERVAL_SCALE = 0.3  # of an interval's output, so that hazards part only where the data insists
 

@@ -7,9 +7,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from torch import nn
-from torch.optim.lr_scheduler import LRScheduler
-
 from survlab.errors import SurvlabError
 from survlab.savable import Savable, plain_attributes
 from survlab.saving.tags import find_tagged, tag_of
@@ -28,6 +25,8 @@ class Recipe(Savable):
         """From a class, a function, a `partial` of either, or a module to be copied."""
         if given is None or isinstance(given, Recipe):
             return given
+        from torch import nn  # not before it is needed: a job without a network has no recipe
+
         if isinstance(given, nn.Module):
             return cls(tag_of(type(given)), {}, partial(_copy_of, given))
         if not callable(given):
@@ -81,12 +80,15 @@ class Recipe(Savable):
         return f"{self.name}({plain_attributes(self.settings) or ''})"
 
 
-def _copy_of(module: nn.Module, _: object) -> nn.Module:
+def _copy_of(module: Any, _: object) -> Any:
     return deepcopy(module)
 
 
 def _may_be_named_by_a_file(target: Any) -> bool:
     """A file must not be able to have just any function called."""
+    from torch import nn
+    from torch.optim.lr_scheduler import LRScheduler
+
     if isinstance(target, type):
         is_of_torch = target.__module__.partition(".")[0] == "torch"
         return issubclass(target, LRScheduler) or (
