@@ -1,8 +1,9 @@
-"""How often the 95% intervals of a Cox model's effects cover the truth.
+"""How often the 95% intervals of a regression's effects cover the truth.
 
     python scripts/checks/regression.py [repeats] [scenario ...]
 
 Gaps are missing at random: their chance depends on a complete column and on the event.
+The scenario `fine_gray` adds a second cause, and its truth is the first one's subdistribution.
 """
 
 import sys
@@ -14,20 +15,23 @@ from scipy.special import expit
 from survlab.data.cohort import Cohort
 from survlab.data.training_rows import TrainingRows
 from survlab.models.linear.cox import Cox
+from survlab.models.linear.fine_gray import FineGray
 from survlab.regression.ratios import hazard_ratios
 
 ROWS = 400
 MAIN = {"x": 0.5, "z": 0.3, "arm=b": -0.5, "stage=II": 0.3, "stage=III": 0.7}
 INTERACTION = {"interactions": [["arm", "x"]]}
 SPLINE = {"splines": {"x": [-1.3, 0, 1.3]}}
-# The model's settings, the true product's and bend's coefficients, and whether there are gaps.
+# The model, the true product's and bend's coefficients, and whether there are gaps.
 SCENARIOS = {
-    "whole": (INTERACTION | SPLINE, 0.4, 0.0, False),
-    "impute": ({}, 0.0, 0.0, True),
-    "fill": ({"gaps": "fill"}, 0.0, 0.0, True),
-    "interaction": (INTERACTION, 0.4, 0.0, True),
-    "spline": (SPLINE, 0.0, 1.0, True),
+    "whole": (Cox(**INTERACTION | SPLINE), 0.4, 0.0, False),
+    "impute": (Cox(), 0.0, 0.0, True),
+    "fill": (Cox(gaps="fill"), 0.0, 0.0, True),
+    "interaction": (Cox(**INTERACTION), 0.4, 0.0, True),
+    "spline": (Cox(**SPLINE), 0.0, 1.0, True),
+    "fine_gray": (FineGray(), 0.0, 0.0, True),
 }
+FIRST_CAUSE = 0.5  # its final incidence, at a log risk of zero
 
 
 def bent(x):
@@ -36,26 +40,36 @@ def bent(x):
     return cubes @ [1, -2, 1] / 2.6**2
 
 
-def simulate(random, product, bend, has_gaps):
+def competing(random, hazard):
+    """Times and causes, for each row's subdistribution `hazard` at its event, over its risk."""
+    share = -np.expm1(-hazard) / FIRST_CAUSE
+    is_first = share < 1
+    share = np.where(is_first, share, random.random(ROWS))
+    return -np.log1p(-share), np.where(is_first, 1, 2)
+
+
+def simulate(random, product, bend, has_gaps, has_causes):
     z, arm = random.normal(size=ROWS), random.integers(2, size=ROWS)
     x = 0.5 * z + 0.87 * random.normal(size=ROWS)
     stage = np.digitize(0.5 * z + random.logistic(size=ROWS), [-0.7, 0.7])
     log_risk = np.array([x, z, arm, stage == 1, stage == 2]).T @ [*MAIN.values()]
     log_risk += product * arm * x + bend * bent(x)
     time, end = random.exponential(np.exp(-log_risk)), random.uniform(0, 2, ROWS)
-    frame = pd.DataFrame({"x": x, "z": z, "time": np.minimum(time, end), "event": time < end})
+    time, cause = competing(random, time) if has_causes else (time, 1)
+    frame = pd.DataFrame({"x": x, "z": z, "time": np.minimum(time, end)})
+    frame["event"] = cause * (time < end)
     frame["arm"] = pd.Categorical.from_codes(arm, ["a", "b"])
     frame["stage"] = pd.Categorical.from_codes(stage, ["I", "II", "III"])
     for name in ("x", "stage") if has_gaps else ():  # about 30% of each
         frame[name] = frame[name].mask(
-            random.random(ROWS) < expit(-1.3 + 0.7 * z + 0.6 * frame.event)
+            random.random(ROWS) < expit(-1.3 + 0.7 * z + 0.6 * (frame.event == 1))
         )
     return frame
 
 
 def covered(effects, product, bend):
     """Whether each kind of interval holds the truth; for a band, the share of its points."""
-    terms = hazard_ratios(effects).dropna(subset="per").set_index("term")
+    terms = hazard_ratios(effects).dropna(subset="per").drop_duplicates("term").set_index("term")
     truths = MAIN | {"arm=b \N{MULTIPLICATION SIGN} x": product}
     for name in terms.index.intersection([*truths]):
         row = terms.loc[name]
@@ -78,12 +92,12 @@ def covered(effects, product, bend):
 
 def main(repeats="300", *names):
     for name in names or SCENARIOS:
-        settings, product, bend, has_gaps = SCENARIOS[name]
-        rows = []
+        model, product, bend, has_gaps = SCENARIOS[name]
+        rows, causes = [], (1, 2) if isinstance(model, FineGray) else ()
         for repeat in range(int(repeats)):
-            frame = simulate(np.random.default_rng(repeat), product, bend, has_gaps)
-            train = TrainingRows.of_all(Cohort.from_frame(frame))
-            rows += covered(Cox(**settings).effects(train), product, bend)
+            frame = simulate(np.random.default_rng(repeat), product, bend, has_gaps, bool(causes))
+            train = TrainingRows.of_all(Cohort.from_frame(frame, causes=causes))
+            rows += covered(model.effects(train), product, bend)
         shares = pd.DataFrame(rows, columns=["what", "share"]).astype({"share": float})
         means = shares.groupby("what", sort=False)["share"].mean()
         print(f"{name}: {', '.join(f'{k} {v:.1%}' for k, v in means.items())}", flush=True)
