@@ -16,11 +16,12 @@ from scipy.interpolate import make_interp_spline
 
 from survlab.curves import Outcomes
 from survlab.metrics import METRICS, Observed
-from survlab.metrics.bootstrap import RESAMPLED, resampled_scores
+from survlab.metrics.bootstrap import FEW_RESAMPLES, RESAMPLED, resampled_scores
 from survlab.metrics.calibration import CalibrationCurve
 from survlab.metrics.estimates import BY_FORMULA, Estimate, estimate_at_horizon
-from survlab.metrics.influence import Z_95, by_patient
+from survlab.metrics.influence import by_patient
 from survlab.metrics.interpolated import InterpolatedCurves
+from survlab.regression.normal import Z_95
 
 SETTINGS = {
     "400 rows": {"patients": 400},
@@ -29,7 +30,7 @@ SETTINGS = {
     "weights, two rows each": {"patients": 300, "rows_each": 2},
 }
 RISK = np.array([0.3])
-BOOTSTRAPPED, RESAMPLES = ["ibs", "auc"], 100
+BOOTSTRAPPED = ["ibs", "auc"]
 
 
 def simulate(seed, patients, causes=1, rows_each=1):
@@ -82,7 +83,7 @@ def bootstrap_coverage(cohorts, setting):
     for seed in range(1, cohorts + 1):
         observed, rates, patient = simulate(seed, **setting)
         readers = [partial(survival, rate, outcomes.causes) for rate in rates]
-        draws = resampled_scores(readers, observed, patient, BOOTSTRAPPED, RESAMPLES)[:, -1]
+        draws = resampled_scores(readers, observed, patient, BOOTSTRAPPED, FEW_RESAMPLES)[:, -1]
         values = np.array([on_grid(observed, rate) for rate in rates])
         for n, name in enumerate(BOOTSTRAPPED):
             estimates = map(Estimate.resampled, values[:, n], draws[:, n], strict=True)

@@ -9,7 +9,7 @@ from sksurv.nonparametric import kaplan_meier_estimator
 
 import survlab
 from survlab import SurvlabError
-from survlab.data.description import cautions, median_follow_up, summary
+from survlab.data.description import cautions, summary
 from survlab.data.user.source import Selection
 
 CLEAN = clinic(120)
@@ -186,8 +186,8 @@ def test_one_outlier_wrecks_no_model(model):
 
 def test_the_summary_gives_ranges_levels_and_the_reverse_kaplan_meier_median():
     loaded = cohort(CLEAN)
-    times, following = kaplan_meier_estimator(loaded.event, loaded.time, reverse=True)
-    assert median_follow_up(loaded) == times[following <= 0.5][0] > np.median(loaded.time)
+    times, following = kaplan_meier_estimator(~loaded.event, loaded.time)
+    assert f"median {times[following <= 0.5][0]:g} (reverse" in summary(loaded)
     assert f"number from {CLEAN.age.min():g} to {CLEAN.age.max():g}" in summary(loaded)
     assert "category of 2 levels: 'Female', 'Male'" in summary(loaded)
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import survlab
 from survlab import SurvlabError
-from survlab.data.description import cautions, median_follow_up
+from survlab.data.description import cautions, summary
 from survlab.data.synthetic import Synthetic
 from survlab.data.user.source import Selection
 
@@ -107,7 +107,8 @@ def test_until_leaves_out_the_rows_that_enter_from_then():
 
 def test_follow_up_is_counted_from_the_entry():
     frame = pd.DataFrame({"entry": [70, 60, 80, 50], "time": [71, 62, 83, 59]})
-    assert median_follow_up(cohort(frame.assign(event=[0, 0, 0, 1]))) == 2
+    # The curve rests on a half from 2 to 3, and R takes the middle.
+    assert "median 2.5 (" in summary(cohort(frame.assign(event=[0, 0, 0, 1])))
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -12,10 +12,10 @@ from pandas.testing import assert_frame_equal
 import survlab
 from survlab import SurvlabError
 from survlab.data.cohort import Cohort
-from survlab.descriptive.curve import Curve
+from survlab.data.follow_up.curve import Curve
+from survlab.data.follow_up.rows import Followed
 from survlab.descriptive.description import Description
 from survlab.descriptive.question import Question
-from survlab.descriptive.rows import Followed
 from survlab.jobs.keywords import source_from
 from survlab.metrics import logrank_test
 from survlab.report.descriptive_tables import baseline_table
@@ -95,6 +95,12 @@ def test_the_baseline_table_by_hand():
     assert [*cells.loc["age missing, n (%)"]] == ["1 (5.0)", "0 (0.0)", "1 (10.0)", ""]
     assert [*cells.loc["site=x, n (%)"]] == ["8 (42.1)", "4 (40.0)", "4 (44.4)", "0.09"]
     assert "Rare" not in cells.to_csv()
+
+
+def test_the_baseline_table_counts_the_strata():
+    frame = trial().assign(site=np.repeat(["x", "y"], [30, 90]))
+    cells = baseline_table(described(frame, Question(by="arm"), strata="site")).cells
+    assert cells.set_index("Column").loc["site=x, n (%)", "All"] == "30 (25.0)"
 
 
 def test_leaks_do_not_stop_it_and_by_need_be_no_feature():

@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose
 
 import survlab
 from survlab.data.cohort import Cohort
-from survlab.descriptive.curve import Curve, Z
-from survlab.descriptive.rows import Followed
+from survlab.data.follow_up.curve import Curve
+from survlab.data.follow_up.rows import Followed
+from survlab.regression.normal import Z_95 as Z
 
 LIMITS = ["value", "low", "high"]
 

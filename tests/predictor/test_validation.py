@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import survlab
 from survlab import SurvlabError
+from survlab.cli.table import evaluation_tables
 from survlab.metrics.diagnostics import Diagnostics
 from survlab.predictor import scoresheet
 from survlab.predictor.evaluation import Evaluation
@@ -159,13 +160,34 @@ def test_recalibrated_incidences_add_up(tmp_path):
     assert_allclose(scores(new, rows).value["observed_expected"], 1, atol=0.06)
 
 
+def test_the_terminal_has_a_narrow_table_for_each_cause(tmp_path, caplog):
+    survlab.fit(TRAIN.drop(columns="entered"), **CAUSES | {"model": "fine_gray"}).save(
+        tmp_path / "m"
+    )
+    caplog.clear()
+    model = survlab.load(tmp_path / "m")
+    assert not caplog.text
+    table = survlab.evaluate([model, model], SCORED, horizon=HORIZON)
+    table.loc[table.cause == "death", ["value", "note"]] = np.nan, "Too few"
+    table.loc[table.metric == "ipa", ["low", "high"]] = -0.0012, -0.0001
+    relapse, death = evaluation_tables(table, None)
+    assert max(map(len, relapse.splitlines())) <= 100
+    assert "(-0.0012 to -0.0001)" in relapse
+    assert death == "cause=death: Too few."
+
+
+def test_splines_are_refused_by_name():
+    with pytest.raises(SurvlabError, match="splines is for regressions alone"):
+        survlab.fit(TRAIN, **ONE | {"model": "rsf"}, splines={"x": 3})
+
+
 @pytest.mark.usefixtures("blank_figures")
 def test_the_shell_scores_subgroups_and_saves_a_recalibrated_model(shell, tmp_path, model):
     model.save("m")
     FASTER.to_csv("new.csv", index=False)
     arguments = "load=m", "input=new.csv", "risk=score", "horizon=10", "by=centre"
     printed = shell("evaluate", *arguments, "recalibrate=slope", "save=n")
-    assert "centre: north" in printed.out
+    assert "centre=north" in printed.out
     expected = model.recalibrate(FASTER, "slope").predict_risk(FASTER)
     assert_allclose(survlab.load("n").predict_risk(FASTER), expected)
     page = (tmp_path / "runs/report/evaluate_m_score_new.html").read_text()

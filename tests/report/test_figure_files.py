@@ -32,3 +32,5 @@ def test_namesakes_are_told_apart_by_their_sections():
         *("lung_the_auc_over_time", "aids_the_auc_over_time", "aids_the_auc_over_time-2"),
         "calibration_at_time_2_5",
     ]
+    long = [([f"The incidence of death from a disease of the {x}"], "AUC") for x in ("eye", "ear")]
+    assert [name[-7:] for name in figure_names(long)] == ["eye_auc", "ear_auc"]

@@ -13,6 +13,7 @@ from survlab.predictor.predictor import Predictor
 from survlab.report.pages.model import write_fit_page
 from survlab.results.store import Record
 from survlab.results.tracking.tracker import Tracker
+from survlab.terminal import wrapped
 from survlab.training.job import Job
 
 log = logging.getLogger(__name__)
@@ -47,4 +48,5 @@ def check_and_report(
         if failures:
             log.warning("It could not be cross-validated: %s", failures[0].cause)
         else:
-            print(f"{write_fit_page(predictor, Path(name), stem)}\nThe page is {stem}.html")
+            print(wrapped(write_fit_page(predictor, Path(name), stem)))
+            print(f"The page is {stem}.html")

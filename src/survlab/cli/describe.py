@@ -16,14 +16,14 @@ others are compared with. docs/describe.md has the rest.
 """
 
 import shlex
-import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from survlab.cli.options import as_list, exit_on_help, read_options
 from survlab.disk import check_writable
 from survlab.errors import SurvlabError, reporting_bad_settings
+from survlab.terminal import in_parts, wrapped
 
 if TYPE_CHECKING:
     from survlab.data.cohort import Source
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 
 _OPTIONS: dict[str, Any] = {"input": None, "out": "runs"}
 _OPTIONS |= dict.fromkeys(["by", "times", "horizon", "given", "data", "landmark"])
-_WIDTH, _WIDEST_LABEL, _WIDEST_CELL = 100, 60, 36
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -55,8 +54,8 @@ def run(arguments: Sequence[str]) -> None:
     tables += [
         table for cause in description.causes for table in outcome_tables(description, cause)
     ]
-    blocks = [_wrapped(cohort_sentences(description)), *map(_as_text, tables)]
-    print(*filter(None, [*blocks, _wrapped(description.notes)]), sep="\n\n", end="\n\n", flush=True)
+    blocks = [wrapped(*cohort_sentences(description)), *map(_as_text, tables)]
+    print(*filter(None, [*blocks, wrapped(*description.notes)]), sep="\n\n", end="\n\n", flush=True)
     command = shlex.join(["survlab", "describe", *arguments])
     print(f"The page is {write_description_page(description, folder, command)}")
 
@@ -75,30 +74,6 @@ def _source(options: dict[str, Any], of_data: list[str]) -> Source:
     return build_source(config, options["landmark"])
 
 
-def _wrapped(sentences: Sequence[str]) -> str:
-    return "\n".join(textwrap.fill(sentence, _WIDTH) for sentence in sentences)
-
-
 def _as_text(table: TextTable) -> str:
-    parts = "\n\n".join(_within_width([[*table.cells.columns], *table.cells.to_numpy().tolist()]))
-    return "\n".join(filter(None, [_wrapped([table.title]), parts, _wrapped(table.notes)]))
-
-
-def _within_width(rows: list[list[str]]) -> Iterator[str]:
-    """The table in parts that fit the terminal, each with the first column."""
-    labels, *columns = zip(*rows, strict=True)
-    lines = start = [f"  {label}" for label in _padded(labels, _WIDEST_LABEL)]
-    for column in (_padded(cells, _WIDEST_CELL) for cells in columns):
-        if len(lines[0]) + 2 + len(column[0]) > _WIDTH:
-            yield "\n".join(map(str.rstrip, lines))
-            lines = start
-        lines = [f"{line}  {cell}" for line, cell in zip(lines, column, strict=True)]
-    yield "\n".join(map(str.rstrip, lines))
-
-
-def _padded(cells: Sequence[str], most: int) -> list[str]:
-    """A long cell loses its middle, since its two ends tell it from the others."""
-    half, cells = (most - 3) // 2, [" ".join(cell.split()) for cell in cells]
-    cells = [cell if len(cell) <= most else f"{cell[:half]}...{cell[-half:]}" for cell in cells]
-    width = max(map(len, cells))
-    return [cell.ljust(width) for cell in cells]
+    parts = in_parts([[*table.cells.columns], *table.cells.to_numpy().tolist()])
+    return "\n".join(filter(None, [wrapped(table.title), parts, wrapped(*table.notes)]))

@@ -30,6 +30,7 @@ from typing import Any
 from survlab.cli.options import READING, as_list, data_settings, import_own_modules, read_options
 from survlab.disk import check_writable
 from survlab.errors import SurvlabError
+from survlab.terminal import wrapped
 
 _OPTIONS: dict[str, Any] = {"load": None, "input": ..., "out": "runs", "import": None} | READING
 _OPTIONS |= dict.fromkeys(["horizon", "risk", "cause", "by", "recalibrate", "save"])
@@ -42,7 +43,7 @@ def run(arguments: Sequence[str]) -> None:
     options = read_options(arguments, __doc__, _OPTIONS)
     paths, columns = _one_or_more(options["load"]), _one_or_more(options["risk"])
     _check(options, paths, columns)
-    from survlab.cli.table import evaluation_table
+    from survlab.cli.table import evaluation_tables
     from survlab.data.description import cause_warnings, outcome_summary
     from survlab.predictor.archive import check_save_path
     from survlab.predictor.evaluation import Evaluation
@@ -64,17 +65,12 @@ def run(arguments: Sequence[str]) -> None:
     lines = [outcome_summary(cohort), *cause_warnings(cohort.origin.cause)]
     if evaluation.horizon:
         lines.append(f"The horizon is {evaluation.horizon:g}, and C, IBS and AUC end there.")
-    print(*lines, sep="\n", end="\n\n", flush=True)
-    for group, rows in table.groupby("group", sort=False) if evaluation.by else [(None, table)]:
-        heading = "" if group is None else f"{evaluation.by}: {group}\n"
-        has_scores = rows["value"].notna().any()
-        text = evaluation_table(rows) if has_scores else f"{rows['note'].iloc[0]}."
-        print(heading + text, end="\n\n", flush=True)
+    print(wrapped(*lines), *evaluation_tables(table, evaluation.by), "", sep="\n\n", end="")
     if options["save"]:
         (old,), method = evaluation.predictors, options["recalibrate"]
         new = recalibrated(old, evaluation.read, method, evaluation.horizon)
         new.save(options["save"])
-        print(f"{new.about['recalibration']} It is saved as {options['save']}.")
+        print(wrapped(f"{new.about['recalibration']} It is saved as {options['save']}."))
         print("The scores above, and the page, are of the model as it was.")
     stems = [Path(path).stem for path in paths]
     stems += [re.sub(r"[^\w-]+", "_", column) for column in columns]

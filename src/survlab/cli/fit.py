@@ -17,6 +17,7 @@ from pathlib import Path
 from survlab.cli.options import exit_on_help, unquoted
 from survlab.disk import check_writable
 from survlab.errors import SurvlabError
+from survlab.terminal import wrapped
 
 _CONFIG_FLAGS = ("--config-dir", "-cd")
 
@@ -53,7 +54,7 @@ def run(arguments: Sequence[str]) -> None:
     if effects := predictor.about["effects"]:
         print(terminal_ratios(effects), end="\n\n")
     if note := predictor.about["note"]:
-        print(f"{note}.")
+        print(wrapped(f"{note}."))
     end = f"{predictor.follow_up:g}" + (" after the landmark" if cohort.origin.landmark else "")
     print(
         f"model={predictor.name} is saved in {save}, for times up to {end}.",

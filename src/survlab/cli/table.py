@@ -1,4 +1,4 @@
-"""The table that ends a sweep. It fits a terminal, and so shows only the main metrics."""
+"""The tables that end a sweep and an evaluation. A sweep's has only the metrics that fit."""
 
 import textwrap
 from collections import defaultdict
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from survlab.metrics import METRICS
-from survlab.report.tables import evaluation_cells, summary_cell
+from survlab.report.tables import evaluation_cells, evaluation_notes, summary_cell
 from survlab.results.causes import causes_apart, stored_job
 from survlab.results.designs import intervals_in_words
 from survlab.results.statistics import corrected_means
@@ -19,9 +19,9 @@ from survlab.results.store import (
     setting_text,
     telling_columns,
 )
+from survlab.terminal import WIDTH, aligned, in_parts, wrapped
 
 MOST_LINES = 250
-WIDTH = 100
 _WIDEST_NAMES = 56  # with more, a job's name gets a line of its own
 _WIDEST_INTERP = 24
 _MAIN = ["auc_at_horizon", "brier", "observed_expected", "c_harrell", "ibs", "auc", "ici"]
@@ -99,7 +99,7 @@ def _lines(names: pd.DataFrame, headings: list[str], cells: Cells) -> list[str]:
     """No name is cut short: long ones go above their scores."""
     keys = [(job, interp) for job, by_interp in cells.items() for interp in by_interp]
     texts = names.map(setting_text).T.to_dict("list")
-    starts = _aligned([[*names, "interp"], *([*texts[job], interp] for job, interp in keys)])
+    starts = aligned([[*names, "interp"], *([*texts[job], interp] for job, interp in keys)])
     above: list[list[str]] = [[] for _ in starts]
     if max(map(len, starts)) > _WIDEST_NAMES:
         starts = [_GAP + "interp"]
@@ -110,7 +110,7 @@ def _lines(names: pd.DataFrame, headings: list[str], cells: Cells) -> list[str]:
                 above[position] += _wrapped(_GAP + interp)
             starts.append(_GAP + (interp if len(interp) <= _WIDEST_INTERP else ""))
     scores = [headings, *(cells[job][interp] for job, interp in keys)]
-    lines = _aligned([[start, *row] for start, row in zip(starts, scores, strict=True)])
+    lines = aligned([[start, *row] for start, row in zip(starts, scores, strict=True)])
     return [text for own, line in zip(above, lines, strict=True) for text in [*own, line]]
 
 
@@ -143,16 +143,17 @@ def _wrapped(text: str) -> list[str]:
     return textwrap.wrap(text, WIDTH, break_on_hyphens=False)
 
 
-def evaluation_table(table: pd.DataFrame) -> str:
-    """`survlab.evaluate`'s table as text: a line per cause and metric, a column per model."""
-    wide = evaluation_cells(table)
-    noted = table.dropna(subset="note")
-    whose = noted["model"] + (", cause " + noted["cause"] if "cause" in table else "")
-    notes = [f"{name}: {note}" for name, note in zip(whose, noted["note"], strict=True)]
-    lines = _aligned([list(wide.columns), *wide.to_numpy().tolist()])
-    return "\n".join(["Scores, with 95% intervals", "", *lines, *dict.fromkeys(notes)])
-
-
-def _aligned(rows: list[list[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
+def evaluation_tables(table: pd.DataFrame, by: str | None) -> Iterator[str]:
+    """`survlab.evaluate`'s table as text: for each group and cause, a line per metric."""
+    keys = [name for name in ("group", "cause") if name in table]
+    for names, rows in table.groupby(keys, sort=False) if keys else [((), table)]:
+        pairs = zip(keys, names, strict=True)
+        which = ", ".join(f"{by if key == 'group' else key}={name}" for key, name in pairs)
+        notes = evaluation_notes(rows)
+        if rows["value"].isna().all():
+            yield wrapped(": ".join(filter(None, [which, " ".join(notes)])))
+            continue
+        cells = evaluation_cells(rows)
+        heading = f"Scores{f' for {which}' if which else ''}, with 95% intervals"
+        lines = in_parts([[*cells.columns], *cells.to_numpy().tolist()])
+        yield "\n".join([wrapped(heading), lines, *map(wrapped, notes)])

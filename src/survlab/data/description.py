@@ -9,6 +9,8 @@ import numpy as np
 from survlab.arrays import Floats
 from survlab.data.cohort import Cohort
 from survlab.data.encoding import Preprocessor
+from survlab.data.follow_up.curve import median_follow_up
+from survlab.data.follow_up.rows import Followed
 from survlab.data.rare_levels import FEWEST_PATIENTS
 from survlab.tables.cells import Labels
 
@@ -140,8 +142,8 @@ def event_summaries(cohort: Cohort) -> list[str]:
 
 
 def _follow_up_summary(cohort: Cohort) -> str:
-    origin, median = cohort.origin, median_follow_up(cohort)
-    longest = cohort.spells.since_entry.max()
+    origin, rows = cohort.origin, Followed.of(cohort)
+    median, longest = median_follow_up(rows)[0], rows.reversed.time.max()
     since = "" if cohort.entry is None else " since entry"
     return (
         f"Follow-up in {origin.outcome.unit}{since}{origin.window}: median "
@@ -162,13 +164,6 @@ def trait_summaries(cohort: Cohort) -> Iterator[str]:
         yield f"Weighted by '{outcome.weights}', from {weight.min():.4g} to {weight.max():.4g}"
     if strata:
         yield f"Strata by '{outcome.strata}', {len(strata):,} in all: {listed([*strata])}"
-
-
-def median_follow_up(cohort: Cohort) -> float:
-    """The time since entry at which the Kaplan-Meier curve of censoring reaches a half, or NaN."""
-    censoring = cohort.outcomes([np.arange(len(cohort))]).censoring
-    reached = censoring.times[0][censoring.values[0, 1:] <= 0.5 + 1e-12]
-    return float(reached[0]) if len(reached) else np.nan
 
 
 def cause_warnings(cause: str | None) -> list[str]:

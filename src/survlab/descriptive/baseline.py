@@ -7,9 +7,9 @@ from itertools import combinations
 import numpy as np
 
 from survlab.arrays import Bools, Floats
+from survlab.data.follow_up.rows import Followed
 from survlab.data.rare_levels import FEWEST_PATIENTS
 from survlab.descriptive.groups import as_labels, natural_order
-from survlab.descriptive.rows import Followed
 from survlab.tables.cells import Labels
 
 

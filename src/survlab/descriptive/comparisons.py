@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from survlab.data.cohort import Cohort
-from survlab.descriptive.rows import Followed
+from survlab.data.follow_up.rows import Followed
 from survlab.errors import SurvlabError
 from survlab.metrics.gray import gray_test
 from survlab.metrics.logrank import GroupTest, logrank_test

@@ -12,14 +12,16 @@ from scipy.special import ndtr
 from survlab.arrays import Floats
 from survlab.data.cohort import Source
 from survlab.data.description import cause_warnings, listed
-from survlab.data.rare_levels import FEWEST_PATIENTS
+from survlab.data.follow_up.curve import Area, Curve, median_follow_up
+from survlab.data.follow_up.rows import Followed
+from survlab.data.rare_levels import FEWEST_PATIENTS, pooled
 from survlab.descriptive.baseline import Line, baseline_lines
 from survlab.descriptive.comparisons import FEWEST_EVENTS, compare_groups
-from survlab.descriptive.curve import Area, Curve, Z
-from survlab.descriptive.groups import read_groups
+from survlab.descriptive.groups import MOST_GROUPS, read_groups
 from survlab.descriptive.question import Question
-from survlab.descriptive.rows import Followed
 from survlab.errors import SurvlabError
+from survlab.regression.normal import Z_95
+from survlab.tables.cells import Labels
 
 QUANTILES = {"lower_quartile": 0.25, "median": 0.5, "upper_quartile": 0.75}
 _MOST_COLUMNS = 200  # of the baseline table
@@ -66,7 +68,15 @@ class Description:
 
     @cached_property
     def baseline(self) -> list[Line]:
-        columns = self.cohort.design.by_name()
+        cohort, origin = self.cohort, self.cohort.origin
+        columns = cohort.design.by_name()
+        if (
+            origin.outcome.strata
+            and cohort.stratum is not None
+            and len(origin.strata) <= MOST_GROUPS
+        ):
+            strata, _ = pooled(Labels(cohort.stratum, [*origin.strata]), cohort.patient)
+            columns[origin.outcome.strata] = strata
         shown = islice((name for name in columns if name != self.by), _MOST_COLUMNS)
         shown_columns = {name: columns[name] for name in shown}
         return [*baseline_lines(shown_columns, self.whole, [*self.groups.values()])]
@@ -145,8 +155,7 @@ class Description:
             yield Estimate(name, "events", value=float(rows.marks(curve.cause).sum()))
             if cause is None:
                 yield Estimate(name, "patients", value=rows.patients)
-                follow_up = Curve(rows.reversed).quantile(0.5)
-                yield Estimate(name, "median_follow_up", np.nan, *follow_up)
+                yield Estimate(name, "median_follow_up", np.nan, *median_follow_up(rows))
                 for time, count in zip(self.times, rows.at_risk(self.times), strict=True):
                     yield Estimate(name, "at_risk", time, count)
             for quantity, level in QUANTILES.items():
@@ -211,7 +220,7 @@ class Description:
 
 
 def _limits(area: Area, most: float) -> tuple[float, float]:
-    return max(area.value - Z * area.error, 0), min(area.value + Z * area.error, most)
+    return max(area.value - Z_95 * area.error, 0), min(area.value + Z_95 * area.error, most)
 
 
 def _wald(value: float, slopes: Floats, variance: Floats) -> Floats:
@@ -219,7 +228,9 @@ def _wald(value: float, slopes: Floats, variance: Floats) -> Floats:
     if (spread := slopes @ variance @ slopes) <= 0:
         return np.array([value, np.nan, np.nan, np.nan])
     error = np.sqrt(spread)
-    return np.array([value, value - Z * error, value + Z * error, 2 * ndtr(-abs(value) / error)])
+    return np.array(
+        [value, value - Z_95 * error, value + Z_95 * error, 2 * ndtr(-abs(value) / error)]
+    )
 
 
 def _of(cause: str | None) -> str:

@@ -10,11 +10,11 @@ from survlab.advice import override
 from survlab.arrays import Floats
 from survlab.data.cohort import Cohort, Source
 from survlab.data.description import listed
+from survlab.data.follow_up.rows import Followed
 from survlab.data.rare_levels import FEWEST_PATIENTS, POOL, pooled
 from survlab.data.user.leaks import entry
 from survlab.data.user.leaks.sample import Sample
 from survlab.data.user.source import FileSource, FrameSource, Selection
-from survlab.descriptive.rows import Followed
 from survlab.errors import SurvlabError, unknown_name
 from survlab.tables.cells import Labels
 from survlab.tables.read import Rows

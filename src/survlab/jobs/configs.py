@@ -248,6 +248,11 @@ _QUOTING = (
 
 def _unknown_setting(key: str, valid: set[str]) -> SurvlabError:
     """Hydra's own keys, such as `model._target_`, are accepted but not offered."""
+    if (name := key.removeprefix("model.").partition(".")[0]) in ("splines", "interactions"):
+        return SurvlabError(
+            f"model.{name} is for regressions alone, such as model=cox, fine_gray, coxboost and "
+            "the penalised Cox models."
+        )
     return unknown_name("setting", key, (name for name in valid if "._" not in name))
 
 

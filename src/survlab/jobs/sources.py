@@ -26,4 +26,4 @@ def build_source(config: JobConfig, landmark: float | None) -> Source:
                 "the simulator do, as does a source of your own with the argument `landmark`."
             )
         section = {**section, "landmark": landmark}
-    return build("data", {"data": section})
+    return build("data", {"data": section}, unprefixed=["landmark"])

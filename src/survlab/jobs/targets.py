@@ -2,7 +2,7 @@
 
 import json
 import pkgutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from functools import lru_cache, partial
 from typing import Any
 
@@ -12,9 +12,9 @@ from hydra.utils import instantiate
 from survlab.errors import SurvlabError, one_line, reporting_bad_settings
 
 
-def build(section: str, values: Mapping[str, Any]) -> Any:
-    """The object that a section of the config describes."""
-    with reporting_bad_settings(f"{section}."):
+def build(section: str, values: Mapping[str, Any], unprefixed: Container[str] = ()) -> Any:
+    """The object that a section of the config describes. Users set the `unprefixed` outside it."""
+    with reporting_bad_settings(f"{section}.", unprefixed):
         return factory(values[section])()
 
 

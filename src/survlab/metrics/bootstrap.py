@@ -16,6 +16,7 @@ from survlab.metrics.scoring import METRICS
 ReadCurves = Callable[[Ints, Floats], Floats]
 
 RESAMPLES = 400
+FEW_RESAMPLES = 100  # for each of many groups; it gives an error to within about 7%
 _ROWS_RESAMPLED, _EVENTS_RESAMPLED = 2000, 200  # at least, if the cohort has them
 _GRID_STEP = 10  # a resample is scored at every tenth grid time, and the last
 

@@ -11,10 +11,11 @@ from scipy.special import ndtr
 from survlab.arrays import Floats, Ints
 from survlab.metrics import influence
 from survlab.metrics.calibration import CalibrationCurve, log_hazard_scale
-from survlab.metrics.influence import Z_95, by_patient
+from survlab.metrics.influence import by_patient
 from survlab.metrics.interpolated import InterpolatedCurves
 from survlab.metrics.observed import Observed
 from survlab.metrics.scoring import METRICS
+from survlab.regression.normal import Z_95
 
 _DRAWS, _RISKS_DRAWN, _SHRINKINGS = 1000, 50, 5
 

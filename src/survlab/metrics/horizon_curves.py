@@ -7,8 +7,9 @@ import numpy as np
 from survlab.arrays import Floats, Ints
 from survlab.metrics.calibration import CalibrationCurve
 from survlab.metrics.horizon import observed_risk
-from survlab.metrics.influence import Z_95, by_patient
+from survlab.metrics.influence import by_patient
 from survlab.metrics.observed import Observed
+from survlab.regression.normal import Z_95
 
 FEWEST_EVENTS = 10  # patients with an event by the horizon, for a curve or a subgroup's scores
 _FEWEST_TREATED = 10

@@ -6,14 +6,11 @@ error. All but those of C allow for G having been estimated from the same rows (
 """
 
 import numpy as np
-from scipy.special import ndtri
 
 from survlab.arrays import Floats, Ints
 from survlab.metrics.concordance import Pairs
 from survlab.metrics.observed import Observed
 from survlab.regression.at_risk import AtRisk
-
-Z_95 = float(ndtri(0.975))
 
 
 def by_patient(influence: Floats, patient: Ints) -> Floats:

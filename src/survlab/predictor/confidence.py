@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtri
 
 from survlab.arrays import Floats, chunks
 from survlab.curves.baseline import relative_hazard
@@ -19,10 +18,10 @@ from survlab.models.per_replica import RiskFits
 from survlab.models.scorers import Expanded
 from survlab.predictor.forecast import Forecast
 from survlab.predictor.hazard_errors import CauseErrors, Moments, StratumErrors, by_stratum
+from survlab.regression.normal import Z_95, log_log_limits
 from survlab.savable import Savable
 
 MOST_TERMS = 200
-_NORMAL_QUANTILE = ndtri(0.975)
 _OFF_THE_DATA = 0.02  # in a direction with no information; more than the means' rounding
 
 
@@ -77,9 +76,9 @@ class Confidence:
         by_cause = forecast.by_cause(times)
         left = np.array([event_free(by_cause), *(by_cause if len(by_cause) > 1 else [])])
         with np.errstate(all="ignore"):
-            power = np.exp(_NORMAL_QUANTILE * self.log_log_errors(forecast, times))
-            is_known = np.isfinite(power) & (left > 0)
-            limits = np.where(is_known, [left**power, left ** (1 / power)], np.nan)
+            errors = self.log_log_errors(forecast, times)
+            is_known = np.isfinite(np.exp(Z_95 * errors)) & (left > 0)
+        limits = np.where(is_known, log_log_limits(left, errors), np.nan)
         limits[:, 1:] = 1 - limits[::-1, 1:]
         return limits
 

@@ -9,10 +9,10 @@ from tqdm import tqdm
 from survlab import limits
 from survlab.arrays import Bools, Floats, Ints
 from survlab.errors import SurvlabError
+from survlab.predictor.columns import Features
 from survlab.predictor.narrowing import narrowed
 from survlab.predictor.question import Moment
 from survlab.predictor.reading import NewRows
-from survlab.predictor.schema import Features
 from survlab.predictor.shapley import Coalitions
 from survlab.predictor.spans import Spans
 

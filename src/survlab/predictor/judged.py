@@ -10,16 +10,16 @@ import pandas as pd
 from survlab.advice import override, refusal
 from survlab.arrays import SAME_TIME, Floats, Ints
 from survlab.data.cohort import Cohort
-from survlab.errors import SurvlabError, unknown_name
+from survlab.errors import SurvlabError
 from survlab.metrics import Observed
 from survlab.metrics.concordance import harrell_c
 from survlab.metrics.interpolated import InterpolatedCurves
 from survlab.metrics.uncertainty import ScoredCurves
 from survlab.predictor.predictor import Predictor
+from survlab.predictor.question import number_of_cause
 from survlab.predictor.reading import NewRows
 from survlab.predictor.validation_cohort import ValidationCohort
 from survlab.tables.numbers import read_numbers
-from survlab.tables.spelling import plain
 from survlab.tables.table import Table
 
 _BACKWARDS = 0.45  # Harrell's C below which risks seem to be chances of survival
@@ -110,15 +110,9 @@ def chosen_horizon(
 
 
 def _number_of(cause: str | int | None, causes: Sequence[str]) -> int:
-    if not causes:
-        if cause is not None:
-            raise SurvlabError("cause would have no effect without competing risks: data.causes.")
-        return 0
-    if cause is None:
+    if causes and cause is None:
         raise SurvlabError(f"Say which cause the risks are of, as in cause={causes[0]}.")
-    if (name := plain(str(cause))) not in (names := [*map(plain, causes)]):
-        raise unknown_name("cause", cause, causes)
-    return names.index(name)
+    return 0 if cause is None else number_of_cause(cause, causes)
 
 
 def _read_risks(table: Table, column: int) -> Floats:

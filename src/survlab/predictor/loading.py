@@ -71,7 +71,10 @@ def _try_out(predictor: Predictor) -> None:
         predictor.curves(row, slice(None))  # a user's encoder that is missing or changed says so
         try:
             predictor.reader.settings_for(TableSettings, {})
-            question = predictor.question([predictor.follow_up], predictor.grid[-1])
+            # Only errors need a late time, at which Fine-Gray's incidences would log a warning.
+            question = predictor.question(
+                [predictor.follow_up if predictor.errors else 0], predictor.grid[-1]
+            )
             new = NewRows(row, Oddities.of(schema, row), None, np.ones(1, np.intp))
             interval = (
                 predictor.interval() if predictor.errors and causes_of(predictor.model) else None

@@ -10,7 +10,8 @@ from survlab.advice import override, refusal
 from survlab.arrays import Bools, Floats, Ints
 from survlab.data.description import listed
 from survlab.data.user.settings import TableSettings
-from survlab.predictor.schema import UNKNOWN_GAP, UNKNOWN_LEVEL, Category, Features, Schema
+from survlab.predictor.columns import UNKNOWN_GAP, UNKNOWN_LEVEL, Category, Features
+from survlab.predictor.schema import Schema
 from survlab.tables.spelling import plain
 from survlab.tables.table import Table
 

@@ -7,6 +7,7 @@ import numpy as np
 from survlab.arrays import SAME_TIME, Floats, Ints
 from survlab.curves.brackets import AROUND
 from survlab.models.base import CauseSpecificFits, Fitted
+from survlab.models.linear.probit_smooth import ProbitCurves
 from survlab.models.meta.ensemble import Mixture
 from survlab.models.per_replica import CurveFit, CurveFits
 from survlab.models.trees.forest import SpannedTrees
@@ -23,17 +24,18 @@ def narrowed(model: Fitted, times: Floats) -> Fitted:
         parts = [replace(part, model=narrowed(part.model, anchors.ravel())) for part in model.parts]
         return replace(model, parts=parts, anchor_times=anchors)
     if isinstance(model, CurveFits):
-        return replace(model, fits=[fit and _narrowed_forest(fit, times) for fit in model.fits])
+        return replace(model, fits=[fit and _narrowed_fit(fit, times) for fit in model.fits])
     return model
 
 
-def _narrowed_forest(fit: CurveFit, times: Floats) -> CurveFit:
-    if not isinstance(forest := fit.survival, SpannedTrees):
-        return fit
-    kept = _needed(fit.anchors[None], times, builds_up=False)
-    return CurveFit(
-        fit.anchors[kept], SpannedTrees(forest.trees, forest.span[kept], forest.share[kept])
-    )
+def _narrowed_fit(fit: CurveFit, times: Floats) -> CurveFit:
+    kept, curves = _needed(fit.anchors[None], times, builds_up=False), fit.survival
+    if isinstance(curves, SpannedTrees):
+        forest = SpannedTrees(curves.trees, curves.span[kept], curves.share[kept])
+        return CurveFit(fit.anchors[kept], forest)
+    if isinstance(curves, ProbitCurves):
+        return CurveFit(fit.anchors[kept], replace(curves, levels=curves.levels[kept]))
+    return fit
 
 
 def _needed(anchors: Floats, times: Floats, *, builds_up: bool) -> Ints:

@@ -12,30 +12,30 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from survlab import limits
-from survlab.arrays import SAME_TIME, Floats, Ints
+from survlab.arrays import Floats, Ints
 from survlab.curves import Curves, Interpolator, Steps
 from survlab.curves.incidences import event_free
 from survlab.curves.interpolators import BUILT_IN
 from survlab.data.cohort import Origin
 from survlab.disk import PathLike
-from survlab.errors import SurvlabError, unknown_name
+from survlab.errors import SurvlabError
 from survlab.models.base import Fitted
 from survlab.predictor.archive import check_save_path, write_archive
+from survlab.predictor.columns import Features
 from survlab.predictor.confidence import Errors
 from survlab.predictor.contributions import Contributions
 from survlab.predictor.forecast import ConditionalForecast, Forecast, exceed_one
 from survlab.predictor.inference import Inference
 from survlab.predictor.intervals import Interval, interval_of
-from survlab.predictor.question import Given, Moment, Question, fitted_horizon
+from survlab.predictor.question import Given, Question, number_of_cause
 from survlab.predictor.reach import Reach
 from survlab.predictor.reading import NewRows, RowReader
-from survlab.predictor.schema import Features, Schema
+from survlab.predictor.schema import Schema
 from survlab.predictor.spans import Spans
 from survlab.predictor.table import PredictionTable, warn_of_curves
+from survlab.predictor.timescale import Timescale
 from survlab.savable import Savable
 from survlab.tables.read import Rows
-from survlab.tables.spelling import plain
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ _ROWS_AT_ONCE = 2048
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor(Inference, Savable):
+class Predictor(Inference, Timescale, Savable):
     """Made by `survlab.fit` or `survlab.load`.
 
     `rows` is a DataFrame or a file's path, with the model's columns in any order. `reading` takes
@@ -96,7 +96,7 @@ class Predictor(Inference, Savable):
 
         That is an event of any cause. For one `cause`, 1 - its incidence takes the place of S.
         """
-        which = 0 if cause is None else 1 + self._number_of(cause)
+        which = 0 if cause is None else 1 + number_of_cause(cause, self.causes)
         features = self.reader.read(rows, reading, None, False).features
         return np.concatenate([part.risks(self.grid)[which] for part in self.forecasts(features)])
 
@@ -205,57 +205,12 @@ class Predictor(Inference, Savable):
         return recalibrate(self, rows, method, horizon, reading)
 
     def save(self, path: PathLike) -> None:
-        """Write one file, which holds no training row. `survlab.load` reads it."""
+        """Write one file for `survlab.load`. It has no training row, but it is not anonymous."""
         if self._check_savable:
             self._check_savable()
         target = Path(path).expanduser()
         check_save_path(target)
         write_archive(self, target)
-
-    def checked_times(self, times: ArrayLike, name: str = "times", given: Given = None) -> Floats:
-        try:
-            if (values := pd.Series(np.ravel(times)).infer_objects()).dtype.kind in "mM":
-                if not self.origin.outcome.start:  # only then is the unit known to be days
-                    raise TypeError
-                values = values / pd.Timedelta(days=1)
-            asked = values.to_numpy(float)
-        except TypeError, ValueError:
-            unit = self.origin.outcome.unit
-            raise SurvlabError(f"{name} must be numbers, in the unit of {unit}.") from None
-        limits.check(name, len(asked), limits.PREDICTION_TIMES, "values")
-        if len(outside := asked[~((asked >= 0) & (asked <= self.follow_up * (1 + SAME_TIME)))]):
-            raise SurvlabError(
-                f"{name} has {outside[0]:g}, but the model knows only times from 0 to "
-                f"{self.follow_up:.12g}, where its training follow-up ends."
-            )
-        if isinstance(since := self._checked_given(given), float) and (asked < since).any():
-            raise SurvlabError(
-                f"{name} has {asked.min():g}, which is before given={since:g}. Both count from the "
-                "model's time zero."
-            )
-        return asked
-
-    def question(
-        self,
-        times: ArrayLike,
-        horizon: float | None,
-        given: Given = None,
-        history: bool = False,
-        *,
-        needs_time: bool = False,
-    ) -> Question:
-        """What `predict` is asked, checked and with its defaults."""
-        moments = tuple(map(Moment, pd.unique(self.checked_times(times, given=given))))
-        since, end = self._checked_given(given), None
-        if horizon is not None:
-            end = Moment(self.checked_times(horizon, "horizon", given)[0])
-        elif self.horizon:
-            end = fitted_horizon(self.horizon, self.reach, self.follow_up, since, history)
-        if end is None:
-            is_past = isinstance(since, float) and since >= self.grid[-1]
-            last = self.follow_up if is_past else self.checked_times(self.grid[-1], "horizon")[0]
-            return Question(moments or ((Moment(last),) if needs_time else ()), Moment(last))
-        return Question(moments or ((end,) if self.horizon or needs_time else ()), end)
 
     def read(
         self, rows: Rows, reading: dict[str, Any], given: Given = None, history: bool = False
@@ -296,21 +251,6 @@ class Predictor(Inference, Savable):
         if flat := np.count_nonzero(self.reach.outlast_stratum(new, asked.max(initial=0))):
             log.warning("%d curves are flat at the end, past their stratum's follow-up.", flat)
         return by_cause.mT
-
-    def _checked_given(self, given: Given) -> Given:
-        """A time as a float. Text that is no number is a column's name."""
-        if given is None or (isinstance(given, str) and pd.isna(pd.to_numeric(given, "coerce"))):
-            return given
-        if np.ndim(given) or isinstance(given, bool):
-            raise SurvlabError("given must be one time, or the name of a column of times.")
-        return float(self.checked_times(given, "given")[0])
-
-    def _number_of(self, cause: str | int) -> int:
-        if not self.causes:
-            raise SurvlabError("cause would have no effect: the model has no competing events.")
-        if (name := plain(str(cause))) not in (names := [*map(plain, self.causes)]):
-            raise unknown_name("cause", cause, self.causes)
-        return names.index(name)
 
     def __repr__(self) -> str:
         cause = f", cause-specific for {self.cause}" if self.cause else ""

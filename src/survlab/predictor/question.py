@@ -1,14 +1,16 @@
-"""The times that a prediction is about, and how a model's own horizon fills them in."""
+"""The times and cause that a prediction is about, and how a model's own horizon fills them in."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from survlab.arrays import SAME_TIME, Floats
-from survlab.errors import SurvlabError
+from survlab.errors import SurvlabError, unknown_name
 from survlab.predictor.reach import Reach
 from survlab.predictor.spans import Spans
+from survlab.tables.spelling import plain
 
 log = logging.getLogger(__name__)
 
@@ -74,3 +76,12 @@ def fitted_horizon(
             f"{follow_up:.12g}. Give an earlier time as horizon=."
         )
     return moment
+
+
+def number_of_cause(cause: str | int, causes: Sequence[str]) -> int:
+    """From 0, however it is spelled."""
+    if not causes:
+        raise SurvlabError("cause would have no effect: there are no competing events.")
+    if (name := plain(str(cause))) not in (names := [*map(plain, causes)]):
+        raise unknown_name("cause", cause, causes)
+    return names.index(name)

@@ -13,9 +13,10 @@ from survlab.data.cohort import Origin
 from survlab.data.description import listed
 from survlab.data.user.settings import OutcomeSettings, TableSettings
 from survlab.errors import SurvlabError, reporting_bad_settings, unknown_name
+from survlab.predictor.columns import Features
 from survlab.predictor.history import RowSettings, at_landmark, read_given, read_history
 from survlab.predictor.mismatch import Oddities, refuse_mismatches
-from survlab.predictor.schema import Features, Schema
+from survlab.predictor.schema import Schema
 from survlab.predictor.spans import Spans
 from survlab.tables.read import Rows
 from survlab.tables.spelling import plain

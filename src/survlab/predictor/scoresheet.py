@@ -12,7 +12,7 @@ from survlab.arrays import SAME_TIME, Ints
 from survlab.data.cohort import Cohort
 from survlab.metrics import Observed
 from survlab.metrics.blocks import score_rows
-from survlab.metrics.bootstrap import RESAMPLES, resampled_scores
+from survlab.metrics.bootstrap import FEW_RESAMPLES, RESAMPLES, resampled_scores
 from survlab.metrics.estimates import BY_FORMULA, Estimate, estimate_at_horizon
 from survlab.metrics.horizon_curves import FEWEST_EVENTS, patients_with_event
 from survlab.metrics.interpolated import InterpolatedCurves
@@ -92,7 +92,8 @@ class Scoresheet:
         """By saved model and metric, the bootstrap's scores (K, resamples)."""
         names = [name for name in _RESAMPLED if name not in self._by_formula]
         readers = [model.curves(self.rows, self.observed).read for model in self._saved.values()]
-        draws = resampled_scores(readers, self.observed, self._patient, names, RESAMPLES)
+        count = min(FEW_RESAMPLES, RESAMPLES) if self.is_subgroup else RESAMPLES
+        draws = resampled_scores(readers, self.observed, self._patient, names, count)
         return {
             label: dict(zip(names, of_model.swapaxes(0, 1), strict=True))
             for label, of_model in zip(self._saved, draws, strict=True)

@@ -10,13 +10,14 @@ import pandas as pd
 from survlab.regression.ratios import gaps_sentence, readable_ratios, term_tests
 from survlab.report.quantity import cause_name
 from survlab.report.tables import p_value
+from survlab.terminal import WIDTH, wrapped
 
 RATIOS = {
     "hazard": "hazard ratio",
     "cause-specific": "cause-specific hazard ratio",
     "subdistribution": "subdistribution hazard ratio",
 }
-_WIDTH, _MOST_LINES, _MOST_DECIMALS = 100, 40, 6
+_MOST_LINES, _MOST_DECIMALS = 40, 6
 _COLUMNS = ["term", "against", "at", "sd", "per", "hazard_ratio", "low", "high", "p", "ph_p"]
 
 
@@ -95,11 +96,11 @@ def terminal_ratios(effects: Mapping[str, Any]) -> str:
         title += ", from all rows" if (effects.get("gaps") or {}).get("way") != "complete" else ""
         title += ", with robust errors" if effects["robust"] else ""
         cells = ratio_cells(ratio_table(effects, cause))
-        blocks.append(f"{textwrap.fill(title, _WIDTH)}\n{_aligned(cells)}")
+        blocks.append(f"{wrapped(title)}\n{_aligned(cells)}")
         if adds_to_ratios(tests := whole_term_table(effects, cause)):
             blocks.append(_aligned(whole_term_cells(tests)))
     if sentence := gaps_sentence(effects):
-        blocks.append(textwrap.fill(sentence, _WIDTH))
+        blocks.append(wrapped(sentence))
     return "\n\n".join(blocks)
 
 
@@ -120,7 +121,7 @@ def _aligned(cells: pd.DataFrame) -> str:
     """A name that is too long goes on in the next line."""
     rows = [[*cells.columns], *cells.head(_MOST_LINES).to_numpy().tolist()]
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    first = min(first, _WIDTH - sum(widths) - 2 * len(widths))
+    first = min(first, WIDTH - sum(widths) - 2 * len(widths))
     lines = []
     for name, *values in rows:
         start, *rest = textwrap.wrap(name, first, subsequent_indent="  ") or [""]

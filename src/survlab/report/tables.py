@@ -30,11 +30,11 @@ def write_table(table: pd.DataFrame, stem: Path, *, latex: bool = True, gap: str
         stem.with_name(f"{stem.name}.tex").write_bytes(_as_latex(table).encode())
 
 
-def number(value: float) -> str:
+def number(value: float, decimals: int = 3) -> str:
     if pd.isna(value):
         return NO_VALUE
     if abs(value) < 10:
-        return f"{value:.3f}"
+        return f"{value:z.{decimals}f}"
     return f"{value:,.1f}" if abs(value) < 1e6 else f"{value:.3g}"
 
 
@@ -49,8 +49,11 @@ def with_margin(value: float, margin: float, metric: str = "") -> str:
 
 
 def with_interval(value: float, low: float, high: float) -> str:
-    """Like 0.658 (0.601 to 0.702)."""
-    return number(value) if pd.isna(low) else f"{number(value)} ({number(low)} to {number(high)})"
+    """Like 0.658 (0.601 to 0.702). A narrow interval gets up to two more decimals."""
+    if pd.isna(low):
+        return number(value)
+    decimals = 3 + sum(0 < high - low < width for width in (5e-3, 5e-4))
+    return "{} ({} to {})".format(*(number(each, decimals) for each in (value, low, high)))
 
 
 def summary_cell(row: Mapping[str, float], metric: str) -> str:
@@ -67,19 +70,24 @@ def p_value(p: float | None) -> str:
 
 
 def evaluation_cells(table: pd.DataFrame) -> pd.DataFrame:
-    """`survlab.evaluate`'s table as text: a row per cause and metric, a column per model."""
+    """One group's and cause's rows of `survlab.evaluate` as text: a row per metric."""
     cells = []
     for row in table.itertuples():
-        cell = number(row.value)
-        if pd.notna(row.low):
-            cell += f" ({number(row.low)} to {number(row.high)})"
+        cell = with_interval(row.value, row.low, row.high)
         if row.model == "difference":
             cell += f", p: {p_value(getattr(row, 'p', None))}"
         cells.append(cell)
-    keys = [name for name in ("cause", "metric") if name in table]
-    wide = table.assign(cell=cells).pivot(index=keys, columns="model", values="cell")
-    in_order = table.set_index(keys).index.unique()
-    return wide.loc[in_order, table["model"].unique()].fillna("").reset_index()
+    wide = table.assign(cell=cells).pivot(index="metric", columns="model", values="cell")
+    return wide.loc[table["metric"].unique(), table["model"].unique()].fillna("").reset_index()
+
+
+def evaluation_notes(table: pd.DataFrame) -> list[str]:
+    """The notes of those rows. One that is not every model's says whose it is."""
+    noted, models = table.dropna(subset="note"), {*table["model"]} - {"difference"}
+    return [
+        f"{note}." if {*names} >= models else f"{names.iloc[0]}: {note}."
+        for note, names in noted.groupby("note", sort=False)["model"]
+    ]
 
 
 def latex_text(text: str) -> str:

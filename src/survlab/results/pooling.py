@@ -7,8 +7,7 @@ import numpy as np
 from scipy import optimize, special
 
 from survlab.arrays import Floats
-
-_NORMAL = special.ndtri(0.975)
+from survlab.regression.normal import Z_95
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class Scale:
     def intervals(self, values: Floats, errors: Floats) -> tuple[Floats, Floats]:
         """The ends of each value's own 95% interval."""
         values, errors = self.carried(values, errors)
-        return self.back(values - _NORMAL * errors), self.back(values + _NORMAL * errors)
+        return self.back(values - Z_95 * errors), self.back(values + Z_95 * errors)
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri, stdtrit
+from scipy.special import stdtrit
 
 from survlab.metrics.scoring import bounds_of
+from survlab.regression.normal import Z_95
 from survlab.results.causes import cause_column
 from survlab.results.designs import error_columns
 from survlab.results.pooling import Scale, pool
@@ -51,7 +52,7 @@ def corrected_means(rows: pd.DataFrame, by: Sequence[str], values: Sequence[str]
         sd = np.sqrt(sums(np.nan_to_num(scores - mean[group].T) ** 2) / (splits - 1).clip(0))
         overlap = np.where(are_groups, 0, scored / trained)
         margin = stdtrit(splits - 1, 0.975) * corrected_error(sd, splits, overlap[:, None])
-    margin[counts == 1] = ndtri(0.975) * errors.T[first[counts == 1]]
+    margin[counts == 1] = Z_95 * errors.T[first[counts == 1]]
     margin[:, np.isin(values, P_VALUES)] = np.nan
     bounds = np.array([bounds_of(name) for name in values]).T
     low, high = np.clip([mean - margin, mean + margin], *bounds)

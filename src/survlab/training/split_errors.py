@@ -7,10 +7,10 @@ import numpy as np
 from survlab.arrays import Floats, Ints
 from survlab.curves import Curves, Interpolator
 from survlab.data.stack import Stack
+from survlab.metrics.bootstrap import FEW_RESAMPLES
 from survlab.metrics.uncertainty import standard_errors
 from survlab.models.base import Fitted
 
-_RESAMPLES = 100  # which gives an error to within about 7%
 _TOO_SLOW = ("royston_d",)  # a regression for each resample
 
 
@@ -41,7 +41,9 @@ def errors_of_test_scores(
                 continue
             own = next((error for other, error in found if _are_near(scores, other, error)), None)
             if own is None:
-                own = standard_errors(predict, observed, interpolator, patient, names, _RESAMPLES)
+                own = standard_errors(
+                    predict, observed, interpolator, patient, names, FEW_RESAMPLES
+                )
                 found.append((scores, own))
             errors[r, :, i][:, columns] = own
     if "observed_expected" in metrics:  # at least the usual error, which is the ratio / √events

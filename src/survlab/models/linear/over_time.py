@@ -6,10 +6,10 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from survlab.arrays import Bools, Floats
 from survlab.models.linear.unpenalised import Regression
+from survlab.regression.normal import Z_95
 from survlab.regression.proportionality import drift, proportionality_test
 
 _FEWEST_IN_SPAN = 10  # patients with an event, so that a span shows nobody's own residual
@@ -68,7 +68,7 @@ def schoenfeld(regression: Regression, sound: Bools, ph_p: Floats) -> list[dict[
                 "overall": float(overall),
                 "edges": edges.tolist(),
                 "values": (overall + means[:, j] * scale).tolist(),
-                "margin": (ndtri(0.975) * errors[:, j] * abs(scale)).tolist(),
+                "margin": (Z_95 * errors[:, j] * abs(scale)).tolist(),
             }
         )
     return drawn

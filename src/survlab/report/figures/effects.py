@@ -3,7 +3,6 @@
 import textwrap
 from collections.abc import Sequence
 from itertools import cycle
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,11 +12,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from survlab.report.figures import panels
+from survlab.report.figures.panels import GREY, WIDTH
 from survlab.report.ratio_tables import per_text, ratio_labels
 
-GREY: dict[str, Any] = {"color": "0.55", "linewidth": 1, "linestyle": "--"}
 _COLOURS = [*panels.COLOURS, "#CC79A7", "#E69F00", "#56B4E9"]
-WIDTH = 4.6
 
 
 def forest(table: pd.DataFrame, label: str) -> Axes:

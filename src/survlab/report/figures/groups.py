@@ -11,7 +11,7 @@ from matplotlib.ticker import PercentFormatter
 
 from survlab.arrays import Floats
 from survlab.data.description import CURVE_POINTS
-from survlab.descriptive.curve import Curve
+from survlab.data.follow_up.curve import Curve
 
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#000000")  # Okabe and Ito's
 _DASHES = ("-", (0, (5, 1.5)), (0, (1.5, 1)), (0, (5, 1, 1, 1)))  # for print without colour

@@ -79,6 +79,7 @@ def _draw(panel: Axes, reference: float, steps: Floats, labels: list[str]) -> No
         [tick for tick in panel.get_xticks() if 0 <= tick <= min(1, levels.max() * 1.15)]
     )
     panel.xaxis.set_major_formatter(PercentFormatter(1))
+    panel.locator_params(axis="x", nbins=5)
     panel.grid(visible=False, axis="y")
     panel.invert_yaxis()
 

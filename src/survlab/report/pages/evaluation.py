@@ -16,19 +16,16 @@ from survlab.report.pages.model import gain_sentence
 from survlab.report.pages.page import Section, drawing, write_page
 from survlab.report.pages.subgroups import score_cells, subgroups_section
 from survlab.report.quantity import Quantity
-from survlab.report.tables import number, p_value, write_table
+from survlab.report.tables import evaluation_notes, p_value, with_interval, write_table
 from survlab.versions import versions
 
 
 def write_evaluation_page(evaluation: Evaluation, stem: Path, command: str) -> Path:
     table, cause = evaluation.table, evaluation.cohort.origin.cause
-    notes = [_method(evaluation), *(f"{n}." for n in evaluation.overall["note"].dropna().unique())]
     effects = [p.about["effects"] for p in evaluation.predictors if p.about["effects"]][:1]
     with drawing():
         sections = [
-            Section("Scores", table=score_cells(evaluation.overall), notes=notes),
-            *([subgroups_section(evaluation)] if evaluation.by else []),
-            *_explanations(evaluation),
+            *_sections(evaluation),
             *(
                 effects_section(ratios, bool(cause), is_of_another_cohort=True)
                 for ratios in effects
@@ -60,21 +57,38 @@ def _method(evaluation: Evaluation) -> str:
         )
     if not evaluation.predictors:
         return f"{text} Lower is better for the Brier score and the calibration index."
-    return (
-        f"{text} Follow-up past the model's own is censored there. Lower is better for Brier "
-        "scores, error and the calibration index; a small D-calibration p means poor calibration."
+    text += (
+        " Follow-up past the model's own is censored there. Lower is better for Brier scores, "
+        "error and the calibration index."
     )
+    has_test = (evaluation.overall["metric"] == "d_calibration").any()
+    return f"{text} A small D-calibration p means poor calibration." if has_test else text
 
 
-def _explanations(evaluation: Evaluation) -> Iterator[Section]:
-    origin, is_since_entry = evaluation.cohort.origin, "entry" in evaluation.cohort.traits
-    for k, name in enumerate(origin.causes or [None]):
-        if evaluation.cohort.events_by_cause[k]:
-            if curves := evaluation.horizon_curves[k]:
-                yield horizon_section(curves, Quantity(name, bool(origin.cause), is_since_entry))
-            yield from explanation_sections(
-                evaluation.explanations(k + 1), 0, bool(origin.cause), name
-            )
+def _sections(evaluation: Evaluation) -> Iterator[Section]:
+    causes = evaluation.cohort.origin.causes
+    if not causes:
+        yield from _of_cause(evaluation, 0, None)
+    for k, name in enumerate(causes):
+        if sections := [*_of_cause(evaluation, k, name)]:
+            yield Section(f"The {Quantity(name).name}", sections=sections)
+
+
+def _of_cause(evaluation: Evaluation, k: int, name: str | None) -> Iterator[Section]:
+    cohort, tables = evaluation.cohort, (evaluation.overall, evaluation.table)
+    overall, by_group = (each if name is None else each[each["cause"] == name] for each in tables)
+    if overall.empty:  # a column of risks is of one cause
+        return
+    notes, is_cause_specific = evaluation_notes(overall), bool(cohort.origin.cause)
+    if overall["value"].isna().all():
+        yield Section("Scores", notes)
+        return
+    yield Section("Scores", table=score_cells(overall), notes=[_method(evaluation), *notes])
+    if curves := evaluation.horizon_curves[k]:
+        yield horizon_section(curves, Quantity(name, is_cause_specific, "entry" in cohort.traits))
+    if evaluation.by:
+        yield subgroups_section(evaluation, by_group)
+    yield from explanation_sections(evaluation.explanations(k + 1), 0, is_cause_specific, name)
 
 
 def _verdicts(evaluation: Evaluation) -> Iterator[str]:
@@ -127,4 +141,4 @@ def _verdicts_on(rows: pd.DataFrame, evaluation: Evaluation, estimator: str) -> 
 
 
 def _with_limits(row: pd.Series) -> str:
-    return f"{number(row['value'])} ({number(row['low'])} to {number(row['high'])})"
+    return with_interval(row["value"], row["low"], row["high"])

@@ -21,14 +21,17 @@ def figure_names(figures: Sequence[tuple[Sequence[str], str]]) -> list[str]:
     for clause, (titles, _) in zip(clauses, figures, strict=True):
         levels = zip(titles, zip(*places[clause], strict=False), strict=False)
         title = next((title for title, others in levels if len(set(others)) > 1), "")
-        name = "_".join(filter(None, [_slug(title.partition(": ")[0]), clause]))
+        name = "_".join(filter(None, [_slug(title.partition(": ")[0], keeps_end=True), clause]))
         seen[name] += 1
         names.append(name if seen[name] == 1 else f"{name}-{seen[name]}")
     return names
 
 
-def _slug(text: str) -> str:
+def _slug(text: str, *, keeps_end: bool = False) -> str:
+    """A long title loses its middle, since it may end in what it is about, such as a cause."""
     words = "_".join(re.findall(r"\w+", text.casefold())).encode()
     if len(words) > _LONGEST_PART:
-        words = words[: _LONGEST_PART + 1].rsplit(b"_", 1)[0]
+        tail = words[-_LONGEST_PART // 2 :].split(b"_", 1)[-1] if keeps_end else b""
+        head = words[: _LONGEST_PART - len(tail) + (not tail)].rsplit(b"_", 1)[0]
+        words = b"_".join(filter(None, [head, tail]))
     return words.decode(errors="ignore")

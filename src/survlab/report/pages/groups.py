@@ -83,7 +83,7 @@ def _forest(board: Leaderboard, metric: str, rows: pd.DataFrame) -> Axes:
     panel.axvline(pooled["mean"], color="0.15", linewidth=0.8, linestyle=":")
     panel.get_yticklabels()[-1].set_fontweight("bold")
     if shown.best_at is not None:
-        panel.axvline(shown.best_at, color="0.55", linewidth=1, linestyle="--")
+        panel.axvline(shown.best_at, **panels.GREY)
     for row, has_none in enumerate(rows["value"].isna()):
         if has_none:
             where = panel.get_yaxis_transform()

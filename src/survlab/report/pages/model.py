@@ -112,6 +112,8 @@ def _held_out(board: Leaderboard) -> str:
 
 
 def gain_sentence(gain: float, curve: str) -> str:
+    if abs(gain) <= 0.005:
+        return f"Its Brier score is about the same as if everyone got {curve}."
     return (
         f"Its Brier score is {abs(gain):.0%} {'lower' if gain >= 0 else 'higher'} than if everyone "
         f"got {curve}."

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from survlab.arrays import Floats
-from survlab.descriptive.rows import Followed
+from survlab.data.follow_up.rows import Followed
 from survlab.regression.at_risk import AtRisk
 
 

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri
 
 from survlab.arrays import Floats
-from survlab.descriptive.hazards import Hazards, Slopes
-from survlab.descriptive.rows import Followed
+from survlab.data.follow_up.hazards import Hazards, Slopes
+from survlab.data.follow_up.rows import Followed
+from survlab.regression.normal import log_log_limits
 
-Z = float(ndtri(0.975))
 _SAME_LEVEL = 1.5e-8  # as in R's `quantile.survfit`
 
 
@@ -56,9 +55,7 @@ class Curve:
         """
         share = self.free if self.cause is None else self.risk
         share = np.where((share > 0) & (share < 1), share, np.nan)
-        with np.errstate(over="ignore"):
-            power = np.exp(Z * self.error / (share * -np.log(share)))
-        low, high = share**power, share ** (1 / power)
+        low, high = log_log_limits(share, self.error / (share * -np.log(share)))
         return np.array([self.risk, *((1 - high, 1 - low) if self.cause is None else (low, high))])
 
     def at(self, times: Floats) -> Floats:
@@ -91,3 +88,8 @@ class Curve:
         if not len(reached):
             return np.nan
         return float(reached[0] + (passed[0] if len(passed) else self.rows.time.max())) / 2
+
+
+def median_follow_up(rows: Followed) -> tuple[float, float, float]:
+    """By reverse Kaplan-Meier, with its limits. Those with an event then are still at risk."""
+    return Curve(rows.reversed).quantile(0.5)
