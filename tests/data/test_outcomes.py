@@ -163,7 +163,7 @@ def test_a_gap_code_that_is_a_value_elsewhere_is_recoded_in_its_own_column(shell
     frame = CLEAN.assign(smoker=CLEAN.smoker.mask(CLEAN.index < 5, 9), nodes=CLEAN.index % 15)
     frame.to_csv("cohort.csv", index=False)
     as_gap, _ = offered(refused(shell, *FIT))
-    assert shell(*FIT, *as_gap).out.count("missing") == 1
+    assert shell(*FIT, *as_gap).out.count(" missing\n") == 1
     model = survlab.load("m")
     gaps = frame.assign(smoker=frame.smoker.mask(frame.smoker == 9))
     assert_array_equal(model.predict_risk(frame), model.predict_risk(gaps))

@@ -146,5 +146,5 @@ def test_the_shell_and_the_page_name_each_cause(shell, tmp_path, everything):
     assert_allclose(table.value, survlab.evaluate(everything, NEW).value)
     page = (tmp_path / "runs/report/evaluate_m_new.html").read_text()
     for cause in everything.causes:
-        assert f"\n{cause} " in printed.out
+        assert f"Scores for cause={cause}," in printed.out
         assert f"Cause &#39;{cause}&#39;: On 200 rows" in page
