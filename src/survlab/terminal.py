@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 
 WIDTH = 100
 _WIDEST_LABEL, _WIDEST_CELL = 52, 44
+_UNBROKEN_MARGIN = "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}"
 
 
 def wrapped(*texts: str) -> str:
-    """Each line of each text, broken between words."""
-    lines = (line for text in texts for line in text.splitlines())
-    return "\n".join(
-        textwrap.fill(line, WIDTH, break_on_hyphens=False, break_long_words=False) for line in lines
-    )
+    """Each line of each text, broken between words, but not between a value and its margin."""
+    wrapper = textwrap.TextWrapper(WIDTH, break_on_hyphens=False, break_long_words=False)
+    lines = "\n".join(texts).replace(" ± ", _UNBROKEN_MARGIN).splitlines()
+    return "\n".join(map(wrapper.fill, lines)).replace(_UNBROKEN_MARGIN, " ± ")
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
