@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from survlab.errors import SurvlabError
 
 if TYPE_CHECKING:
-    from survlab.api import describe, fit, train
+    from survlab.api import describe, extrapolate, fit, train
     from survlab.estimator import SurvivalEstimator
     from survlab.lightning import SurvivalDataModule, make_module
     from survlab.predictor.evaluation import evaluate
@@ -34,6 +34,7 @@ __all__ = [
     "SurvlabError",
     "describe",
     "evaluate",
+    "extrapolate",
     "fit",
     "load",
     "load_predictions",
@@ -45,7 +46,7 @@ __all__ = [
 
 # Imported on first use, so that each command pays only for what it needs.
 _NAMES = {
-    "api": ["describe", "fit", "train"],
+    "api": ["describe", "extrapolate", "fit", "train"],
     "estimator": ["SurvivalEstimator"],
     "lightning": ["SurvivalDataModule", "make_module"],
     "predictor.evaluation": ["evaluate"],

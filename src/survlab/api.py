@@ -1,4 +1,4 @@
-"""`survlab.fit`, `survlab.train` and `survlab.describe`: the commands, for a DataFrame.
+"""`fit`, `train`, `describe` and `extrapolate`: the commands, for a DataFrame.
 
 A keyword is the override of that name: `anchors=10`, or `drop=["notes"]` for `data.drop`.
 A dotted one is a dict: `trainer={"max_epochs": 50}`. The model's own, like `model.trees`, need
@@ -18,6 +18,7 @@ from survlab.data.cohort import Cohort, Source
 from survlab.data.description import cause_warnings, cautions, listed
 from survlab.data.outside_splits import load_with_column
 from survlab.descriptive.description import Description
+from survlab.descriptive.extrapolation import Extrapolation
 from survlab.descriptive.question import Question
 from survlab.disk import PathLike, check_writable
 from survlab.errors import SurvlabError, reporting_bad_settings, unknown_name
@@ -124,21 +125,58 @@ def describe(
 
     With `out`, the page, the baseline table and the figures are written to `<out>/report`.
     """
-    if unknown := settings.keys() - OF_DATA:
-        raise unknown_name("setting", min(unknown), [*OF_DATA, "by", "times", "horizon", "given"])
-    source = source_from(frame, {"time": time, "event": event, **settings})
-    with reporting_bad_settings(""):
-        question = Question(by=by, times=times, horizon=horizon, given=given)  # type: ignore[arg-type]
-    description = Description(source, question)
+    asked = {"by": by, "times": times, "horizon": horizon, "given": given}
+    description = Description(*_request(frame, {"time": time, "event": event, **settings}, asked))
     for note in description.notes:
         log.warning("%s", note)
     if out:
         from survlab.report.pages.description import write_description_page  # imports matplotlib
 
-        folder = Path(out).expanduser() / "report"
-        check_writable(folder, f"out={out}")
-        write_description_page(description, folder)
+        write_description_page(description, _report_folder(out))
     return description.table
+
+
+def extrapolate(
+    frame: Rows,
+    *,
+    event: str,
+    time: str | Sequence[str] | None = None,
+    by: str | None = None,
+    times: float | Sequence[float] | None = None,
+    horizon: float | None = None,
+    given: float | None = None,
+    out: PathLike | None = None,
+    **settings: Any,
+) -> pd.DataFrame:
+    """Parametric curves for each group of `by`: their fit, and survival and its mean at any time.
+
+    With `out`, the page, the table and the figures are written to `<out>/report`.
+    """
+    asked = {"by": by, "times": times, "horizon": horizon, "given": given}
+    result = Extrapolation(*_request(frame, {"time": time, "event": event, **settings}, asked))
+    for note in result.notes:
+        log.warning("%s", note)
+    if out:
+        from survlab.report.pages.extrapolation import write_extrapolation_page
+
+        write_extrapolation_page(result, _report_folder(out))
+    return result.table
+
+
+def _request(
+    frame: Rows, settings: dict[str, Any], asked: dict[str, Any]
+) -> tuple[Source, Question]:
+    if unknown := settings.keys() - {"time", "event", *OF_DATA}:
+        raise unknown_name("setting", min(unknown), [*OF_DATA, *asked])
+    source = source_from(frame, settings)
+    with reporting_bad_settings(""):
+        return source, Question(**asked)
+
+
+def _report_folder(out: PathLike) -> Path:
+    folder = Path(out).expanduser() / "report"
+    check_writable(folder, f"out={out}")
+    return folder
 
 
 def log_cohort_warnings(source: Source, cohort: Cohort) -> None:

@@ -7,7 +7,8 @@
 The model is `auto` unless you name another. Once saved, it is cross-validated for a page in
 <out>/report/; explain=false skips that. The settings are those of `survlab train`, and
 docs/your-data.md explains those under `data.`. model=cox also prints its hazard ratios;
-docs/regression.md has its interactions, splines and equation.
+docs/regression.md has its interactions, splines and equation. model=aft and model=flexible are in
+docs/parametric.md.
 """
 
 import shlex

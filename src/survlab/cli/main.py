@@ -19,6 +19,7 @@ from survlab.errors import SurvlabError
 # Each is a module of this package with a function `run(arguments)`, imported only when chosen.
 COMMANDS = {
     "describe": "baseline table, curves and tests: survlab describe data=gbsg2 by=horTh",
+    "extrapolate": "mean survival past follow-up: survlab extrapolate data=gbsg2 by=horTh",
     "train": "measure a model over many splits: survlab train data=gbsg2 model=deephit",
     "fit": "make one model from all rows, and save it: survlab fit ... save=model.survlab",
     "predict": "predict for new rows: survlab predict load=model.survlab input=new.csv",
@@ -50,7 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     parser = argparse.ArgumentParser(
         prog="survlab",
-        description="\n".join(f"{name:<10} {purpose}" for name, purpose in COMMANDS.items()),
+        description="\n".join(f"{name:<12} {purpose}" for name, purpose in COMMANDS.items()),
         epilog="Each command has its own --help.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

@@ -12,8 +12,9 @@ times     when to give survival and any incidences, in the unit of training (the
 horizon   the end of the restricted mean (the model's own, or the 80th percentile of its times)
 given     the time already survived: a number, or a column. times and horizon still count from 0
 history   true follows each patient along their start-stop rows (data.id, data.entry, data.time)
-interval  true adds _low and _high: a 95% interval for Cox, the range of an ensemble's fits
+interval  true adds _low and _high: a 95% interval for a regression, the range of an ensemble's fits
 contributions  true adds what each column contributes to the risk at the horizon
+extrapolate  true lets aft and flexible go past follow-up, and adds intervals and lifetime means
 plot      a .png, .pdf or .svg file, for the first rows' curves; their contributions go beside it
 data.arrays  a .npy file with an array for each row, if training had them
 data.id   the column to carry over (the one that training had)
@@ -40,7 +41,7 @@ from survlab.errors import SurvlabError
 
 _OPTIONS = {"load": ..., "input": ..., "output": "predictions.csv"} | READING
 _OPTIONS |= dict.fromkeys(["times", "horizon", "given", "plot", "import"])
-_OPTIONS |= dict.fromkeys(["history", "interval", "contributions"], "false")
+_OPTIONS |= dict.fromkeys(["history", "interval", "contributions", "extrapolate"], "false")
 _OPTIONS |= dict.fromkeys(f"data.{n}" for n in ("strata", "entry", "time", "start", "end", "dates"))
 
 
@@ -66,7 +67,9 @@ def run(arguments: Sequence[str]) -> None:
         check_output("plot", waterfall, inputs)
     check_replaceable(filter(None, [output, plot, waterfall]))
     import_own_modules(options["import"])
-    predictor = load(options["load"])
+    extrapolates = as_flag("extrapolate", options["extrapolate"])
+    predictor = load(options["load"]).reaching(extrapolates, history)
+    has_interval |= extrapolates
     times, horizon, given = as_list(options["times"]), options["horizon"], options["given"]
     question = predictor.question(times, horizon, given, history, needs_time=has_interval)
     interval = predictor.interval(history) if has_interval else None
@@ -80,11 +83,16 @@ def run(arguments: Sequence[str]) -> None:
     print(f"{len(result):,} predictions are in {output}.")
     if interval:
         print(interval.meaning)
+    if extrapolates:
+        print(
+            f"Nothing was observed past time {predictor.observed_until:g}. Values there rest on "
+            "the model's form alone: compare several, as `survlab extrapolate` does."
+        )
     if plot:
         from survlab.report.figures.predicted_curves import plot_curves
 
         with publishing(plot.parent) as folder:
-            plot_curves(predictor, new, folder / plot.name, interval)
+            plot_curves(predictor, new, folder / plot.name, interval, question)
         print(f"The curves are in {plot}.")
     if waterfall and contributions:
         from survlab.report.figures.waterfall import plot_contributions

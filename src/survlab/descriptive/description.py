@@ -11,13 +11,13 @@ from scipy.special import ndtr
 
 from survlab.arrays import Floats
 from survlab.data.cohort import Source
-from survlab.data.description import cause_warnings, listed
+from survlab.data.description import listed
 from survlab.data.follow_up.curve import Area, Curve, median_follow_up
-from survlab.data.follow_up.rows import Followed
 from survlab.data.rare_levels import FEWEST_PATIENTS, pooled
 from survlab.descriptive.baseline import Line, baseline_lines
 from survlab.descriptive.comparisons import FEWEST_EVENTS, compare_groups
-from survlab.descriptive.groups import MOST_GROUPS, read_groups
+from survlab.descriptive.grouped import Grouped
+from survlab.descriptive.groups import MOST_GROUPS
 from survlab.descriptive.question import Question
 from survlab.errors import SurvlabError
 from survlab.regression.normal import Z_95
@@ -38,19 +38,14 @@ class Estimate(NamedTuple):
     p: float = np.nan
 
 
-class Description:
-    """`table` has the numbers, and `notes` a sentence for each that is missing or needs care."""
+class Description(Grouped):
+    """`table` has the numbers."""
 
     def __init__(self, source: Source, question: Question) -> None:
-        self.name, self.question = source.name, question
-        self.cohort, grouping = read_groups(source, question.by)
-        origin, self.whole = self.cohort.origin, Followed.of(self.cohort, question.given)
-        if origin.outcome.strata and not grouping:
+        super().__init__(source, question)
+        origin = self.cohort.origin
+        if origin.outcome.strata and not self.by:
             raise SurvlabError("data.strata stratifies the tests between groups, so it needs by=.")
-        self.by = grouping.column if grouping else None
-        self.groups, notes = grouping.part(self.whole) if grouping else ({}, [])
-        self.everyone = "(all)" if "all" in self.groups else "all"
-        self.parts = {self.everyone: self.whole, **self.groups}
         # By name, the cause's number. None stands for an event of any cause.
         self.causes: dict[str | None, int | None] = {None: None}
         self.causes |= {name: k + 1 for k, name in enumerate(origin.causes)}
@@ -60,7 +55,7 @@ class Description:
         }
         self.ticks = question.ticks(self.whole.entry.min(), self.whole.time.max())
         self.times, self.horizon = self._times_and_horizon()
-        self.notes = [*origin.notes, *cause_warnings(origin.cause), *notes, *self._cautions()]
+        self.notes += self._cautions()
         self.tests, refusals = compare_groups(self.cohort, self.groups)
         self.notes += refusals
         self.table = self._table()
@@ -108,22 +103,6 @@ class Description:
         return times, question.horizon or max(question.times or within, default=None)
 
     def _cautions(self) -> Iterator[str]:
-        whole = self.whole
-        if whole.origin:
-            yield (
-                f"All is conditional on no event up to time {whole.origin:g}, which leaves "
-                f"{len(whole):,} of {len(self.cohort):,} rows. Restricted means count from there."
-            )
-        if whole.is_start_stop and self.cohort.event[self.cohort.spells.steps()[0]].any():
-            yield (
-                "Some patients are followed on after an event. The curves then use the rate of "
-                "all events, and are not the chance of a first one."
-            )
-        if sum(rows.patients for rows in self.groups.values()) > whole.patients:
-            yield (
-                f"Some patients have rows in several groups of '{self.by}', and count in each. "
-                "A group's follow-up is the time spent in it."
-            )
         for name, rows in (self.groups or self.parts).items():
             for cause, k in self.causes.items():
                 if not rows.marks(k).any():

@@ -89,7 +89,7 @@ def as_labels(values: Floats | Labels) -> Labels:
 
 def _read_own(selection: Selection, rows: Rows, by: str | None) -> tuple[Cohort, Grouping | None]:
     if selection.arrays is not None:
-        raise SurvlabError("describe has no use for data.arrays. Leave it out.")
+        raise SurvlabError("This command has no use for data.arrays. Leave it out.")
     cohort, table = selection.cohort_and_table(rows, may_leak=True)
     notes = (*cohort.origin.notes, *_entry_warnings(cohort, table, selection))
     cohort = replace(cohort, origin=replace(cohort.origin, notes=notes))

@@ -1,4 +1,4 @@
-"""What was asked of `describe`, and round times where nothing was."""
+"""What was asked of `describe` or `extrapolate`, and round times where nothing was."""
 
 from typing import Annotated, Any
 

@@ -1,5 +1,6 @@
 """95% intervals of Cox's and Kaplan-Meier's curves, by the delta method."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Self
 
@@ -58,12 +59,8 @@ class Errors(Savable):
         return cls(by_stratum(train, by_cause), covariances, unknown)
 
 
-@dataclass(frozen=True, eq=False)
-class Confidence:
+class LogLogLimits(ABC):
     """Log-log intervals: for a survival S, or S = 1 - incidence, S^exp(±1.96·se(log(-log S)))."""
-
-    fits: list[RiskFits | SameForAll]
-    errors: Errors
 
     label = "95% confidence interval"
     meaning = (
@@ -82,8 +79,17 @@ class Confidence:
         limits[:, 1:] = 1 - limits[::-1, 1:]
         return limits
 
+    @abstractmethod
     def log_log_errors(self, forecast: Forecast, times: Floats) -> Floats:
         """(M, T, n), at `times` (T, 1) or (T, n)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Confidence(LogLogLimits):
+    fits: list[RiskFits | SameForAll]
+    errors: Errors
+
+    def log_log_errors(self, forecast: Forecast, times: Floats) -> Floats:
         subjects, count = forecast.subjects, forecast.rows
         terms = [_terms(fit, subjects.x[0].astype(float)) for fit in self.fits]
         stratum = np.zeros(count, int) if subjects.stratum is None else subjects.stratum[0]

@@ -12,6 +12,15 @@ from survlab.data.cohort import Origin
 
 _DIGITS = 9  # terms in raw units can be large and cancel
 _WIDTH = 100
+_SURVIVAL = {
+    "weibull": "exp(-exp(z))",
+    "log_logistic": "1 / (1 + exp(z))",
+    "log_normal": "1 - Phi(z), with the standard normal distribution function Phi",
+    "generalised_gamma": (
+        "1 - G(k * exp(Q * z)) if Q is above 0, and else G(k * exp(Q * z)). G is the gamma "
+        "distribution function of scale 1 and shape k = 1 / (Q * Q)"
+    ),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +110,14 @@ class Equation:
             yield "\n".join([title, *lines, centring])
 
     def _meaning(self) -> list[str]:
+        if family := self.stored.get("family"):
+            has_causes = self.origin.causes or self.origin.cause
+            name = (
+                "A cause's own survival, one minus which is no incidence,"
+                if has_causes
+                else "Survival"
+            )
+            return [f"Take z = z0(t) + score. {name} at time t is {_SURVIVAL[family]}."]
         if self.stored["is_subdistribution"]:
             return ["A cause's incidence by time t is 1 - (1 - F0(t)) ^ exp(its score)."]
         if not (self.origin.causes or self.origin.cause):
@@ -117,7 +134,23 @@ class Equation:
             )
         return sentences
 
+    def _levels(self) -> Iterator[str]:
+        for cause, part in self._parts.items():
+            lines = [
+                f"z0({t:.12g}) = {_number(z)}"
+                for t, z in zip(self.stored["times"], part["levels"], strict=True)
+            ]
+            if part["line"]:
+                lines = ["z0(t) = {} + {} * log(t)".format(*map(_number, part["line"]))]
+            lines += [f"Q = {_number(part['shape'])}"] if part["shape"] else []
+            yield from (
+                f"{line:<24} for cause {cause}" if self.origin.causes else line for line in lines
+            )
+
     def _baselines(self) -> Iterator[str]:
+        if "family" in self.stored:
+            yield from self._levels()
+            return
         is_incidence = self.stored["is_subdistribution"]
         for cause, stratum, time, survival in self.baseline.itertuples(index=False):
             names = [f"cause {cause}"] if self.origin.causes else []

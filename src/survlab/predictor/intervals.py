@@ -8,9 +8,11 @@ from survlab.arrays import Floats
 from survlab.curves.interpolators import BUILT_IN
 from survlab.errors import SurvlabError
 from survlab.models.base import Fitted
+from survlab.models.linear.parametric_curves import ParametricFits
 from survlab.models.meta.ensemble import Mixture
-from survlab.predictor.confidence import MOST_TERMS, Confidence, Errors, causes_of
+from survlab.predictor.confidence import MOST_TERMS, Confidence, Errors, LogLogLimits, causes_of
 from survlab.predictor.forecast import Forecast
+from survlab.predictor.parametric import ParametricConfidence
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,22 +46,32 @@ class RangeOfFits:
         return np.where(np.isnan(estimate), np.nan, [low, high])
 
 
-Interval = Confidence | RangeOfFits
+Interval = LogLogLimits | RangeOfFits
 
 
 def interval_of(name: str, model: Fitted, errors: Errors | None, *, history: bool) -> Interval:
     if isinstance(model, Mixture):
         return RangeOfFits(model)
-    if not (errors and (fits := causes_of(model))):
+    interval: Interval
+    if isinstance(model, ParametricFits):
+        if not all(fits and fits.has_errors for fits in model.replicas):
+            raise SurvlabError(
+                f"This model={name} has no interval, and does not extrapolate: it was screened, "
+                "its fit did not converge, or it has robust errors and an infinite coefficient."
+            )
+        interval = ParametricConfidence(model)
+    elif errors and (fits := causes_of(model)):
+        interval = Confidence(fits, errors)
+    else:
         raise SurvlabError(
             f"This model={name} has no interval. model=cox (for under {MOST_TERMS} terms, not "
-            "screened, tuned or recalibrated) and model=kaplan_meier have confidence intervals; "
-            "if an earlier survlab saved them, fit them again. model=auto, and a network with "
-            "bag=5, give the range of their fits."
+            "screened, tuned or recalibrated), aft, flexible and kaplan_meier have confidence "
+            "intervals; if an earlier survlab saved them, fit them again. model=auto, and a "
+            "network with bag=5, give the range of their fits."
         )
     if history:
         raise SurvlabError(
             f"model={name} has no interval with history=true. For each row on its own, name its "
             "entry column as given=..."
         )
-    return Confidence(fits, errors)
+    return interval

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from survlab.data.cohort import Origin
 from survlab.disk import PathLike
 from survlab.errors import SurvlabError
 from survlab.models.base import Fitted
+from survlab.models.linear.parametric_curves import FARTHEST, ParametricFits
 from survlab.predictor.archive import check_save_path, write_archive
 from survlab.predictor.columns import Features
 from survlab.predictor.confidence import Errors
@@ -53,6 +54,8 @@ class Predictor(Inference, Timescale, Savable):
     `given` is the time already survived, or the name of a column of such times. With `history`,
     `rows` are start-stop rows, and each patient's give one prediction. Times stay on the model's
     own scale, and a value before `given` or past the end of a history is NaN.
+
+    `extrapolate` lets `aft` and `flexible` go past `follow_up`.
     """
 
     name: str  # of the model, as in model=auto
@@ -107,10 +110,12 @@ class Predictor(Inference, Timescale, Savable):
         *,
         given: Given = None,
         history: bool = False,
+        extrapolate: bool = False,
         **reading: Any,
     ) -> Floats:
         """(n, T), at `times` from 0 to `follow_up`: the chance of no event of any cause."""
-        return event_free(self._by_cause(rows, times, given, history, reading))
+        model = self.reaching(extrapolate, history)
+        return event_free(model._by_cause(rows, times, given, history, reading))
 
     def predict_incidence(
         self,
@@ -119,6 +124,7 @@ class Predictor(Inference, Timescale, Savable):
         *,
         given: Given = None,
         history: bool = False,
+        extrapolate: bool = False,
         **reading: Any,
     ) -> Floats:
         """(n, K, T): the chance of an event of each of `causes` by each of `times`."""
@@ -128,7 +134,8 @@ class Predictor(Inference, Timescale, Savable):
                 "incidence. Fit it with data.causes; or, if there is no other kind of event, with "
                 "data.censor_value."
             )
-        return 1 - self._by_cause(rows, times, given, history, reading).swapaxes(0, 1)
+        model = self.reaching(extrapolate, history)
+        return 1 - model._by_cause(rows, times, given, history, reading).swapaxes(0, 1)
 
     def predict(
         self,
@@ -140,6 +147,7 @@ class Predictor(Inference, Timescale, Savable):
         history: bool = False,
         interval: bool = False,
         contributions: bool = False,
+        extrapolate: bool = False,
         **reading: Any,
     ) -> pd.DataFrame:
         """A row for each of `rows`: its id, `risk`, `survival_<time>`, `median`, `restricted_mean`.
@@ -152,15 +160,17 @@ class Predictor(Inference, Timescale, Savable):
         was filled in, unknown or out of range.
 
         `interval` adds `_low` and `_high` to each survival and incidence, and a column that says
-        what they are. `contributions` adds the columns of `predict_contributions`.
+        what they are. `contributions` adds the columns of `predict_contributions`. `extrapolate`
+        implies `interval`, and adds `lifetime_mean` and the limits of both means.
         """
         if not {interval, contributions} <= {True, False}:
             raise SurvlabError("interval and contributions must be true or false.")
-        question = self.question(times, horizon, given, history, needs_time=interval)
-        kind = self.interval(history) if interval else None
-        new = self.read(rows, reading, given, history)
-        shares = Contributions.of(self, new, question.horizon) if contributions else None
-        result = self.tabulate(new, question, kind, shares)
+        model, interval = self.reaching(extrapolate, history), interval or extrapolate
+        question = model.question(times, horizon, given, history, needs_time=interval)
+        kind = model.interval(history) if interval else None
+        new = model.read(rows, reading, given, history)
+        shares = Contributions.of(model, new, question.horizon) if contributions else None
+        result = model.tabulate(new, question, kind, shares)
         if not isinstance(rows, pd.DataFrame):
             return result
         result = result.set_axis(rows.index[new.numbers - 1])
@@ -178,6 +188,23 @@ class Predictor(Inference, Timescale, Savable):
         table = self.predict(rows, (), horizon, given=given, contributions=True, **reading)
         return table.loc[:, "horizon":].drop(columns="note")
 
+    def reaching(self, extrapolate: bool, history: bool = False) -> Predictor:
+        """Itself; or, to `extrapolate`, a copy whose `follow_up` lies far past the data."""
+        if extrapolate not in (True, False):
+            raise SurvlabError("extrapolate must be true or false.")
+        if not extrapolate:
+            return self
+        if not isinstance(self.model, ParametricFits):
+            raise SurvlabError(
+                f"This model={self.name} cannot extrapolate. Only model=aft and model=flexible "
+                "can, if they are not tuned, bagged or recalibrated."
+            )
+        if history:
+            raise SurvlabError("extrapolate cannot go with history=true. Use given= on last rows.")
+        self.interval()  # a fit that has none is not to be followed past its data
+        model = replace(self.model, extrapolates=True)
+        return replace(self, model=model, follow_up=FARTHEST * self.observed_until)
+
     def interval(self, history: bool = False) -> Interval:
         """The kind that this model has, or a refusal."""
         return interval_of(self.name, self.model, self.errors, history=history)
@@ -191,7 +218,13 @@ class Predictor(Inference, Timescale, Savable):
     ) -> pd.DataFrame:
         """`predict`, from what `read` gave."""
         table = PredictionTable(
-            self.origin, self.reach, self.grid, self.follow_up, question, interval
+            self.origin,
+            self.reach,
+            self.grid,
+            self.follow_up,
+            question,
+            interval,
+            self.extrapolation,
         )
         more = contributions.columns(self) if contributions else {}
         return table.of(new, self.forecasts(new.features, new.spans), more)

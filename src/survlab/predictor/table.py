@@ -12,6 +12,7 @@ from survlab.arrays import SAME_TIME, Bools, Floats
 from survlab.data.cohort import Origin
 from survlab.predictor.forecast import Forecast, exceed_one
 from survlab.predictor.intervals import Interval
+from survlab.predictor.parametric import Extrapolation
 from survlab.predictor.question import Question
 from survlab.predictor.reach import Reach
 from survlab.predictor.reading import NewRows
@@ -27,6 +28,7 @@ class PredictionTable:
     follow_up: float
     question: Question
     interval: Interval | None
+    extrapolation: Extrapolation | None = None
 
     def of(
         self, new: NewRows, forecasts: Iterable[Forecast], more: Mapping[str, Floats]
@@ -49,6 +51,9 @@ class PredictionTable:
             "empty, as the model rules out surviving so long": is_ruled_out,
             "no interval, as training had too few such patients or events": lacks_interval,
         }
+        if self.extrapolation:
+            asked = self.question.times(new.spans), self.question.horizon.of(new.spans)
+            remarks |= self.extrapolation.remarks(*asked, values[-7], values[-6:])
         columns["note"] = pd.array(_with_remarks(new.oddities.notes(), remarks), "str")
         ids = new.ids
         first = {} if ids is None else {f"{ids.name}_id" if ids.name in columns else ids.name: ids}
@@ -61,17 +66,23 @@ class PredictionTable:
     def _names(self, is_history: bool) -> list[str]:
         causes, prefix = self.origin.causes, "cause_specific_" if self.origin.cause else ""
         times = [moment.label + end for moment in self.question.moments for end in self._endings]
+        means = ["restricted_mean"]
+        if self.extrapolation:
+            means = [name + end for name in (*means, "lifetime_mean") for end in self._endings]
         return [
             *([] if is_history else ["risk", *(f"risk_{cause}" for cause in causes)]),
             *(f"{prefix}survival_{time}" for time in times),
             *(f"incidence_{cause}_{time}" for cause in causes for time in times),
             f"{prefix}median",
-            f"{prefix}restricted_mean",
+            *(prefix + mean for mean in means),
         ]
 
     def _read(self, forecast: Forecast, is_history: bool) -> tuple[Floats, Bools, Bools, Bools]:
         """A row of values for each of `_names`, and three masks for the notes."""
-        times = self.question.times(forecast.spans)
+        times, horizon = (
+            self.question.times(forecast.spans),
+            self.question.horizon.of(forecast.spans),
+        )
         estimates = forecast.probabilities(times)
         cells = estimates[:, :, None]
         if self.interval:
@@ -80,7 +91,9 @@ class PredictionTable:
             *([] if is_history else forecast.risks(self.grid)),
             *cells.reshape(-1, cells.shape[-1]),
             forecast.median(),
-            forecast.restricted_mean(self.question.horizon.of(forecast.spans)),
+            self.extrapolation.means(forecast, horizon)
+            if self.extrapolation
+            else forecast.restricted_mean(horizon),
         ]
         lacks_interval = (np.isnan(cells[:, :, -1]) & ~np.isnan(estimates)).any(axis=(0, 1))
         is_over_one = exceed_one(1 - estimates[1:])

@@ -8,6 +8,9 @@ from survlab import limits
 from survlab.arrays import SAME_TIME, Floats
 from survlab.data.cohort import Origin
 from survlab.errors import SurvlabError
+from survlab.models.base import Fitted
+from survlab.models.linear.parametric_curves import FARTHEST, ParametricFits
+from survlab.predictor.parametric import Extrapolation
 from survlab.predictor.question import Given, Moment, Question, fitted_horizon
 from survlab.predictor.reach import Reach
 
@@ -17,9 +20,24 @@ class Timescale:
 
     origin: Origin
     grid: Floats
+    model: Fitted
     follow_up: float
     reach: Reach
     horizon: float | None
+
+    @property
+    def extrapolation(self) -> Extrapolation | None:
+        """Set in what `reaching` gives."""
+        model = self.model
+        return (
+            Extrapolation(model)
+            if isinstance(model, ParametricFits) and model.extrapolates
+            else None
+        )
+
+    @property
+    def observed_until(self) -> float:
+        return self.extrapolation.observed_until if self.extrapolation else self.follow_up
 
     def checked_times(self, times: ArrayLike, name: str = "times", given: Given = None) -> Floats:
         try:
@@ -33,9 +51,14 @@ class Timescale:
             raise SurvlabError(f"{name} must be numbers, in the unit of {unit}.") from None
         limits.check(name, len(asked), limits.PREDICTION_TIMES, "values")
         if len(outside := asked[~((asked >= 0) & (asked <= self.follow_up * (1 + SAME_TIME)))]):
+            end = "where its training follow-up ends."
+            if self.extrapolation:
+                end = f"which is {FARTHEST:,} times its training follow-up."
+            elif isinstance(self.model, ParametricFits) and outside[0] > 0:
+                end += " In predict, extrapolate=true goes further."
             raise SurvlabError(
                 f"{name} has {outside[0]:g}, but the model knows only times from 0 to "
-                f"{self.follow_up:.12g}, where its training follow-up ends."
+                f"{self.follow_up:.12g}, {end}"
             )
         if isinstance(since := self._checked_given(given), float) and (asked < since).any():
             raise SurvlabError(
@@ -61,8 +84,9 @@ class Timescale:
         elif self.horizon:
             end = fitted_horizon(self.horizon, self.reach, self.follow_up, since, history)
         if end is None:
-            is_past = isinstance(since, float) and since >= self.grid[-1]
-            last = self.follow_up if is_past else self.checked_times(self.grid[-1], "horizon")[0]
+            last = self.checked_times(self.grid[-1], "horizon")[0]
+            if isinstance(since, float) and since >= self.grid[-1]:
+                last = max(self.observed_until, since) if self.extrapolation else self.follow_up
             return Question(moments or ((Moment(last),) if needs_time else ()), Moment(last))
         return Question(moments or ((end,) if self.horizon or needs_time else ()), end)
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from scipy.special import expit, gammainc, gammaincc, gammaln, log_expit, log_ndtr
@@ -13,6 +14,9 @@ _LEAST_SHAPE = 1e-5  # in size; the normal distribution is the limit at zero
 _SMALLEST_SURVIVAL = 1e-300
 _LARGEST_EXPONENT = 300
 
+Family = Literal["weibull", "log_normal", "log_logistic", "generalised_gamma"]
+Scale = Literal["hazard", "odds", "normal"]  # of a Royston-Parmar model
+SCALES: dict[Scale, Family] = {"hazard": "weibull", "odds": "log_logistic", "normal": "log_normal"}
 Derivatives = tuple[Floats, Floats, Floats]  # a value, and its first two derivatives by z
 
 
@@ -86,11 +90,20 @@ class LogGamma(Distribution):
     def log_survival(self, z: Floats) -> Floats:
         q, k, exponent = self._scaled(z)
         survival = (gammaincc if q > 0 else gammainc)(k, k * np.exp(exponent))
-        return np.log(np.maximum(survival, _SMALLEST_SURVIVAL))
+        log_survival = np.log(np.maximum(survival, _SMALLEST_SURVIVAL))
+        if q > 0:
+            return log_survival
+        # Far in its heavy tail, the series' first term holds where the exponential would underflow.
+        first_term = k * (np.log(k) + exponent) - gammaln(k + 1)
+        return np.where(exponent < -_LARGEST_EXPONENT, first_term, log_survival)
 
     def _scaled(self, z: Floats) -> tuple[float, float, Floats]:
         q = float(np.copysign(max(abs(self.shape), _LEAST_SHAPE), self.shape))
         return q, q**-2, np.minimum(q * z, _LARGEST_EXPONENT)
+
+
+def title_of(family: str) -> str:
+    return family.replace("log_", "log-").replace("_", " ").replace("weibull", "Weibull")
 
 
 def distribution(name: str, shape: float = 0.0) -> Distribution:

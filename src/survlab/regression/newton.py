@@ -27,7 +27,7 @@ def fit_cox(x: Floats, risk_sets: RiskSets, start: Floats | None = None) -> CoxF
     """What R's `coxph` gives. Coefficients to `start` from only save steps."""
     x = x - x.mean(axis=0)
     information = risk_sets.at(np.zeros(len(x))).information(x)
-    kept = _independent_columns(information)
+    kept = independent_columns(information)
     coefficients, errors = np.zeros(x.shape[1]), np.full(x.shape[1], np.nan)
     if len(kept) < x.shape[1]:
         x, information = x.take(kept, axis=1), information[np.ix_(kept, kept)]
@@ -76,7 +76,7 @@ def maximise(
     return coefficients
 
 
-def _independent_columns(information: Floats) -> Ints:
+def independent_columns(information: Floats) -> Ints:
     """Cholesky's elimination in the columns' own order, passing over any with nothing left."""
     left, kept = information.copy(), []
     for j in range(len(left)):

@@ -7,13 +7,13 @@ With knots it is Royston and Parmar's (2002).
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
 from survlab.arrays import Bools, Floats, Ints
 from survlab.regression.distributions import Distribution, distribution
-from survlab.regression.splines import natural_spline, natural_spline_slopes
+from survlab.regression.newton import independent_columns
+from survlab.regression.time_terms import TimeTerms
 from survlab.savable import Savable
 
 _MOST_STEPS = 60
@@ -23,85 +23,35 @@ _LARGEST_SHAPE = 10
 
 
 @dataclass(frozen=True, eq=False)
-class TimeTerms(Savable):
-    """The columns of z. Log times, and so the knots, are less `centre`."""
-
-    centre: float
-    knots: Floats  # with both ends; none for a straight line
-    varying: Ints  # the features whose effects vary in time
-    varying_knots: Floats
-
-    @classmethod
-    def of(cls, event_times: Floats, knots: int, varying: Ints, varying_knots: int) -> Self:
-        """With so many inner knots, at even quantiles of the log event times, as in flexsurv."""
-        log_times = np.log(event_times)
-        centre = float(log_times.mean())
-
-        def placed(count: int) -> Floats:
-            shares = np.linspace(0, 1, count + 2 if count else 0)
-            return np.unique(np.quantile(log_times - centre, shares))
-
-        return cls(centre, placed(knots), varying, placed(varying_knots))
-
-    def __call__(self, time: Floats, x: Floats) -> Floats:
-        """(n, columns), for `time` (n,) above zero and features `x` (n, p)."""
-        own, varying = self.of_time(time)
-        return np.hstack([np.ones((len(x), 1)), own, x, self._crossed(x, varying)])
-
-    def slopes(self, time: Floats, x: Floats) -> Floats:
-        """The columns' derivatives by log time."""
-        u = np.log(time) - self.centre
-        own, varying = (
-            np.column_stack([np.ones(len(u)), natural_spline_slopes(u, knots)])
-            for knots in (self.knots, self.varying_knots)
-        )
-        return np.hstack([np.zeros((len(x), 1)), own, 0 * x, self._crossed(x, varying)])
-
-    def of_time(self, time: Floats) -> tuple[Floats, Floats]:
-        """The terms of s, and those of each s_j."""
-        u = np.log(time) - self.centre
-        own, varying = (natural_spline(u, knots) for knots in (self.knots, self.varying_knots))
-        return np.column_stack([u, own]), np.column_stack([u, varying])
-
-    def on_grid(self, times: Floats, x: Floats, coefficients: Floats) -> Floats:
-        """z (T, n) of every subject at every one of `times` (T,)."""
-        own, varying = self.of_time(times)
-        starts = np.cumsum([1, own.shape[1], x.shape[1]])
-        intercept, of_time, of_features, of_both = np.split(coefficients, starts)
-        z = (intercept + own @ of_time)[:, None] + x @ of_features
-        if len(self.varying):
-            z += varying @ of_both.reshape(len(self.varying), -1).T @ x[:, self.varying].T
-        return z
-
-    def _crossed(self, x: Floats, of_time: Floats) -> Floats:
-        return (x[:, self.varying, None] * of_time[:, None]).reshape(
-            len(x), len(self.varying) * of_time.shape[1]
-        )
-
-
-@dataclass(frozen=True, eq=False)
 class ParametricFit(Savable):
     family: str  # see `distribution`
     terms: TimeTerms
     parameters: Floats  # θ; and last, the generalised gamma's Q
-    covariance: Floats  # the inverse information
+    covariance: Floats  # the inverse information, or the sandwich
     log_likelihood: float
     has_converged: bool
+    next_step: Floats  # Newton's: next to nothing, but for a parameter that runs off to infinity
+
+    @property
+    def has_shape(self) -> bool:
+        return self.family == "generalised_gamma"
+
+    @property
+    def coefficients(self) -> Floats:
+        return self.parameters[:-1] if self.has_shape else self.parameters
+
+    @property
+    def shape(self) -> float:
+        return float(self.parameters[-1]) if self.has_shape else 0.0
+
+    @property
+    def is_free(self) -> Bools:
+        """For each parameter. The others are zero, and of features that the rest determine."""
+        return self.covariance.diagonal() != 0
 
     @property
     def aic(self) -> float:
-        return 2 * len(self.parameters) - 2 * self.log_likelihood
-
-    def survival(self, times: Floats, x: Floats, parameters: Floats | None = None) -> Floats:
-        """(T, n), at ascending `times` (T,) from zero. Where z would fall, it stays level."""
-        coefficients, of_w = _split(
-            self.family, self.parameters if parameters is None else parameters
-        )
-        z = self.terms.on_grid(np.maximum(times, np.finfo(float).tiny), x, coefficients)
-        z[times <= 0] = -np.inf
-        survival = np.ones(z.shape)
-        survival[times > 0] = np.exp(of_w.log_survival(np.maximum.accumulate(z)[times > 0]))
-        return survival
+        return 2 * int(self.is_free.sum()) - 2 * self.log_likelihood
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,8 +117,39 @@ class _Part:
     bend: Floats
 
 
-def fit_parametric(rows: Rows, family: str) -> ParametricFit:
-    """The maximum likelihood."""
+def fit_parametric(rows: Rows, family: str, cluster: Ints | None = None) -> ParametricFit:
+    """The maximum likelihood, without the features that earlier ones determine.
+
+    With each row's `cluster`, the covariance is the sandwich, as weights or a patient's several
+    rows need.
+    """
+    centred, terms = rows.x - rows.x.mean(axis=0), rows.terms
+    kept = independent_columns(centred.T @ centred)
+    varies = np.isin(terms.varying, kept)
+    narrow = replace(terms, varying=kept.searchsorted(terms.varying[varies]))
+    rows = replace(rows, terms=narrow, x=rows.x[:, kept])
+    fit = _from_first_guess(rows, family)
+    if cluster is not None and fit.has_converged:
+        fit = _robust(fit, rows, cluster)
+    is_free = np.concatenate(
+        [
+            np.ones(terms.first_feature, bool),
+            np.isin(np.arange(centred.shape[1]), kept),
+            varies.repeat(max(len(terms.varying_knots) - 1, 1)),
+            np.ones(int(fit.has_shape), bool),
+        ]
+    )
+    widen = np.eye(len(is_free))[:, is_free]
+    return replace(
+        fit,
+        terms=terms,
+        parameters=widen @ fit.parameters,
+        covariance=widen @ fit.covariance @ widen.T,
+        next_step=widen @ fit.next_step,
+    )
+
+
+def _from_first_guess(rows: Rows, family: str) -> ParametricFit:
     start = rows.first_guess()
     if family == "generalised_gamma":
         nested = {0.0: "log_normal", 1.0: "weibull"}
@@ -178,8 +159,7 @@ def fit_parametric(rows: Rows, family: str) -> ParametricFit:
     return maximise(rows, family, start)
 
 
-def robust(fit: ParametricFit, rows: Rows, cluster: Ints) -> ParametricFit:
-    """With the sandwich as its covariance, for weighted rows or a patient's several."""
+def _robust(fit: ParametricFit, rows: Rows, cluster: Ints) -> ParametricFit:
     scores = np.zeros((cluster.max() + 1, len(fit.parameters)))
     coefficients, of_w = _split(fit.family, fit.parameters)
     for part in rows.parts(coefficients, of_w) or ():
@@ -226,7 +206,8 @@ def maximise(
         parameters, parts = parameters + step, moved
         if family == "generalised_gamma" and abs(parameters[-1]) > _LARGEST_SHAPE:
             break
-    return ParametricFit(family, rows.terms, parameters, inverse, _value(parts), has_converged)
+    value = _value(parts)
+    return ParametricFit(family, rows.terms, parameters, inverse, value, has_converged, step)
 
 
 def _positive_inverse(information: Floats) -> tuple[Floats, bool]:

@@ -7,6 +7,16 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
+# By the stored kind of effect. A probit model's are no ratios, and are not exponentiated.
+_MEASURES = {"time": "time_ratio", "odds": "odds_ratio", "probit": "probit_difference"}
+
+_STORED = ["term", "against", "coefficient", "error", "per"]
+
+
+def measure_of(effects: Mapping[str, Any]) -> str:
+    """What a user's table calls the column that is `hazard_ratio` here."""
+    return _MEASURES.get(effects.get("kind", ""), "hazard_ratio")
+
 
 def round_unit(deviation: float, *, is_whole: bool) -> float:
     """The power of ten that a number's ratio is given for: near its standard `deviation`.
@@ -23,19 +33,20 @@ def hazard_ratios(effects: Mapping[str, Any], part: str = "terms") -> pd.DataFra
 
     A main effect within an interaction, and any piece of a spline, has none of the three.
     """
-    terms = pd.DataFrame(effects[part])
+    terms = pd.DataFrame(effects[part] or {name: [] for name in _STORED})
     if "per" not in terms:  # stored by an earlier release
         terms["per"] = [round_unit(sd, is_whole=True) for sd in terms["sd"].astype(float)]
     per = terms["per"].astype(float)
     freedom = terms["freedom"].astype(float).fillna(np.inf) if "freedom" in terms else np.inf
     log_ratio, error = terms["coefficient"] * per, terms["error"] * per
     margin = stdtrit(freedom, 0.975) * error
+    shown = np.positive if effects.get("kind") == "probit" else np.exp
     with np.errstate(over="ignore"):
         return terms.assign(
             per=per,
-            hazard_ratio=np.exp(log_ratio),
-            low=np.exp(log_ratio - margin),
-            high=np.exp(log_ratio + margin),
+            hazard_ratio=shown(log_ratio),
+            low=shown(log_ratio - margin),
+            high=shown(log_ratio + margin),
             p=2 * stdtr(freedom, -np.abs(log_ratio / error)),
         )
 
@@ -48,7 +59,7 @@ def readable_ratios(effects: Mapping[str, Any]) -> pd.DataFrame:
     parts = [terms[~terms["is_product"]], terms[terms["is_product"]]]
     if effects.get("comparisons"):
         parts.insert(1, hazard_ratios(effects, "comparisons").assign(is_product=False))
-    return pd.concat(parts, ignore_index=True)
+    return pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
 
 
 def term_tests(effects: Mapping[str, Any]) -> pd.DataFrame:

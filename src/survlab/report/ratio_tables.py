@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from survlab.regression.ratios import gaps_sentence, readable_ratios, term_tests
+from survlab.regression.ratios import gaps_sentence, measure_of, readable_ratios, term_tests
 from survlab.report.quantity import cause_name
 from survlab.report.tables import p_value
 from survlab.terminal import WIDTH, wrapped
@@ -16,13 +16,20 @@ RATIOS = {
     "hazard": "hazard ratio",
     "cause-specific": "cause-specific hazard ratio",
     "subdistribution": "subdistribution hazard ratio",
+    "time": "time ratio",
+    "odds": "odds ratio",
+    "probit": "probit difference",
 }
 _MOST_LINES, _MOST_DECIMALS = 40, 6
+_ESTIMATES = {
+    "terms": ["term", "coefficient", "error"],
+    "parameters": ["parameter", "value", "error"],
+}
 _COLUMNS = ["term", "against", "at", "sd", "per", "hazard_ratio", "low", "high", "p", "ph_p"]
 
 
 def causes_in(effects: Mapping[str, Any]) -> list[str]:
-    return [*dict.fromkeys(effects["terms"].get("cause", ()))]
+    return [*dict.fromkeys(effects.get("likelihood", effects["terms"]).get("cause", ()))]
 
 
 def ratio_table(effects: Mapping[str, Any], cause: str | None = None) -> pd.DataFrame:
@@ -62,12 +69,40 @@ def per_text(per: float) -> str:
     return f"per {per:,.12g}"
 
 
-def ratio_cells(table: pd.DataFrame) -> pd.DataFrame:
+def ratio_cells(table: pd.DataFrame, measure: str = "hazard_ratio") -> pd.DataFrame:
     rows = []
     for label, row in zip(ratio_labels(table), table.itertuples(), strict=True):
         ratio, low, high = _told_apart(row.hazard_ratio, row.low, row.high)
         rows.append((label, ratio, f"{low} to {high}", p_value(row.p)))
-    return pd.DataFrame(rows, columns=["Term", "Hazard ratio", "95% interval", "p"])
+    heading = measure.replace("_", " ").capitalize()
+    return pd.DataFrame(rows, columns=["Term", heading, "95% interval", "p"])
+
+
+def parameter_cells(effects: Mapping[str, Any], cause: str | None) -> pd.DataFrame:
+    """A parametric model's coefficients per raw unit, and then its distribution's own."""
+    rows = [
+        (name, f"{value:.5g}", f"{error:.3g}")
+        for part, columns in _ESTIMATES.items()
+        if effects[part]
+        for name, value, error in _of_cause(pd.DataFrame(effects[part]), cause)[columns].to_numpy()
+    ]
+    return pd.DataFrame(rows, columns=["Parameter", "Estimate", "Standard error"])
+
+
+def likelihood_sentence(effects: Mapping[str, Any], cause: str | None) -> str:
+    (fit,) = _of_cause(pd.DataFrame(effects["likelihood"]), cause).itertuples()
+    is_imputed = (effects["gaps"] or {}).get("way") == "impute"
+    sentences = [
+        f"The {effects['regression']} fit has log likelihood {fit.log_likelihood:.2f}, "
+        f"{fit.parameters} parameters and AIC {fit.aic:.2f}"
+        + (", as means over the imputations." if is_imputed else ".")
+    ]
+    if len(fit.knots):
+        knots = ", ".join(f"{knot:g}" for knot in fit.knots)
+        sentences.append(f"Its knots are at the first and last event, and at about {knots}.")
+    if effects["robust"]:
+        sentences.append("With weights or dependent rows, AIC is only a rough guide.")
+    return " ".join(sentences)
 
 
 def whole_term_cells(tests: pd.DataFrame) -> pd.DataFrame:
@@ -95,17 +130,20 @@ def terminal_ratios(effects: Mapping[str, Any]) -> str:
         title += "" if cause is None else f" for {cause_name(cause)}"
         title += ", from all rows" if (effects.get("gaps") or {}).get("way") != "complete" else ""
         title += ", with robust errors" if effects["robust"] else ""
-        cells = ratio_cells(ratio_table(effects, cause))
+        cells = ratio_cells(ratio_table(effects, cause), measure_of(effects))
         blocks.append(f"{wrapped(title)}\n{_aligned(cells)}")
         if adds_to_ratios(tests := whole_term_table(effects, cause)):
             blocks.append(_aligned(whole_term_cells(tests)))
+        if "likelihood" in effects:
+            blocks.append(_aligned(parameter_cells(effects, cause)))
+            blocks.append(wrapped(likelihood_sentence(effects, cause)))
     if sentence := gaps_sentence(effects):
         blocks.append(wrapped(sentence))
     return "\n\n".join(blocks)
 
 
 def _of_cause(table: pd.DataFrame, cause: str | None) -> pd.DataFrame:
-    return table if cause is None else table[table["cause"] == cause]
+    return table if cause is None else table[table.reindex(columns=["cause"])["cause"] == cause]
 
 
 def _told_apart(ratio: float, low: float, high: float) -> list[str]:

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from tqdm import tqdm
 
 from survlab.disk import PathLike, check_writable, publishing
+from survlab.regression.ratios import measure_of
 from survlab.report.figures.curves import datasets_figure, example_figure
 from survlab.report.figures.style import interpolator_looks
 from survlab.report.figures.sweep import sweep_figure
@@ -134,9 +135,9 @@ def explanation_tables(
             if explanation := extras[job].get("explanation"):
                 parts["importance"] = importance_table(explanation, board.overlap)
             if effects := extras[job].get("effects"):
-                parts["hazard_ratios"] = ratio_table(effects, board.cause).drop(
-                    columns="is_product"
-                )
+                ratios = ratio_table(effects, board.cause).drop(columns="is_product")
+                measure = measure_of(effects)
+                parts[f"{measure}s"] = ratios.rename(columns={"hazard_ratio": measure})
                 if adds_to_ratios(tests := whole_term_table(effects, board.cause)):
                     parts["term_tests"] = tests
             for name, part in parts.items():

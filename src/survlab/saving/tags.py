@@ -27,6 +27,8 @@ _TAGS = {
     "models.linear.fine_gray": ["FineGray", "FineGrayFits"],
     "models.linear.formula": ["Formula"],
     "models.linear.mtlr": ["Mtlr", "MtlrFit", "MtlrSurvival"],
+    "models.linear.parametric": ["AcceleratedFailure", "RoystonParmar"],
+    "models.linear.parametric_curves": ["CauseFits", "ParametricFits"],
     "models.linear.penalised": ["ElasticNetCox"],
     "models.linear.probit_smooth": ["ProbitCurves"],
     "models.linear.svm": ["SurvivalSvm"],
@@ -62,9 +64,10 @@ _TAGS = {
     "predictor.predictor": ["Predictor"],
     "predictor.reach": ["Reach"],
     "predictor.schema": ["Schema"],
-    "regression.parametric": ["ParametricFit", "TimeTerms"],
+    "regression.parametric": ["ParametricFit"],
     "regression.scaling": ["Standardiser"],
     "regression.terms": ["Terms"],
+    "regression.time_terms": ["TimeTerms"],
 }
 _MODULES = {tag: f"survlab.{module}" for module, tags in _TAGS.items() for tag in tags}
 

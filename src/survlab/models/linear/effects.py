@@ -8,16 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, stdtrit
 
-from survlab.arrays import Bools, Floats
+from survlab.arrays import Bools, Floats, Ints
 from survlab.data.training_rows import TrainingRows
 from survlab.models.linear.comparisons import Comparisons
-from survlab.models.linear.gaps import (
-    TakesGaps,
-    gaps_by_column,
-    has_several_rows,
-    without_gap_levels,
-)
-from survlab.models.linear.imputation import imputed_tables
+from survlab.models.linear.completed import Completed
+from survlab.models.linear.gaps import TakesGaps, needs_robust_errors
 from survlab.models.linear.naming import NamedTerms
 from survlab.models.linear.over_time import proportionality, schoenfeld
 from survlab.models.linear.unpenalised import Regression, design_coefficients
@@ -28,8 +23,6 @@ from survlab.regression.pooling import Estimates
 from survlab.regression.sandwich import robust_covariance
 
 Kind = Literal["hazard", "cause-specific", "subdistribution"]
-
-MOST_TERMS_DESCRIBED = 200
 
 
 def effects(
@@ -46,27 +39,15 @@ def effects(
     Gray's is no true likelihood, and has no test. Screened columns were picked for their effects,
     so they get no intervals at all. `known` has each cause's fit to these rows, if there is one.
     """
-    if train.screen or not 0 < train.preprocessor.width < MOST_TERMS_DESCRIBED:
+    if not (completed := Completed.of(train, model)):
         return None
-    cohort, formula, is_gap = (
-        train.cohort,
-        model.formula.with_knots_of(train),
-        gaps_by_column(train),
-    )
-    has_gap = is_gap.any(axis=0)
-    way = model.way_with_gaps(cohort) if has_gap.any() else None
-    if way in ("impute", "complete"):
-        train, known = without_gap_levels(train, ~has_gap if way == "complete" else slice(None)), ()
-    named = NamedTerms(train, formula.terms(train, train.contrasts))
-    if not 0 < len(named.terms) < min(len(train.rows), MOST_TERMS_DESCRIBED):
-        return None
-    has_test = kind != "subdistribution"
-    is_robust = not has_test or "weights" in cohort.traits or has_several_rows(cohort)
-    causes = [_Fits(named, risk_sets, is_robust) for risk_sets in risk_sets_of(train)]
-    is_imputed = way == "impute" and is_gap[named.owner].any()
-    for table in imputed_tables(named, is_gap) if is_imputed else [train.x]:
+    cohort, named, has_test = train.cohort, completed.named, kind != "subdistribution"
+    is_robust = not has_test or needs_robust_errors(cohort)
+    causes = [_Fits(named, risk_sets, is_robust) for risk_sets in risk_sets_of(named.train)]
+    known = known if completed.is_as_fitted else ()
+    for x in completed.designs():
         for k, fits in enumerate(causes):
-            fits.add(named.terms(table), design_coefficients(known[k], train) if known else None)
+            fits.add(x, design_coefficients(known[k], train) if known else None)
 
     names = cohort.origin.causes or [None]
     sound = {k: fits for k, fits in enumerate(causes) if fits.is_sound.any()}
@@ -74,9 +55,8 @@ def effects(
         return None
     parts = {names[k]: _describe(fits, k, has_test) for k, fits in sound.items()}
     overall = {name: part.pop("overall") for name, part in parts.items()}
-    described = {key: _by_cause(parts, key) for key in next(iter(parts.values()))}
     statistic, size = np.sum([*overall.values()], axis=0)
-    return described | {
+    return by_cause(parts) | {
         "ph_p": float(chdtrc(size, statistic)) if has_test else None,
         "ph_p_by_cause": {
             name: float(chdtrc(size, statistic))
@@ -85,28 +65,47 @@ def effects(
         },
         "robust": is_robust,
         "kind": kind,
-        "gaps": way
-        and {
-            "way": way,
-            "rows": len(has_gap),
-            "incomplete": int(has_gap.sum()),
-            "imputations": len(causes[0].coefficients),
-        },
+        "gaps": completed.gaps(len(causes[0].coefficients)),
     }
 
 
 @dataclass(eq=False)
-class _Fits:
-    """One cause's fits to each completed table. The first is kept whole, for its residuals."""
+class Pooled:
+    """One cause's coefficients, summed up over the completed tables. A subclass adds each fit."""
 
     named: NamedTerms
-    risk_sets: RiskSets
-    is_robust: bool
 
     def __post_init__(self) -> None:
         size = len(self.named.terms)
         self.coefficients: list[Floats] = []
         self.covariances, self.is_sound = np.zeros((size, size)), np.ones(size, bool)
+        # Of the first fit: its design, the columns that others determine, and its events.
+        self.x: Floats
+        self.left_out: Ints
+        self.events: int
+
+    @property
+    def estimates(self) -> Estimates:
+        freedom = max(self.events - int(self.is_sound.sum()), 1)
+        each = np.array(self.coefficients)
+        return Estimates(each, self.covariances / len(each), freedom)
+
+    def can_tell(self, contrasts: Floats) -> Bools:
+        """Whether each (c, q) rests on no unbounded term, nor on levels that no row combines."""
+        x, left_out = self.x - self.x.mean(axis=0), self.left_out
+        doubts = np.eye(x.shape[1])
+        if len(left_out):  # a left-out column, less the others that determine it
+            kept = np.delete(np.arange(x.shape[1]), left_out)
+            doubts[np.ix_(kept, left_out)] = -np.linalg.lstsq(x[:, kept], x[:, left_out])[0]
+        return (np.abs(contrasts @ doubts[:, ~self.is_sound]) < 1e-5).all(axis=1)
+
+
+@dataclass(eq=False)
+class _Fits(Pooled):
+    """By a partial likelihood. The first is kept whole, for its residuals."""
+
+    risk_sets: RiskSets
+    is_robust: bool
 
     def add(self, x: Floats, start: Floats | None) -> None:
         if self.coefficients and not self.first.is_unbounded.any():
@@ -114,6 +113,11 @@ class _Fits:
         regression = Regression(self.named, self.risk_sets, x, fit_cox(x, self.risk_sets, start))
         if not self.coefficients:
             self.first: Regression = regression
+            self.x, self.left_out, self.events = (
+                x,
+                regression.fit.left_out,
+                len(self.risk_sets.rows),
+            )
         self.coefficients.append(regression.fit.coefficients)
         self.is_sound &= (kept := regression.is_sound)
         if not kept.any():
@@ -127,45 +131,46 @@ class _Fits:
             covariance = np.linalg.pinv(information, hermitian=True)[np.ix_(kept[used], kept[used])]
         self.covariances[np.ix_(kept, kept)] += covariance
 
-    @property
-    def estimates(self) -> Estimates:
-        freedom = max(len(self.risk_sets.rows) - int(self.is_sound.sum()), 1)
-        each = np.array(self.coefficients)
-        return Estimates(each, self.covariances / len(each), freedom)
 
-    def can_tell(self, contrasts: Floats) -> Bools:
-        """Whether each (c, q) rests on no unbounded term, nor on levels that no row combines."""
-        x, left_out = self.first.x - self.first.x.mean(axis=0), self.first.fit.left_out
-        doubts = np.eye(x.shape[1])
-        if len(left_out):  # a left-out column, less the others that determine it
-            kept = np.delete(np.arange(x.shape[1]), left_out)
-            doubts[np.ix_(kept, left_out)] = -np.linalg.lstsq(x[:, kept], x[:, left_out])[0]
-        return (np.abs(contrasts @ doubts[:, ~self.is_sound]) < 1e-5).all(axis=1)
-
-
-def _describe(fits: _Fits, cause: int, has_test: bool) -> dict[str, Any]:
-    """Tables, as lists of rows; and the `overall` test's statistic and degrees of freedom."""
-    named, sound = fits.named, fits.is_sound
-    tested = {name: columns & sound for name, columns in _tested(named) if (columns & sound).any()}
-    ph_p, tested_ph_p, overall = np.full(len(sound), np.nan), [np.nan] * len(tested), np.nan
-    if has_test:
-        ph_p, tested_ph_p, overall = proportionality(fits.first, sound, [*tested.values()], cause)
+def tables_of(
+    fits: Pooled, ph_p: Floats | float = np.nan, tested_ph_p: Sequence[float] = ()
+) -> dict[str, list[dict[str, Any]]]:
+    """As lists of rows, with any p-values of proportionality: of each term, and of each test."""
+    tested = _sound_tests(fits)
     tests = [
         dict(zip(("chi_squared", "p"), fits.estimates.test(columns), strict=True))
         | {"term": name, "df": int(columns.sum()), "ph_p": p}
-        for (name, columns), p in zip(tested.items(), tested_ph_p, strict=True)
+        for (name, columns), p in zip(
+            tested.items(), tested_ph_p or [np.nan] * len(tested), strict=True
+        )
     ]
     return {
         "terms": _terms(fits, ph_p),
         "tests": tests,
         "comparisons": [*_comparisons(fits)],
         "curves": [*_curves(fits)],
-        "schoenfeld": schoenfeld(fits.first, sound, ph_p) if has_test else [],
+    }
+
+
+def _describe(fits: _Fits, cause: int, has_test: bool) -> dict[str, Any]:
+    """Its tables; and the `overall` test's statistic and degrees of freedom."""
+    sound = fits.is_sound
+    if not has_test:
+        return tables_of(fits) | {"schoenfeld": [], "overall": (np.nan, sound.sum())}
+    tested = [*_sound_tests(fits).values()]
+    ph_p, tested_ph_p, overall = proportionality(fits.first, sound, tested, cause)
+    return tables_of(fits, ph_p, tested_ph_p) | {
+        "schoenfeld": schoenfeld(fits.first, sound, ph_p),
         "overall": (overall, sound.sum()),
     }
 
 
-def _terms(fits: _Fits, ph_p: Floats) -> list[dict[str, Any]]:
+def _sound_tests(fits: Pooled) -> dict[str, Bools]:
+    tested = {name: columns & fits.is_sound for name, columns in _tested(fits.named)}
+    return {name: columns for name, columns in tested.items() if columns.any()}
+
+
+def _terms(fits: Pooled, ph_p: Floats | float) -> list[dict[str, Any]]:
     """In raw units. `per` is missing where a coefficient is no log ratio by itself."""
     named, (matrix, _) = fits.named, fits.named.in_raw_units
     coefficient, error, freedom = fits.estimates.of(matrix)
@@ -204,7 +209,7 @@ def _tested(named: NamedTerms) -> Iterator[tuple[str, Bools]]:
             yield f"{name}, non-linear part", named.curves_in(feature)
 
 
-def _comparisons(fits: _Fits) -> Iterator[dict[str, Any]]:
+def _comparisons(fits: Pooled) -> Iterator[dict[str, Any]]:
     ratios = [*Comparisons(fits.named).ratios()]
     if not ratios:
         return
@@ -218,7 +223,7 @@ def _comparisons(fits: _Fits) -> Iterator[dict[str, Any]]:
         }
 
 
-def _curves(fits: _Fits) -> Iterator[dict[str, Any]]:
+def _curves(fits: Pooled) -> Iterator[dict[str, Any]]:
     """Log ratios, with the half-widths of their 95% intervals."""
     for curve in Comparisons(fits.named).curves():
         if fits.can_tell(curve.contrasts).all():
@@ -234,7 +239,12 @@ def _finite(freedom: Floats) -> Floats:
     return np.where(np.isinf(freedom), np.nan, freedom)
 
 
-def _by_cause(parts: dict[str | None, dict[str, Any]], key: str) -> dict[str, list[Any]]:
-    """The causes' rows as one table, by column."""
-    named = [({"cause": name} if name else {}, part[key]) for name, part in parts.items()]
-    return pd.DataFrame([cause | row for cause, rows in named for row in rows]).to_dict("list")
+def by_cause(parts: dict[str | None, dict[str, Any]]) -> dict[str, Any]:
+    """The causes' rows of each table as one table, by column."""
+    labelled = [({"cause": name} if name else {}, part) for name, part in parts.items()]
+    return {
+        key: pd.DataFrame([cause | row for cause, part in labelled for row in part[key]]).to_dict(
+            "list"
+        )
+        for key in labelled[0][1]
+    }

@@ -1,4 +1,4 @@
-"""A fitted Cox-type model in the table's own units, as plain data that a saved model keeps."""
+"""A fitted regression in the table's own units, as plain data that a saved model keeps."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,11 +8,13 @@ import numpy as np
 from survlab.arrays import SAME_TIME, Floats
 from survlab.data.training_rows import TrainingRows
 from survlab.models.base import CauseSpecificFits, Fitted
-from survlab.models.linear.effects import MOST_TERMS_DESCRIBED
+from survlab.models.linear.completed import MOST_TERMS_DESCRIBED
 from survlab.models.linear.fine_gray import FineGrayFits
 from survlab.models.linear.naming import NamedTerms
+from survlab.models.linear.parametric_curves import ParametricFits
 from survlab.models.per_replica import RiskFits
 from survlab.models.scorers import Expanded, Linear, Scorer
+from survlab.regression.lifetimes import Lifetimes
 from survlab.regression.terms import Terms
 
 _MOST_TIMES = 10
@@ -23,6 +25,8 @@ def equation_of(
 ) -> dict[str, Any] | None:
     """Of a stack of one; None unless its log risk is a sum of under 200 terms."""
     times, causes = _round_times(train.time.max(), horizon), []
+    if isinstance(fitted, ParametricFits):
+        return _parametric(train, fitted, times)
     columns: dict[str, Any] = {}
     for scorer, centre, anchors, hazard in _by_cause(fitted):
         if isinstance(scorer, Linear):
@@ -50,6 +54,43 @@ def equation_of(
         "causes": causes,
         "columns": columns,
         "is_subdistribution": is_subdistribution,
+    }
+
+
+def _parametric(
+    train: TrainingRows, fitted: ParametricFits, times: Floats
+) -> dict[str, Any] | None:
+    """z = level(t) + score. None where an effect varies in time, or a fit did not converge."""
+    (replica,) = fitted.replicas
+    if not replica or len(replica.terms) >= MOST_TERMS_DESCRIBED:
+        return None
+    named, causes = NamedTerms(train, replica.terms), []
+    (matrix, offset), at_zero = named.in_raw_units, np.zeros((1, len(replica.terms)))
+    for fit in replica.fits:
+        if len(fit.terms.varying) or not fit.has_converged:
+            return None
+        coefficients, hazard = (
+            fit.coefficients[fit.terms.first_feature :],
+            Lifetimes.of([fit], at_zero).hazards(times[:, None]),
+        )
+        line = [fit.coefficients[0] - fit.coefficients[1] * fit.terms.centre, fit.coefficients[1]]
+        causes.append(
+            {
+                "terms": named.names.tolist(),
+                "coefficients": (matrix @ coefficients).tolist(),
+                "centre": float(-offset @ coefficients),
+                "hazard": hazard[:, :, 0].tolist(),
+                "levels": fit.terms.on_grid(times, at_zero, fit.coefficients)[:, 0].tolist(),
+                "line": [] if len(fit.terms.knots) > 2 else [*map(float, line)],
+                "shape": fit.shape,
+            }
+        )
+    return {
+        "times": times.tolist(),
+        "causes": causes,
+        "columns": dict(_columns(named)),
+        "is_subdistribution": False,
+        "family": replica.fits[0].family,
     }
 
 

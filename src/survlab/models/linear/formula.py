@@ -23,6 +23,7 @@ from survlab.tables.spelling import plain
 
 _FEWEST_KNOTS, _MOST_KNOTS = 3, 10
 _MOST_PRODUCTS = 1000
+_ASKER = "model.interactions and model.splines take"
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Formula(Savable):
             )
         train = TrainingRows.of_all(cohort)
         for name in [*self.splines, *(name for pair in self.interactions for name in pair)]:
-            if not len(_features_of(train, name)):
+            if not len(features_of(train, name)):
                 raise SurvlabError(f"Column '{name}' has one value, so it can be in no term.")
         for name, asked in self.splines.items():
             _check_spline(train, name, asked)
@@ -70,12 +71,12 @@ class Formula(Savable):
             if len(raw) < (asked if isinstance(asked, int) else len(asked)):
                 note = f"ties leave the spline of {name} only {len(raw)} knots"
                 train.notes.extend({note} - {*train.notes})
-            for j in _features_of(train, name).tolist():
+            for j in features_of(train, name).tolist():
                 knots[j] = (raw - preprocessor.mean[j]) / preprocessor.deviation[j]
         terms = Terms(np.arange(preprocessor.width) if columns is None else columns, knots)
         products: list[tuple[int, ...]] = []
         for pair in self.interactions:
-            factors = (np.isin(terms.features, _features_of(train, name)) for name in pair)
+            factors = (np.isin(terms.features, features_of(train, name)) for name in pair)
             products += product(*(np.flatnonzero(each).tolist() for each in factors))
         return replace(terms, products=np.array(products, np.intp).reshape(-1, 2))
 
@@ -138,7 +139,7 @@ def _splines(setting: Any) -> dict[str, int | list[float]]:
     return splines
 
 
-def _column(cohort: Cohort, name: str) -> int:
+def _column(cohort: Cohort, name: str, asker: str = _ASKER) -> int:
     """Its position in `Design.columns`. Letter case counts only between two that are alike."""
     names = cohort.design.columns.tolist()
     if name in names:
@@ -146,14 +147,14 @@ def _column(cohort: Cohort, name: str) -> int:
     if plain(name) in (plain_names := [*map(plain, names)]):
         return plain_names.index(plain(name))
     cause = unknown_name("feature", name, names)
-    raise SurvlabError(f"model.interactions and model.splines take features. {cause}")
+    raise SurvlabError(f"{asker} features. {cause}")
 
 
-def _features_of(train: TrainingRows, name: str) -> Ints:
-    """The column's positions in `train.x`."""
+def features_of(train: TrainingRows, name: str, asker: str = _ASKER) -> Ints:
+    """The column's positions in `train.x`. `asker` opens the refusal of an unknown name."""
     design = train.cohort.design
     owners = design.column[train.preprocessor.positions(design)]
-    return np.flatnonzero(owners == _column(train.cohort, name))
+    return np.flatnonzero(owners == _column(train.cohort, name, asker))
 
 
 def known_values(train: TrainingRows, feature: int) -> tuple[Floats, Ints]:
@@ -168,7 +169,7 @@ def known_values(train: TrainingRows, feature: int) -> tuple[Floats, Ints]:
 def _check_spline(train: TrainingRows, name: str, asked: int | list[float]) -> None:
     if _column(train.cohort, name) >= len(train.cohort.design.numbers):
         raise SurvlabError(f"model.splines needs numbers, and '{name}' is a category.")
-    distinct = np.unique(known_values(train, _features_of(train, name)[0])[0])
+    distinct = np.unique(known_values(train, features_of(train, name)[0])[0])
     knots, size = _knots(train, name, asked), asked if isinstance(asked, int) else len(asked)
     if min(len(distinct), len(knots)) < size:
         raise SurvlabError(
@@ -184,7 +185,7 @@ def _check_spline(train: TrainingRows, name: str, asked: int | list[float]) -> N
 
 def _knots(train: TrainingRows, name: str, asked: int | list[float]) -> Floats:
     """Ascending and distinct, in the column's own units."""
-    features = _features_of(train, name)
+    features = features_of(train, name)
     if isinstance(asked, list) or not len(features):
         return np.array(asked if isinstance(asked, list) else [], float)
     values, patient = known_values(train, features[0])

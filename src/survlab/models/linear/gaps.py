@@ -50,6 +50,10 @@ def has_several_rows(cohort: Cohort) -> bool:
     return bool(np.bincount(cohort.patient).max() > 1)
 
 
+def needs_robust_errors(cohort: Cohort) -> bool:
+    return "weights" in cohort.traits or has_several_rows(cohort)
+
+
 def _gap_levels(design: Design) -> Bools:
     """(q,). Beside a single other level, as of a ticked box, a gap is an answer."""
     return (design.levels == GAP) & (np.bincount(design.category)[design.category] > 2)

@@ -16,7 +16,8 @@ from survlab.models.per_replica import CurveFit, CurveModel
 from survlab.models.ranges import Count, Positive
 from survlab.models.scorers import Linear, Scorer
 from survlab.regression.evidence import Step
-from survlab.regression.parametric import Rows, TimeTerms, fit_parametric, maximise
+from survlab.regression.parametric import Rows, fit_parametric, maximise
+from survlab.regression.time_terms import TimeTerms
 from survlab.savable import Savable
 
 _NO_COLUMNS = np.arange(0)

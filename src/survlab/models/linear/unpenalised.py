@@ -1,4 +1,4 @@
-"""What Cox's and Fine and Gray's regressions share: their design, limits and notes."""
+"""What the unpenalised regressions share: their design, limits and notes."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from survlab.arrays import Bools, Floats
+from survlab.arrays import Bools, Floats, Ints
 from survlab.data.training_rows import TrainingRows
 from survlab.errors import CannotFitError, first_few
 from survlab.models.linear.formula import Formula
@@ -14,6 +14,7 @@ from survlab.models.linear.naming import NamedTerms
 from survlab.models.scorers import Expanded, Linear, Scorer
 from survlab.regression.likelihood import Likelihood, RiskSets
 from survlab.regression.newton import CoxFit, fit_cox
+from survlab.regression.terms import Terms
 
 _MOST_NAMES = 8
 _MOST_COLUMNS = 5000
@@ -31,14 +32,7 @@ class Regression:
 
     @classmethod
     def of(cls, train: TrainingRows, risk_sets: RiskSets, formula: Formula) -> Self:
-        terms = formula.terms(train, train.contrasts)
-        width = train.preprocessor.width + len(terms) - len(terms.columns)
-        if width >= len(train.rows):
-            raise CannotFitError("more features than training rows; screen or penalise them")
-        if width > _MOST_COLUMNS:
-            raise CannotFitError(
-                f"more than {_MOST_COLUMNS:,} features; screen them or use a lasso"
-            )
+        terms = checked_terms(train, formula)
         x = terms(train.x)
         return cls(NamedTerms(train, terms), risk_sets, x, fit_cox(x, risk_sets))
 
@@ -66,16 +60,31 @@ class Regression:
         return np.isfinite(self.fit.standard_errors) & ~self.is_unbounded
 
     def notes(self, method: str) -> list[str]:
-        """On the terms that have no sound coefficient."""
-        remarks = {
-            f"{method} left out what other columns determine": self.fit.left_out,
-            f"{method}'s coefficient may be infinite for": np.flatnonzero(self.is_unbounded),
-        }
-        return [
-            f"{remark}: {first_few(self.named.names[terms], _MOST_NAMES)}"
-            for remark, terms in remarks.items()
-            if len(terms)
-        ]
+        return doubts_of(self.named, method, self.fit.left_out, np.flatnonzero(self.is_unbounded))
+
+
+def checked_terms(train: TrainingRows, formula: Formula) -> Terms:
+    """Those of the rows' `contrasts`, if they are few enough for a fit with no penalty."""
+    terms = formula.terms(train, train.contrasts)
+    width = train.preprocessor.width + len(terms) - len(terms.columns)
+    if width >= len(train.rows):
+        raise CannotFitError("more features than training rows; screen or penalise them")
+    if width > _MOST_COLUMNS:
+        raise CannotFitError(f"more than {_MOST_COLUMNS:,} features; screen them or use a lasso")
+    return terms
+
+
+def doubts_of(named: NamedTerms, method: str, left_out: Ints, unbounded: Ints) -> list[str]:
+    """Notes on the terms that have no sound coefficient."""
+    remarks = {
+        f"{method} left out what other columns determine": left_out,
+        f"{method}'s coefficient may be infinite for": unbounded,
+    }
+    return [
+        f"{remark}: {first_few(named.names[terms], _MOST_NAMES)}"
+        for remark, terms in remarks.items()
+        if len(terms)
+    ]
 
 
 def design_coefficients(scorer: Scorer | None, train: TrainingRows) -> Floats | None:

@@ -18,7 +18,7 @@ from survlab.report.ratio_tables import per_text, ratio_labels
 _COLOURS = [*panels.COLOURS, "#CC79A7", "#E69F00", "#56B4E9"]
 
 
-def forest(table: pd.DataFrame, label: str) -> Axes:
+def forest(table: pd.DataFrame, label: str, is_ratio: bool = True) -> Axes:
     """Of `ratio_table`, in its units."""
     names = ratio_labels(table)
     panel = panels.intervals(names, table["hazard_ratio"], table["low"], table["high"], label)
@@ -26,24 +26,27 @@ def forest(table: pd.DataFrame, label: str) -> Axes:
     panel.set_yticks(range(len(names)), wrapped)
     if any("\n" in name for name in wrapped):
         panel.figure.set_figheight(0.9 + 0.32 * len(names))  # type: ignore[union-attr]
-    panel.set_xscale("log")
-    panel.axvline(1, **GREY)
-    _mark_ratios(panel.xaxis, panel.get_xlim())
+    panel.axvline(int(is_ratio), **GREY)
+    if is_ratio:
+        panel.set_xscale("log")
+        _mark_ratios(panel.xaxis, panel.get_xlim())
     return panel
 
 
-def effect_curves(curves: pd.DataFrame, label: str) -> Axes:
+def effect_curves(curves: pd.DataFrame, label: str, is_ratio: bool = True) -> Axes:
     """The stored curves that share a title, each with its band."""
     panel = Figure(figsize=(WIDTH, 3.3), layout="constrained").subplots()
-    lines = []
+    lines, shown = [], _ratios if is_ratio else np.asarray
     for curve, colour in zip(curves.to_dict("records"), cycle(_COLOURS)):
         middle, margin = np.array(curve["log_ratio"]), np.array(curve["margin"])
-        low, high = _ratios(middle - margin), _ratios(middle + margin)
+        low, high = shown(middle - margin), shown(middle + margin)
         panel.fill_between(curve["values"], low, high, color=colour, alpha=0.15, linewidth=0)
-        lines += panel.plot(curve["values"], _ratios(middle), color=colour)
-    panel.set(yscale="log", xlabel=_short(curves["along"].iloc[0]), ylabel=label)
-    panel.axhline(1, **GREY)
-    _mark_ratios(panel.yaxis, panel.get_ylim())
+        lines += panel.plot(curve["values"], shown(middle), color=colour)
+    panel.set(xlabel=_short(curves["along"].iloc[0]), ylabel=label)
+    panel.axhline(int(is_ratio), **GREY)
+    if is_ratio:
+        panel.set_yscale("log")
+        _mark_ratios(panel.yaxis, panel.get_ylim())
     if curves["label"].any():
         names = [f" {_short(name)}" for name in curves["label"]]  # a leading _ would hide one
         panel.figure.legend(

@@ -11,7 +11,9 @@ from survlab.data.description import cause_warnings
 from survlab.predictor.forecast import Forecast
 from survlab.predictor.intervals import Interval
 from survlab.predictor.predictor import Predictor
+from survlab.predictor.question import Question
 from survlab.predictor.reading import NewRows
+from survlab.report.figures.style import mark_unobserved
 from survlab.report.pages.page import drawing
 
 _MOST_NAMED, _MOST_DRAWN, _MOST_WITH_BANDS = 10, 200, 5
@@ -20,14 +22,23 @@ _UNNAMED: dict[str, Any] = {"color": "#0072B2", "alpha": 0.25, "linewidth": 0.8}
 
 
 def plot_curves(
-    predictor: Predictor, new: NewRows, path: Path, interval: Interval | None = None
+    predictor: Predictor,
+    new: NewRows,
+    path: Path,
+    interval: Interval | None = None,
+    question: Question | None = None,
 ) -> None:
     """The first 200 predictions' curves, with a panel more for each cause; up to ten are named.
 
-    With an `interval` it is the first five, with their bands.
+    With an `interval` it is the first five, with their bands. An extrapolation is drawn as far as
+    the `question` goes, or else to twice the follow-up.
     """
     count = min(len(new), _MOST_WITH_BANDS if interval else _MOST_DRAWN)
-    times, forecasts = _first_forecasts(predictor, new, count)
+    end = predictor.observed_until
+    if predictor.extrapolation and question:
+        asked = max(moment.of(new.spans).max() for moment in (*question.moments, question.horizon))
+        end = asked if asked > end else 2 * end
+    times, forecasts = _first_forecasts(predictor, new, count, end)
     curves = np.concatenate([part.probabilities(times) for part in forecasts], axis=-1)
     bands = [interval.limits(part, times) for part in forecasts] if interval else []
     kind = "cause-specific survival" if predictor.cause else "survival"
@@ -46,6 +57,8 @@ def plot_curves(
                     low, high = np.concatenate(bands, axis=-1)[:, k, :, row]
                     panel.fill_between(times[:, 0], low, high, fc=line.get_color(), alpha=0.15)
             panel.set(xlabel=unit, ylabel=label, ylim=(0, 1.02))
+            if predictor.extrapolation:
+                mark_unobserved(panel, predictor.observed_until)
         if count <= _MOST_NAMED:
             figure.legend(lines, names_of(new, count), loc="outside right center", frameon=False)
         shown = f", first {count} of {len(new):,}" if count < len(new) else ""
@@ -58,13 +71,13 @@ def plot_curves(
 
 
 def _first_forecasts(
-    predictor: Predictor, new: NewRows, count: int
+    predictor: Predictor, new: NewRows, count: int, end: float
 ) -> tuple[Floats, list[Forecast]]:
     """The times (T, 1) to draw, and the forecasts of the first `count` predictions."""
     rows = slice(count if new.spans is None else new.spans.lasts[count - 1] + 1)
     spans = new.spans and new.spans.only(rows)
-    start = min(spans.known_alive.min(), predictor.follow_up) if spans else 0
-    times = np.linspace(start, predictor.follow_up, 500)[:, None]
+    start = min(spans.known_alive.min(), end) if spans else 0
+    times = np.linspace(start, end, 500)[:, None]
     return times, [*predictor.forecasts(new.features.only(rows), spans)]
 
 

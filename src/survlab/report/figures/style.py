@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -44,6 +45,15 @@ def interpolator_looks(names: Iterable[str]) -> dict[str, dict[str, Any]]:
         looks[name] = _OTHER_LOOKS[position % len(_OTHER_LOOKS)]
     keys = ("color", "linewidth", "linestyle")
     return {name: dict(zip(keys, look, strict=True)) for name, look in looks.items()}
+
+
+def mark_unobserved(panel: Axes, follow_up: float) -> None:
+    """Shade what the panel shows past `follow_up`."""
+    left, right = panel.get_xlim()
+    if follow_up < right:
+        panel.axvspan(follow_up, right, color="#E69F00", alpha=0.12, linewidth=0)
+        panel.set_xlim(left, right)
+        panel.set_title("shaded: not observed, extrapolated", loc="right", size=8, color="0.3")
 
 
 def framed_panels(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from survlab.data.description import event_summaries, trait_summaries
 from survlab.descriptive.description import Description
+from survlab.descriptive.grouped import Grouped
 from survlab.disk import publishing
 from survlab.report.descriptive_tables import baseline_table, name_of_test, outcome_tables
 from survlab.report.figures.groups import curves_figure
@@ -15,10 +16,7 @@ from survlab.versions import versions
 
 
 def write_description_page(description: Description, folder: Path, command: str = "") -> Path:
-    by = [description.by] if description.by else []
-    stem = re.sub(r"[^\w-]+", "_", f"describe_{description.name[:36]}_{''.join(by)[:20]}").rstrip(
-        "_"
-    )
+    stem = page_stem("describe", description)
     baseline = baseline_table(description)
     sections = [Section(baseline.title, table=baseline.cells, notes=baseline.notes)]
     with publishing(folder, stem) as files, drawing():
@@ -36,12 +34,28 @@ def write_description_page(description: Description, folder: Path, command: str 
         sections.append(Section("Methods", [*_methods(description)]))
         sections.append(Section("To reproduce", [versions()], code=[command] if command else []))
         answer = [*_verdicts(description), *cohort_sentences(description), *description.notes]
-        write_page(files / f"{stem}.html", " by ".join([description.name, *by]), answer, sections)
+        write_page(files / f"{stem}.html", page_title(description), answer, sections)
     return folder / f"{stem}.html"
 
 
-def cohort_sentences(description: Description) -> list[str]:
-    cohort, origin = description.cohort, description.cohort.origin
+def page_stem(command: str, grouped: Grouped) -> str:
+    name = f"{command}_{grouped.name[:36]}_{(grouped.by or '')[:20]}"
+    return re.sub(r"[^\w-]+", "_", name).rstrip("_")
+
+
+def page_title(grouped: Grouped) -> str:
+    return f"{grouped.name} by {grouped.by}" if grouped.by else grouped.name
+
+
+def time_label(grouped: Grouped) -> str:
+    origin = grouped.cohort.origin
+    since = " since the landmark" if origin.landmark else ""
+    unit = origin.outcome.unit.replace("'", "")
+    return f"Time{since}" if unit.lower() == "time" else f"Time{since} ({unit})"
+
+
+def cohort_sentences(grouped: Grouped) -> list[str]:
+    cohort, origin = grouped.cohort, grouped.cohort.origin
     unit = f"Follow-up is in {origin.outcome.unit}{origin.window}"
     return [f"{line}." for line in (*event_summaries(cohort), unit, *trait_summaries(cohort))]
 
@@ -58,12 +72,9 @@ def _verdicts(description: Description) -> Iterator[str]:
 
 
 def _picture(description: Description, cause: str | None, label: str, stem: Path) -> Picture:
-    origin, curves = description.cohort.origin, description.curves[cause]
+    curves = description.curves[cause]
     shown = {name: curves[name] for name in description.groups or description.parts}
-    since = " since the landmark" if origin.landmark else ""
-    unit = origin.outcome.unit.replace("'", "")
-    time_label = f"Time{since}" if unit.lower() == "time" else f"Time{since} ({unit})"
-    panel = curves_figure(shown, description.ticks, description.by, time_label, label)
+    panel = curves_figure(shown, description.ticks, description.by, time_label(description), label)
     panel.figure.savefig(f"{stem}.pdf")  # type: ignore[union-attr]
     estimator = "Kaplan-Meier" if cause is None else "Aalen-Johansen"
     bands = ", with pointwise 95% limits" if panel.collections else ""

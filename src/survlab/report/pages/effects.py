@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from survlab.regression.ratios import gaps_sentence
+from survlab.regression.ratios import gaps_sentence, measure_of
 from survlab.report.figures import effects as figures
 from survlab.report.pages.page import Picture, Section
 from survlab.report.quantity import cause_name
@@ -14,6 +14,8 @@ from survlab.report.ratio_tables import (
     RATIOS,
     adds_to_ratios,
     causes_in,
+    likelihood_sentence,
+    parameter_cells,
     ratio_cells,
     ratio_table,
     whole_term_cells,
@@ -33,6 +35,21 @@ _MEANINGS = {
         "rate of the other causes, so it is not a ratio of rates."
     ),
 }
+_PARAMETRIC_MEANINGS = {
+    "time": (
+        "A time ratio multiplies the time to the event, and so its median: above one, the event "
+        "comes later."
+    ),
+    "odds": "An odds ratio multiplies the odds of having had the event by any given time.",
+    "probit": (
+        "A difference is added to the normal quantile of the risk by any given time: above zero, "
+        "the event comes earlier."
+    ),
+}
+_OF_ONE_CAUSE = (
+    "The other causes count as censorings, so this describes the cause's own hazard. It does not "
+    "say how its incidence changes."
+)
 
 
 def effects_section(
@@ -43,9 +60,11 @@ def effects_section(
     is_of_another_cohort: bool = False,
 ) -> Section:
     """If causes compete, it is of `cause`; with none named, it has a part for each."""
-    kind = "cause-specific" if is_cause_specific else effects.get("kind", "hazard")
+    kind = effects.get("kind", "hazard")
+    if is_cause_specific and kind not in _PARAMETRIC_MEANINGS:
+        kind = "cause-specific"
     title = f"{RATIOS[kind]}s" + ("" if cause is None else f" for {cause_name(cause)}")
-    regression = "Fine-Gray" if kind == "subdistribution" else "Cox"
+    regression = effects.get("regression", "Fine-Gray" if kind == "subdistribution" else "Cox")
     source = f"From a {regression} model of the whole cohort."
     if is_of_another_cohort:
         title = f"the model's {title}, from its training cohort"
@@ -53,7 +72,11 @@ def effects_section(
     title = title[0].upper() + title[1:]
 
     causes = causes_in(effects)
-    meaning = [_MEANINGS[kind]] if causes else []
+    if kind in _PARAMETRIC_MEANINGS:
+        meaning = [_PARAMETRIC_MEANINGS[kind]]
+        meaning += [_OF_ONE_CAUSE] if causes or is_cause_specific else []
+    else:
+        meaning = [_MEANINGS[kind]] if causes else []
     meaning += filter(None, [gaps_sentence(effects)])
     if cause is None and causes:
         parts = [_of_cause(effects, kind, name) for name in causes]
@@ -64,14 +87,20 @@ def effects_section(
 
 def _of_cause(effects: Mapping[str, Any], kind: str, cause: str | None) -> Section:
     table, tests = ratio_table(effects, cause), whole_term_table(effects, cause)
-    cells, whole = ratio_cells(table), whole_term_cells(tests)
+    cells, whole = ratio_cells(table, measure_of(effects)), whole_term_cells(tests)
     by_cause = effects.get("ph_p_by_cause") or {}
     overall: Any = effects["ph_p"] if cause is None else by_cause.get(cause)
     is_tested, notes = pd.notna(overall), []
     if is_tested:
         cells[_PROPORTIONALITY] = table["ph_p"].map(p_value).to_numpy()
         whole[_PROPORTIONALITY] = tests["ph_p"].map(p_value)
-    if effects.get("comparisons"):
+    at = (effects.get("comparisons") or {}).get("at", ())
+    if any(label.startswith("time ") for label in at):
+        notes.append(
+            "An effect that varies in time has no one ratio, so it is given at round times, and "
+            "plotted. Its step starts from each number's mean and each reference level."
+        )
+    if not all(label.startswith("time ") for label in at):
         notes.append(
             "A column in a spline or an interaction has no one ratio, so it is compared at round "
             "values. A ratio of ratios is the factor by which one column changes the other's ratio."
@@ -88,6 +117,14 @@ def _of_cause(effects: Mapping[str, Any], kind: str, cause: str | None) -> Secti
     pictures = [*_pictures(effects, table, RATIOS[kind], cause)]
     meaning = "Each test asks whether all of a term's coefficients are zero."
     sections = [Section("Tests of whole terms", [meaning], whole)] if adds_to_ratios(tests) else []
+    if "likelihood" in effects:
+        text = likelihood_sentence(effects, cause)
+        form = "Coefficients are per raw unit. All are as R's survreg and flexsurv print them."
+        sections.append(Section("Parameters", [form], parameter_cells(effects, cause)))
+        if effects["robust"]:
+            notes.append(
+                "Errors are robust, and so allow for weights and a patient's several rows."
+            )
     return Section(title, [text], cells, notes, pictures=pictures, sections=sections)
 
 
@@ -95,15 +132,16 @@ def _pictures(
     effects: Mapping[str, Any], table: pd.DataFrame, label: str, cause: str | None
 ) -> Iterator[Picture]:
     drawn = table.nsmallest(_MOST_ROWS_DRAWN, "p").sort_index()
-    caption = "Hazard ratios with 95% intervals"
+    is_ratio = effects.get("kind") != "probit"
+    caption = f"{measure_of(effects).replace('_', ' ').capitalize()}s with 95% intervals"
     if len(drawn) < len(table):
         caption += f", for the {len(drawn)} smallest p"
     if len(drawn):
-        yield Picture.of(figures.forest(drawn, label), f"{caption}.")
+        yield Picture.of(figures.forest(drawn, label, is_ratio), f"{caption}.")
     if len(curves := _stored(effects, "curves", cause)):
         for title, together in curves.groupby("title", sort=False):
             caption = f"The effect of {title}, with 95% bands."
-            yield Picture.of(figures.effect_curves(together, label), caption)
+            yield Picture.of(figures.effect_curves(together, label, is_ratio), caption)
     if len(terms := _stored(effects, "schoenfeld", cause)):
         caption = (
             "Schoenfeld plots, for up to six terms with the smallest p of proportional hazards: "

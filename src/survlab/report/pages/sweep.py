@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from survlab.data.description import cause_warnings
+from survlab.regression.ratios import measure_of
 from survlab.report.figures import panels
 from survlab.report.leaderboard import Extras, Leaderboard
 from survlab.report.pages.effects import effects_section
@@ -172,7 +173,7 @@ def describe_board(
     by_kind: dict[str | None, Any] = {}  # the best model's of each
     for effects in filter(None, (stored.get("effects") for stored in by_label.values())):
         if len(ratio_table(effects, board.cause)):
-            by_kind.setdefault(effects.get("kind") if board.cause else None, effects)
+            by_kind.setdefault(effects.get("kind") if board.cause else measure_of(effects), effects)
     for effects in by_kind.values():
         yield effects_section(effects, is_cause_specific, board.cause)
 

@@ -1,0 +1,78 @@
+"""`aft` and `flexible` against lifelines, from a DataFrame to coefficients with errors.
+
+python scripts/benchmarks/parametric.py [rows]
+"""
+
+import logging
+import sys
+import warnings
+from functools import partial
+from time import process_time
+
+import lifelines
+import numpy as np
+import pandas as pd
+
+import survlab
+
+COLUMNS = [f"x{k}" for k in range(10)]
+
+
+def cohort(rows):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(rows, len(COLUMNS)))
+    time = np.exp(x @ np.linspace(-0.3, 0.3, len(COLUMNS))) * random.gamma(2, 1, rows)
+    end = random.uniform(0, 8, rows)
+    frame = pd.DataFrame(x, columns=COLUMNS)
+    return frame.assign(time=np.minimum(time, end), died=1 * (time < end))
+
+
+def ours(frame, **settings):
+    table = survlab.fit(frame, time="time", event="died", **settings).coefficients
+    return table.set_index("term").loc[COLUMNS, ["coefficient", "error"]].to_numpy()
+
+
+def theirs(frame, fitter, parameter, **options):
+    table = fitter().fit(frame, "time", "died", **options).summary
+    table = table.loc[parameter] if table.index.nlevels > 1 else table
+    return table.loc[COLUMNS, ["coef", "se(coef)"]].to_numpy()
+
+
+def timed(function):
+    """The least CPU time of three runs, and the result."""
+    seconds = []
+    for _ in range(3):
+        start, result = process_time(), function()
+        seconds.append(process_time() - start)
+    return min(seconds), result
+
+
+def main(rows=20_000):
+    logging.disable(logging.WARNING)
+    warnings.simplefilter("ignore")
+    frame = cohort(rows)
+    knots = np.exp(np.quantile(np.log(frame.time[frame.died == 1]), np.linspace(0, 1, 4)))
+    spline = partial(lifelines.CoxPHFitter, baseline_estimation_method="spline", knots=knots)
+    regressors = {"mu_": " + ".join(COLUMNS), "sigma_": "1", "lambda_": "1"}
+    gamma = partial(theirs, frame, lifelines.GeneralizedGammaRegressionFitter, "mu_")
+    peers = {
+        "weibull": partial(theirs, frame, lifelines.WeibullAFTFitter, "lambda_"),
+        "log_normal": partial(theirs, frame, lifelines.LogNormalAFTFitter, "mu_"),
+        "log_logistic": partial(theirs, frame, lifelines.LogLogisticAFTFitter, "alpha_"),
+        "generalised_gamma": partial(gamma, regressors=regressors),
+        "flexible": partial(theirs, frame, spline, "beta_"),
+    }
+    print(f"{rows:,} rows; CPU seconds; the largest gaps, in standard errors")
+    print(f"{'':18} survlab lifelines  ratio  coefficients  errors")
+    for name, peer in peers.items():
+        settings = {"model": name} if name == "flexible" else {"model": "aft", "distribution": name}
+        (own, found), (other, expected) = timed(partial(ours, frame, **settings)), timed(peer)
+        gaps = (np.abs(found - expected) / expected[:, 1:]).max(axis=0)
+        print(
+            f"{name:18} {own:7.3f} {other:9.3f} {other / own:6.1f} {gaps[0]:13.4f} {gaps[1]:7.4f}"
+        )
+        assert gaps.max() < 0.1, f"{name} disagrees with lifelines"
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

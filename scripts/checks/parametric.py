@@ -1,0 +1,111 @@
+"""How often the 95% intervals of `aft`, `flexible` and `extrapolate` hold a simulation's truth.
+
+python scripts/checks/parametric.py [cohorts]
+"""
+
+import logging
+import sys
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from scipy.integrate import quad
+
+import survlab
+
+ROWS, FOLLOW_UP, TIME, HORIZON, LOG_TIME_RATIO = 400, 20, 30, 60, 0.4
+SHAPE = 1.5  # of the Weibull times
+TIMES = {
+    "Weibull": stats.weibull_min(SHAPE, scale=12),
+    "log-normal": stats.lognorm(0.8, scale=10),
+    "log-logistic": stats.fisk(2, scale=10),
+    "generalised gamma": stats.gengamma(3, 0.8, scale=3),
+}
+TIMES |= {
+    "spline, hazard, 2 knots": TIMES["Weibull"],
+    "spline, odds, 1 knot": TIMES["log-logistic"],
+}
+ARMS = {"a": 1, "b": np.exp(LOG_TIME_RATIO)}
+PATIENT = pd.DataFrame({"arm": ["b"]})
+covered = defaultdict(list)
+
+
+def cohort(times, random):
+    """With delayed entry for half of the rows, and weights."""
+    arm = random.choice([*ARMS], 2 * ROWS)
+    time = times.rvs(len(arm), random_state=random) * np.where(arm == "b", ARMS["b"], 1)
+    entry = random.uniform(-3, 3, len(arm)).clip(0)
+    end = random.uniform(FOLLOW_UP / 2, FOLLOW_UP, len(arm))
+    frame = pd.DataFrame({"arm": arm, "entry": entry, "time": np.minimum(time, end)})
+    frame = frame.assign(died=1 * (time < end), weight=random.uniform(0.5, 2, len(arm)))
+    return frame[time > entry][:ROWS]
+
+
+def truths(times):
+    """By group and quantity."""
+    values = {}
+    for arm, factor in ARMS.items():
+        values[arm, "survival"] = times.sf(TIME / factor)
+        values[arm, "rmst"] = factor * quad(times.sf, 0, HORIZON / factor)[0]
+        values[arm, "mean"] = factor * times.mean()
+    for mean in ("rmst", "mean"):
+        values["b vs a", f"{mean}_difference"] = values["b", mean] - values["a", mean]
+    return values
+
+
+def count(name, truth, low, high):
+    if not np.isnan(low):
+        covered[name].append(low <= truth and not high < truth)  # an empty `high` is no limit
+
+
+def check_extrapolate(frame, reading, models, truth):
+    table = survlab.extrapolate(frame, **reading, by="arm", times=TIME, horizon=HORIZON)
+    for row in table[table.model.isin(models)].itertuples():
+        if (row.group, row.quantity) in truth:
+            name = f"extrapolate, {row.model}", row.quantity
+            count(name, truth[row.group, row.quantity], row.low, row.high)
+
+
+def check_predictor(name, model, log_ratio, truth):
+    for ratio in model.ratios.itertuples():
+        count((name, "ratio"), np.exp(log_ratio), ratio.low, ratio.high)
+    row = model.predict(PATIENT, TIME, HORIZON, extrapolate=True).iloc[0]
+    columns = {"survival": f"survival_{TIME}", "rmst": "restricted_mean", "mean": "lifetime_mean"}
+    for quantity, column in columns.items():
+        count((name, quantity), truth["b", quantity], row[f"{column}_low"], row[f"{column}_high"])
+
+
+def check_incidence(frame, reading, random):
+    """A third of the events are of another cause, whatever their time."""
+    frame = frame.assign(died=frame.died * random.choice([1, 1, 2], len(frame)))
+    model = survlab.fit(frame, **reading, model="aft", causes=[1, 2])
+    row, risk = model.predict(PATIENT, TIME, extrapolate=True).iloc[0], TIMES["Weibull"].cdf
+    for cause, share in zip(model.causes, (2 / 3, 1 / 3), strict=True):
+        limits = (row[f"incidence_{cause}_{TIME}_{end}"] for end in ("low", "high"))
+        count(("aft, competing", "incidence"), share * risk(TIME / ARMS["b"]), *limits)
+
+
+def main(cohorts=300):
+    logging.disable(logging.WARNING)
+    random = np.random.default_rng(0)
+    for name, times in [*TIMES.items()][:4]:
+        truth, models = truths(times), [model for model in TIMES if TIMES[model] is times]
+        distribution = name.lower().replace("-", "_").replace(" ", "_")
+        for k in range(cohorts):
+            frame = cohort(times, random)
+            reading = {"time": "time", "event": "died", "entry": "entry", "features": ["arm"]}
+            reading |= {"weights": "weight"} if k % 2 else {}
+            check_extrapolate(frame, reading, models, truth)
+            model = survlab.fit(frame, **reading, model="aft", distribution=distribution)
+            check_predictor(f"aft, {name}", model, LOG_TIME_RATIO, truth)
+            if name == "Weibull":
+                model = survlab.fit(frame, **reading, model="flexible", varying=["arm"])
+                check_predictor("flexible, varying", model, -SHAPE * LOG_TIME_RATIO, truth)
+                check_incidence(frame, reading, random)
+    shares = pd.Series({name: 100 * np.mean(hits) for name, hits in covered.items()})
+    print(shares.unstack().to_string(float_format="{:.1f}".format, na_rep=""))
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
