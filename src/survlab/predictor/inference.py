@@ -85,7 +85,7 @@ class Inference:
             source = "multiple imputation" if gaps["way"] == "impute" else "complete cases"
             caveats.append(
                 "These coefficients predict: they were fitted with each gap filled in as below. "
-                f"Those of the hazard ratios come from {source}, and so differ."
+                f"Those of the ratios come from {source}, and so differ."
             )
         if self.interp != (exact := "spline" if "family" in self.about["equation"] else "step"):
             caveats.append(
