@@ -103,8 +103,9 @@ def main(cohorts=300):
                 model = survlab.fit(frame, **reading, model="flexible", varying=["arm"])
                 check_predictor("flexible, varying", model, -SHAPE * LOG_TIME_RATIO, truth)
                 check_incidence(frame, reading, random)
-    shares = pd.Series({name: 100 * np.mean(hits) for name, hits in covered.items()})
-    print(shares.unstack().to_string(float_format="{:.1f}".format, na_rep=""))
+        shares = pd.Series({key: 100 * np.mean(hits) for key, hits in covered.items()}).unstack()
+        print(shares.to_string(float_format="{:.1f}".format, na_rep=""), end="\n\n", flush=True)
+        covered.clear()
 
 
 if __name__ == "__main__":
