@@ -95,6 +95,7 @@ def main(cohorts=300):
         for k in range(cohorts):
             frame = cohort(times, random)
             reading = {"time": "time", "event": "died", "entry": "entry", "features": ["arm"]}
+            reading |= {"reference": {"arm": "a"}}
             reading |= {"weights": "weight"} if k % 2 else {}
             check_extrapolate(frame, reading, models, truth)
             model = survlab.fit(frame, **reading, model="aft", distribution=distribution)
