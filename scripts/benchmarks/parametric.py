@@ -60,6 +60,7 @@ def main(rows=20_000):
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
     frame = cohort(rows)
+    ours(frame, model="aft")  # imports and compiles
     checked_cohort = source_from(frame, {"time": "time", "event": "died"}).load()
     knots = np.exp(np.quantile(np.log(frame.time[frame.died == 1]), np.linspace(0, 1, 4)))
     spline = partial(lifelines.CoxPHFitter, baseline_estimation_method="spline", knots=knots)
