@@ -19,8 +19,7 @@ from survlab.training.running import run_job
 
 DATASETS = ["whas500", "gbsg2", "tcga_brca", "metabric", "aids", "support_full"]
 DISCRETE = ["deephit", "logistic_hazard", "nmtlr"]
-# None of these was looked at while the defaults were chosen.
-UNSEEN = [
+OTHER_TABLES = [
     "breast",
     "cgd",
     "Z243",
@@ -103,11 +102,11 @@ def survset():
             best_mean(
                 "c_harrell", *folds, f"data.name={name}", f"model={model}", *LEAKS.get(name, [])
             )
-            for name in UNSEEN
+            for name in OTHER_TABLES
         ]
         for model in ("auto", "cox", "cox_ridge", "rsf")
     }
-    return pd.DataFrame(table, UNSEEN)
+    return pd.DataFrame(table, OTHER_TABLES)
 
 
 if __name__ == "__main__":

@@ -48,6 +48,7 @@ class Rule(pydantic.BaseModel, extra="forbid"):
     most_rows: Count | None = None  # each of its folds is fitted to a sample of so many
     most_columns: Count | None = None  # with more, it sits out
     fewest_columns: Count | None = None  # and with fewer
+    fewest_causes: Count = 1
 
     def admits(self, columns: int) -> bool:
         return (self.fewest_columns or 0) <= columns <= (self.most_columns or columns)
@@ -126,8 +127,12 @@ class Ensemble(CompositeModel):
                 notes[replica] = f"cannot run: {error}"
 
         outcomes, traits = stack.train.outcomes, stack.cohort.traits
-        ignored = {name: model.unhonoured(traits) for name, model in self._members.items()}
-        able = [name for name in self._members if not ignored[name]]
+        ignored = {
+            name: model.unhonoured(traits)
+            for name, model in self._members.items()
+            if self._rules.get(name, Rule()).fewest_causes <= outcomes.causes
+        }
+        able = [name for name in ignored if not ignored[name]]
         fits = [fit for name in able for fit in self._fit_member(name, stack, splits, training)]
         unable = [
             f"{name} sits out, as it cannot honour {TRAITS[of[0]]}"
