@@ -113,7 +113,7 @@ def test_only_the_jobs_not_yet_stored_run(train, tmp_path):
     before = {path: path.stat().st_mtime_ns for path in tmp_path.glob("results/*.parquet")}
     printed = train("anchors=range(2,8)")
     assert "3 of 6 jobs are already" in printed.err
-    assert printed.out.count("veteran") == 6 * 5
+    assert re.findall(r"^deephit +(\d)", printed.out, re.MULTILINE) == sorted("234567" * 5)
     assert len(list(tmp_path.glob("results/*.parquet"))) == 6
     assert all(path.stat().st_mtime_ns == time for path, time in before.items())
 
@@ -123,7 +123,7 @@ def test_a_changed_setting_is_a_new_job_and_a_new_spelling_is_not(train):
     assert "already" in train("hidden=32", "weight_decay=0", "trainer.devices=1").err
     printed = train("lr=0.01,0.1", "interp=km")
     assert "1 of 2 jobs are already" in printed.err
-    assert "lr" in printed.out.splitlines()[2].split()
+    assert printed.out.splitlines()[3].split()[:2] == ["model", "lr"]
 
 
 def test_a_setting_goes_to_the_jobs_that_have_it(train, tmp_path):
@@ -151,7 +151,7 @@ def test_another_class_is_another_job(train):
         ("model=deephti", "Did you mean deephit? Valid: auto, cox, cox_elastic_net,"),
         ("model=nmtlr,deephti", "Did you mean deephit?"),
         ("interp=[km,splines]", "Did you mean spline?"),
-        ("data=gbsg", "Valid: aids, file, gbsg2,"),
+        ("data=gbsg", "Did you mean gbsg2? Valid: aids, file,"),
         ("data.name=flchain", "add data=survset"),
         ("screen.k=3", "Unknown setting 'screen.k'"),
         ("anchor=2,3", "Did you mean anchors?"),
@@ -169,7 +169,8 @@ def test_another_class_is_another_job(train):
         ("model.alpha=2", "model.alpha=2 is not valid"),
         ("placement=even", "'quantile' or 'equal'"),
         ("partial_intervals=keep", "'km' or 'drop'"),
-        ("metrics=[ibs,brier]", "Valid: auc, c_antolini, c_harrell, c_uno, d_calibration, ibs,"),
+        ("metrics=[ibs,c_unno]", "Did you mean c_uno? Valid: auc,"),
+        ("metrics=[ibs,brier]", "brier needs horizon="),
         ("hidden=[8,0]", "hidden=0 is not valid"),
         ("optimizer=lbfgs", "'adam', 'adamw', 'rmsprop' or 'sgd'"),
         ("model=coxph batch_size=1", "use 2 or more"),

@@ -1,5 +1,7 @@
 """Outcomes, gaps and codes as registries and trials write them."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
