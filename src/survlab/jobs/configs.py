@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import product
@@ -11,6 +12,7 @@ from typing import Any, cast
 
 import hydra
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, OverrideType, QuotedString
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf, open_dict
@@ -80,7 +82,7 @@ def _composed(
     overrides: Sequence[str], config_folder: PathLike | None
 ) -> tuple[DictConfig, dict[str, str]]:
     if config_folder is None:
-        return _packaged(tuple(overrides))
+        return _packaged(overrides)
     folder = Path(config_folder).expanduser().absolute()
     if not folder.is_dir():
         raise SurvlabError(f"The config folder {config_folder} does not exist.")
@@ -88,9 +90,25 @@ def _composed(
     return _without_hydra(_compose([*overrides, search]))
 
 
-@lru_cache(maxsize=64)  # composing takes longer than a small fit
-def _packaged(overrides: tuple[str, ...]) -> tuple[DictConfig, dict[str, str]]:
+def _packaged(overrides: Sequence[str]) -> tuple[DictConfig, dict[str, str]]:
+    """Composing takes longer than a small fit, so calls that choose the same files share it."""
+    files = [text for text in overrides if (CONF / _key(text)).is_dir()]
+    changes = OverridesParser.create().parse_overrides([t for t in overrides if t not in files])
+    if all(o.type == OverrideType.CHANGE and not o.is_sweep_override() for o in changes):
+        config, choices = deepcopy(_of_files(*files))
+        with suppress(OmegaConfBaseException):  # Hydra then says what is wrong
+            for change in changes:
+                key = change.get_key_element()
+                OmegaConf.update(
+                    config, key, change.value(), force_add=key.startswith(_OPEN_SECTIONS)
+                )
+            return config, choices
     return _without_hydra(_compose(overrides))
+
+
+@lru_cache(maxsize=64)
+def _of_files(*files: str) -> tuple[DictConfig, dict[str, str]]:
+    return _without_hydra(_compose(files))
 
 
 @contextmanager
