@@ -7,6 +7,8 @@ import pytest
 from hypothesis import settings
 
 from survlab.cli.main import main
+from survlab.metrics.bootstrap import RESAMPLES
+from survlab.predictor import scoresheet
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -27,6 +29,18 @@ def logged_out_of_wandb(tmp_path_factory):
         patch.setenv("NETRC", str(home / "netrc"))
         patch.setenv("WANDB_CONFIG_DIR", str(home))
         yield
+
+
+@pytest.fixture(autouse=True)
+def few_resamples(monkeypatch):
+    """The bootstrap is most of the time that `evaluate` takes."""
+    monkeypatch.setattr(scoresheet, "RESAMPLES", 20)
+
+
+@pytest.fixture
+def all_resamples(few_resamples, monkeypatch):
+    """For a test of an interval's width."""
+    monkeypatch.setattr(scoresheet, "RESAMPLES", RESAMPLES)
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ from pytorch_lightning import Trainer
 from pytorch_lightning.callbacks import ModelCheckpoint
 from wandb.proto.wandb_internal_pb2 import Record
 
+from survlab.cli.main import main
 from survlab.curves import Outcomes, Steps, TabulatedCurves
 from survlab.curves.baseline import Baseline
 from survlab.data.cohort import Cohort
@@ -97,7 +98,7 @@ class FrameSource:
 
 def scores(frame, *overrides):
     """A job's results on a table."""
-    return run_job(replace(job(*overrides), source=FrameSource(frame)))
+    return run_job(replace(job("explain=false", *overrides), source=FrameSource(frame)))
 
 
 @dataclass
@@ -212,6 +213,13 @@ def offered(error):
     """The ways on that a refusal offers, each as the arguments that a shell would make of it."""
     lines = [line for line in str(error).splitlines() if line.startswith("  ")]
     return [shlex.split(line, comments=True) for line in lines]
+
+
+def train_here(*arguments):
+    """`survlab train ...` in this process, for a shared fixture or beside `capfd`."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("sys.argv", ["survlab"])
+        main(["train", *arguments])
 
 
 def train_command(*arguments):

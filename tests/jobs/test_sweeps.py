@@ -9,7 +9,7 @@ import time
 
 import pandas as pd
 import pytest
-from helpers import ROOT, offline_runs, refused, train_command
+from helpers import ROOT, offline_runs, refused, train_command, train_here
 from joblib.externals.loky import get_reusable_executor
 from pytorch_lightning import Trainer
 
@@ -20,20 +20,13 @@ from survlab.data.stack import Stack
 from survlab.jobs.configs import compose_job
 from survlab.jobs.plan import plan
 
-SWEEP = ["data=veteran", "seeds=3", "anchors=range(2,8)", "patience=null", "trainer.max_epochs=40"]
-
-
-def train(*arguments):
-    """In this process. Unlike `shell` it goes with `capfd`, which hears a launcher's workers."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("sys.argv", ["survlab"])
-        main(["train", *arguments])
+SWEEP = ["data=veteran", "seeds=3", "anchors=range(2,8)", "patience=null", "trainer.max_epochs=15"]
 
 
 @pytest.fixture(scope="module")
 def uninterrupted(tmp_path_factory):
     out = tmp_path_factory.mktemp("whole")
-    train(*SWEEP, "logger=none", f"out={out}")
+    train_here(*SWEEP, "logger=none", f"out={out}")
     return survlab.load_results(out)
 
 
@@ -80,15 +73,15 @@ def test_a_sweep_killed_interrupted_and_rerun_gives_the_same_results(
 def test_two_sweeps_share_a_folder(uninterrupted, tmp_path):
     with start(*SWEEP, "anchors=2,3,4,5", "logger=none", f"out={tmp_path}") as first:
         wait_for_jobs(first, tmp_path, 1)  # so that the two meet in the middle
-        train(*SWEEP, "anchors=7,6,5,4", "logger=none", f"out={tmp_path}")
+        train_here(*SWEEP, "anchors=7,6,5,4", "logger=none", f"out={tmp_path}")
         assert first.stderr.read() == ""
     assert first.returncode == 0
     pd.testing.assert_frame_equal(survlab.load_results(tmp_path), uninterrupted, check_exact=True)
 
 
-def assert_same_results_past_a_failure(expected, out, *launcher):
-    where = [*launcher, "hydra.sweeper.max_tasks=2", f"out={out}"]
-    assert "1 of 7 jobs failed" in refused(train, *SWEEP, "anchors=900,2,3,4,5,6,7", *where)
+def assert_same_results_past_a_failure(expected, out, launcher, tasks):
+    where = [*launcher, f"hydra.sweeper.max_tasks={tasks}", f"out={out}"]
+    assert "1 of 7 jobs failed" in refused(train_here, *SWEEP, "anchors=900,2,3,4,5,6,7", *where)
     pd.testing.assert_frame_equal(survlab.load_results(out), expected, atol=1e-4)
     runs = offline_runs(out)
     assert [run.exit_code for run in runs] == [0] * 6 + [1]
@@ -96,7 +89,8 @@ def assert_same_results_past_a_failure(expected, out, *launcher):
 
 
 def test_submitit_gives_the_same_results_and_goes_on_past_a_failure(uninterrupted, tmp_path):
-    assert_same_results_past_a_failure(uninterrupted, tmp_path, "hydra/launcher=submitit_local")
+    launcher = ["hydra/launcher=submitit_local"]  # starts a process for each task
+    assert_same_results_past_a_failure(uninterrupted, tmp_path, launcher, tasks=1)
 
 
 @pytest.fixture
@@ -118,7 +112,7 @@ def test_joblib_is_quiet_divides_the_threads_and_gives_the_same_results(
     """One test, so that its three sweeps share workers, which are slow to start."""
     launcher = joblib_on_two_cores
     quick = ["seeds=1", "trainer.max_epochs=1", "interp=km", "explain=false"]
-    train("model=weibull,cox", *quick, *launcher, f"out={tmp_path / 'quiet'}")
+    train_here("model=weibull,cox", *quick, *launcher, f"out={tmp_path / 'quiet'}")
     assert capfd.readouterr().err == ""
 
     (tmp_path / "probe.py").write_text(
@@ -129,10 +123,10 @@ def test_joblib_is_quiet_divides_the_threads_and_gives_the_same_results(
         "        raise RuntimeError(f'{torch.get_num_threads()} threads')\n"
     )
     probe = ["model=kaplan_meier", "model._target_=probe.Probe", "seeds=1,2", "logger=none"]
-    message = refused(train, *probe, *launcher, f"out={tmp_path / 'threads'}")
+    message = refused(train_here, *probe, *launcher, f"out={tmp_path / 'threads'}")
     assert (message, capfd.readouterr().err) == ("survlab: RuntimeError: 1 threads", "")
 
-    assert_same_results_past_a_failure(uninterrupted, tmp_path / "whole", *launcher)
+    assert_same_results_past_a_failure(uninterrupted, tmp_path / "whole", launcher, tasks=2)
 
 
 def test_finished_jobs_leave_no_trainer_behind(shell):

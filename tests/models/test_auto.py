@@ -205,6 +205,7 @@ def test_every_search_space_is_valid(model):
         "trainer.max_epochs=2",
         "seeds=1",
         "interp=km",
+        "metrics=ibs",
     )
     assert results["ibs"].notna().all()
     assert results["chosen"].notna().all() == (model not in ("cox", "fine_gray", "kaplan_meier"))

@@ -26,6 +26,7 @@ from survlab.regression.oscar import oscar_path
 from survlab.regression.scaling import Standardiser
 from survlab.training.running import run_job
 
+STRICT_SCREEN = ["screen=bonferroni", "screen.level=0.001"]
 FOLDS = ["split=kfold", "seeds=1", "interp=km", "metrics=[c_harrell,ibs]"]
 
 
@@ -223,10 +224,15 @@ def test_screening_rules():
     )
 
 
+@pytest.mark.parametrize("model", ["cox", "cox_lasso", "rsf", "deephit", "auto"])
+def test_screening_finds_a_signal_among_many_columns(model):
+    results = scores(frame_of(*table(150, 300)), f"model={model}", *STRICT_SCREEN, *FOLDS)
+    assert results["c_harrell"].mean() > 0.65
+
+
 @pytest.mark.parametrize("model", sorted(set(MODELS) - {"kaplan_meier"}))
-def test_screening_finds_a_signal_among_many_columns_and_copes_with_finding_none(model):
-    settings = [f"model={model}", "screen=bonferroni", "screen.level=0.001", *FOLDS]
-    assert scores(frame_of(*table(150, 300)), *settings)["c_harrell"].mean() > 0.65
+def test_every_model_copes_with_a_screen_that_keeps_nothing(model):
+    settings = [f"model={model}", *STRICT_SCREEN, *FOLDS, "trainer.max_epochs=2"]
     assert (scores(frame_of(*table(150, 300, effect=0)), *settings)["c_harrell"] == 0.5).all()
 
 

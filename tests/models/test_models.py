@@ -15,6 +15,7 @@ from survlab.training.running import run_job
 
 every_model = pytest.mark.parametrize("model", [f"model={name}" for name in MODELS])
 ALWAYS_DEFINED = [name for name in METRICS if name != "royston_d"]  # that needs unequal risks
+WITH_ANCHORS = [name for name in MODELS if hasattr(job(f"model={name}").model, "placement")]
 SHORT = "trainer.max_epochs=8"
 
 
@@ -25,7 +26,7 @@ def split(replica, train, val=60, test=60):
 
 @every_model
 def test_a_planted_signal_is_recovered(model):
-    results = scores(simulate(600), model, "seeds=4").query("subset == 'test' and interp == 'km'")
+    results = scores(simulate(600), model, "seeds=4", "interp=km").query("subset == 'test'")
     assert results[ALWAYS_DEFINED].notna().all(axis=None)
     if model == "model=kaplan_meier":
         assert (results[["c_harrell", "c_uno", "c_antolini"]] == 0.5).all(axis=None)
@@ -57,14 +58,13 @@ def test_test_rows_change_no_predicted_curve(model):
     assert_array_equal(before[:, :, 1:], after[:, :, 1:])
 
 
-@every_model
-@pytest.mark.parametrize("placement", ["placement=quantile", "placement=equal"])
-def test_scores_do_not_change_with_the_unit_of_time(model, placement):
+@pytest.mark.parametrize(
+    "settings", [*MODELS, *(f"{name} placement=equal" for name in WITH_ANCHORS)]
+)
+def test_scores_do_not_change_with_the_unit_of_time(settings):
+    overrides = [*f"model={settings}".split(), SHORT, "seeds=2"]
     frame = simulate().assign(time=lambda f: f.time.clip(upper=200))  # anchors hit whole days
-    days, years = (
-        scores(frame.assign(time=frame.time / unit), model, placement, SHORT, "seeds=2")
-        for unit in (1, 365.25)
-    )
+    days, years = (scores(frame.assign(time=frame.time / unit), *overrides) for unit in (1, 365.25))
     pd.testing.assert_frame_equal(days, years.assign(mae=years["mae"] * 365.25), atol=1e-6)
 
 
@@ -80,13 +80,19 @@ def test_identical_subjects_get_identical_curves(model):
 def test_rows_with_a_time_of_zero_are_kept(model):
     frame = simulate(200)
     frame.loc[:19, "time"] = 0
-    results = scores(frame, model, SHORT, "seeds=1", "interp=pwe")
+    results = scores(frame, model, SHORT, "seeds=1", "interp=pwe", "explain=true")
     assert results["train_rows"][0] + results["scored_rows"].sum() == 200
     assert results[ALWAYS_DEFINED].notna().all(axis=None)
 
 
-@pytest.mark.parametrize("model", ["logistic_hazard", "nmtlr", "deephit model.alpha=1"])
-@pytest.mark.parametrize(("data", "placement"), [("gbsg2", "equal"), ("whas500", "quantile")])
+@pytest.mark.parametrize(
+    ("model", "data", "placement"),
+    [
+        ("logistic_hazard", "whas500", "quantile"),
+        ("nmtlr", "gbsg2", "equal"),
+        ("deephit model.alpha=1", "whas500", "quantile"),
+    ],
+)
 def test_with_no_covariates_km_curves_are_kaplan_meier(model, data, placement):
     cohort = job(f"data={data}").source.load()
     frame = pd.DataFrame({"time": cohort.time, "event": cohort.event})

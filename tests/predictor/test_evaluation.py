@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose
 
 import survlab
 from survlab import SurvlabError
-from survlab.predictor import scoresheet
 from survlab.predictor.evaluation import Evaluation
 
 TRAIN, NEW = registry(300), registry(200, seed=1)
@@ -16,11 +15,6 @@ FROM_ZERO = TRAIN.drop(columns="entered")
 ONE = {"time": "months", "event": "ended", "features": ["x"], "model": "cox"}
 CAUSES = ONE | {"event": "status", "causes": ["relapse", "death"]}
 CODED = NEW.assign(status=NEW.status.map({"censored": 0, "death": 1, "relapse": 2}))
-
-
-@pytest.fixture(autouse=True)
-def few_resamples(monkeypatch):
-    monkeypatch.setattr(scoresheet, "RESAMPLES", 20)
 
 
 @pytest.fixture(scope="module")

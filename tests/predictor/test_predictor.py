@@ -22,6 +22,7 @@ from sksurv.util import Surv
 
 import survlab
 from survlab import SurvlabError, limits
+from survlab.cli.main import COMMANDS
 from survlab.curves.median import median_survival
 
 TRAIN, NEW = patients(300), patients(40, seed=1)
@@ -163,6 +164,7 @@ def test_predict_writes_ids_as_text_and_says_not_reached(shell, files, output):
     assert table["median"][3] == "not reached"
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_names_and_paths_with_spaces_and_accents(shell, tmp_path):
     path = tmp_path / "données, finales (2).csv"
     TRAIN.rename(columns={"days": "Durée (j)"}).to_csv(path, index=False, sep=";", decimal=",")
@@ -348,6 +350,7 @@ def test_evaluating_on_the_training_rows_says_so(shell, files):
     assert "fitted to" not in shell("evaluate", "load=cox.survlab", "input=new.csv").err
 
 
+@pytest.mark.usefixtures("all_resamples")
 def test_the_interval_of_c_has_the_standard_error_that_r_gives(reference):
     frame = pd.read_csv(reference / "reference/r/veteran.csv")
     r = json.loads((reference / "reference/r/values.json").read_text())["veteran"]["concordance"]
@@ -358,6 +361,7 @@ def test_the_interval_of_c_has_the_standard_error_that_r_gives(reference):
     assert (row.high - row.value) / 1.96 == pytest.approx(r["cox_efron"]["harrell_se"], rel=0.1)
 
 
+@pytest.mark.usefixtures("all_resamples")
 def test_evaluate_censors_at_the_models_follow_up_and_resamples_whole_patients(cox):
     def ibs(frame):
         scores = survlab.evaluate(cox, frame, repeated="separate")
@@ -404,9 +408,7 @@ def test_the_estimator_works_in_a_pipeline_and_in_cross_validation():
         assert_allclose(*scores, atol=1e-4)
 
 
-@pytest.mark.parametrize(
-    "command", ["", "train", "fit", "predict", "evaluate", "report", "dashboard"]
-)
+@pytest.mark.parametrize("command", ["", *COMMANDS])
 def test_help_has_an_example_and_imports_nothing_slow(command):
     arguments = [sys.executable, "-X", "importtime", "-m", "survlab", *command.split(), "--help"]
     done = subprocess.run(arguments, capture_output=True, text=True, check=True)

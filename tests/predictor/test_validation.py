@@ -12,7 +12,6 @@ import survlab
 from survlab import SurvlabError
 from survlab.cli.table import evaluation_tables
 from survlab.metrics.diagnostics import Diagnostics
-from survlab.predictor import scoresheet
 from survlab.predictor.evaluation import Evaluation
 
 TRAIN, NEW = registry(300), registry(300, seed=1)
@@ -22,11 +21,6 @@ CAUSES = ONE | {"event": "status", "causes": ["relapse", "death"]}
 SCORED = NEW.assign(score=1 / (1 + np.exp(-NEW.x))).drop(columns="entered")
 FASTER = SCORED.assign(months=NEW.months * 0.6, x=2 * NEW.x)
 HORIZON = 10
-
-
-@pytest.fixture(autouse=True)
-def few_resamples(monkeypatch):
-    monkeypatch.setattr(scoresheet, "RESAMPLES", 10)
 
 
 @pytest.fixture(scope="module")

@@ -76,6 +76,7 @@ def test_other_rows_data_or_splits_are_never_paired_or_pooled(tmp_path):
     assert ranking(boards) is None
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_models_are_ranked_across_datasets(shell, tmp_path):
     for seed in range(5):
         frame = Synthetic(300, seed=seed).frame()

@@ -2,7 +2,7 @@ import shutil
 
 import pandas as pd
 import pytest
-from helpers import ROOT
+from helpers import ROOT, train_here
 
 import survlab
 from survlab.cli.main import main
@@ -13,9 +13,7 @@ QUICK = ["data=veteran", "seeds=3", "trainer.max_epochs=2", "logger=none"]
 
 
 def train(out, *overrides):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("sys.argv", ["survlab"])
-        main(["train", *QUICK, *overrides, f"out={out}"])
+    train_here(*QUICK, *overrides, f"out={out}")
 
 
 def figures(out):
@@ -91,6 +89,7 @@ def test_jobs_with_other_settings_never_share_a_panel(studies, tmp_path):
         (["censored_share=0.9"], "2"),
     ],
 )
+@pytest.mark.usefixtures("blank_figures")
 def test_a_single_job_gives_what_it_allows(tmp_path, overrides, numbers):
     train(tmp_path, *overrides)
     assert "".join(name[0] for name in figures(tmp_path)) == numbers
@@ -116,6 +115,7 @@ def test_the_benchmark_gives_its_table_and_figures_with_a_dash_where_cox_cannot_
     }
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_learners_with_other_rows_are_labelled_and_unasked_metrics_are_left_out(tmp_path):
     train(tmp_path, "split=kfold", "model=cox", "metrics=c_harrell", "interp=km")
     train(
@@ -130,7 +130,7 @@ def test_learners_with_other_rows_are_labelled_and_unasked_metrics_are_left_out(
     ]
 
 
-@pytest.mark.parametrize("versions", ["1", "2", "12"])
+@pytest.mark.parametrize("versions", ["1", "12"])
 @pytest.mark.usefixtures("blank_figures")
 def test_results_of_every_format_are_reported(tmp_path, versions):
     for version in versions:

@@ -106,7 +106,7 @@ def _packaged(overrides: Sequence[str]) -> tuple[DictConfig, dict[str, str]]:
     return _without_hydra(_compose(overrides))
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=128)
 def _of_files(*files: str) -> tuple[DictConfig, dict[str, str]]:
     return _without_hydra(_compose(files))
 
