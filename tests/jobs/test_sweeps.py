@@ -119,7 +119,7 @@ def test_joblib_is_quiet_divides_the_threads_and_gives_the_same_results(
         "import torch\n"
         "from survlab.models.kaplan_meier import KaplanMeier\n"
         "class Probe(KaplanMeier):\n"
-        "    def fit(self, stack):\n"
+        "    def learn(self, stack, training):\n"
         "        raise RuntimeError(f'{torch.get_num_threads()} threads')\n"
     )
     probe = ["model=kaplan_meier", "model._target_=probe.Probe", "seeds=1,2", "logger=none"]

@@ -20,10 +20,12 @@ def runs(tmp_path_factory):
     written, moved = tmp_path_factory.mktemp("written"), tmp_path_factory.mktemp("moved") / "out"
     settings = {"seeds": 2, "trainer": {"max_epochs": 2}, "logger": "wandb", "out": written}
     settings |= {"time": "time", "event": "event"}
-    survlab.train(simulate(150), censored_share=0.2, **settings)
+    survlab.train(simulate(150), censored_share=0.2, horizon=60, **settings)
     survlab.train(Synthetic(150, 2, entry=0.5).frame(), entry="entry", **settings)
     competing = Synthetic(150, 2, causes=2).frame().replace({"event": {1: "a.b", 2: "death"}})
-    survlab.train(competing.astype({"event": str}), causes=["a.b", "death"], **settings)
+    survlab.train(
+        competing.astype({"event": str}), causes=["a.b", "death"], horizon=300, **settings
+    )
     shutil.move(written, moved)
     return offline_runs(moved)
 
