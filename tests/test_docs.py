@@ -79,7 +79,9 @@ def test_the_notebooks_run(path, kernel, shell, tmp_path):
         shell("train", "anchors=2,3", "seeds=3", "logger=none")
     (folder := tmp_path / "notebooks").mkdir()
     notebook = nbformat.read(path, as_version=4)
-    notebook.cells.insert(0, nbformat.v4.new_code_cell(f'%cd "{folder}"\n%reset -f'))
+    # The collector's threshold is as in conftest.py.
+    setup = f'import gc; gc.set_threshold(100_000)\n%cd "{folder}"\n%reset -f'
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(setup))
     client = NotebookClient(notebook, kernel, timeout=300)
     try:
         client.execute()

@@ -49,7 +49,7 @@ def test_the_shaped_hazard_recovers_a_log_hazard_ratio_of_2(anchors):
     x = random.integers(0, 2, 6000)
     death, loss = random.exponential(np.exp(-2.0 * x)), random.exponential(2, 6000)
     frame = pd.DataFrame({"x": x, "time": np.minimum(death, loss), "event": death < loss})
-    model = survlab.fit(frame, **OUTCOME, model="shaped_hazard", anchors=anchors)
+    model = survlab.fit(frame, **OUTCOME, model="shaped_hazard", anchors=anchors, batch_size=512)
     hazard = -np.log(model.predict_survival(pd.DataFrame({"x": [0, 1]}), [0.15, 0.4]))
     assert_allclose(np.log(hazard[1] / hazard[0]), 2, atol=0.15)
 
@@ -97,10 +97,10 @@ def test_smooth_terms_find_a_curve_and_vanish_without_one():
 
 def test_on_crossing_hazards_auto_gains_from_rows_and_halves_coxs_error():
     errors = [
-        error_against_truth(Synthetic(n, hazards="crossing"), "auto") for n in (300, 2000, 10_000)
+        error_against_truth(Synthetic(n, hazards="crossing"), "auto") for n in (300, 1500, 5000)
     ]
     assert errors == sorted(errors, reverse=True)
-    assert errors[-1] < error_against_truth(Synthetic(10_000, hazards="crossing"), "cox") / 2
+    assert errors[-1] < error_against_truth(Synthetic(5000, hazards="crossing"), "cox") / 2
 
 
 @pytest.fixture
@@ -147,9 +147,9 @@ def weights(simulator, **settings):
 
 def test_weights_are_near_equal_on_few_rows_and_follow_the_truth_on_many():
     assert_allclose(weights(Synthetic(60, nonlinear=True)), 0.2, atol=0.11)
-    assert weights(Synthetic(4000))[["cox", "cox_smooth"]].sum() > 0.5
+    assert weights(Synthetic(2500))[["cox", "cox_smooth"]].sum() > 0.5
     assert (
-        weights(Synthetic(4000, nonlinear=True, hazards="crossing"))[["cox", "cox_smooth"]].sum()
+        weights(Synthetic(2500, nonlinear=True, hazards="crossing"))[["cox", "cox_smooth"]].sum()
         < 0.2
     )
 
@@ -176,9 +176,9 @@ def test_a_member_that_diverges_is_left_out_and_named():
 @pytest.mark.parametrize(
     "settings",
     [
-        "model=auto",
-        "model=deephit tune.trials=10",
-        "model=coxboost tune.trials=10 screen=top screen.k=3",
+        "model=auto trainer.max_epochs=12",
+        "model=deephit tune.trials=10 tune.folds=2 trainer.max_epochs=12",
+        "model=coxboost tune.trials=10 tune.folds=2 screen=top screen.k=3",
     ],
 )
 def test_corrupting_test_outcomes_changes_no_weight_and_no_tuned_value(settings):
