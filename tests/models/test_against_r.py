@@ -32,6 +32,7 @@ def r(request, reference):
     as_training_rows = {
         "risk_sets": partial(RiskSets, arrays["time"], event),
         "cohort": SimpleNamespace(traits=()),
+        "preprocessor": SimpleNamespace(width=len(values["features"])),
     }
     return SimpleNamespace(**values, **arrays, **as_training_rows, frame=frame, event=event)
 

@@ -56,7 +56,8 @@ def logged(*overrides):
     logger = Rows()
     built = replace(job(*overrides), source=FrameSource(simulate()))
     results = run_job(built.with_training(logger_of=lambda _: logger))
-    return results, pd.DataFrame(logger.rows), job_summary(built, built.source.load(), results)
+    cohort = built.source.load()
+    return results, pd.DataFrame(logger.rows), job_summary(built.suited_to(cohort), cohort, results)
 
 
 @pytest.mark.parametrize("activation", ["relu", "tanh"])
