@@ -1,7 +1,5 @@
 """Outcomes, gaps and codes as registries and trials write them."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import pytest

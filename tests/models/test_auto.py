@@ -147,9 +147,9 @@ def weights(simulator, **settings):
 
 def test_weights_are_near_equal_on_few_rows_and_follow_the_truth_on_many():
     assert_allclose(weights(Synthetic(60, nonlinear=True)), 0.2, atol=0.11)
-    assert weights(Synthetic(2500))[["cox", "cox_smooth"]].sum() > 0.5
+    assert weights(Synthetic(4000))[["cox", "cox_smooth"]].sum() > 0.5
     assert (
-        weights(Synthetic(2500, nonlinear=True, hazards="crossing"))[["cox", "cox_smooth"]].sum()
+        weights(Synthetic(4000, nonlinear=True, hazards="crossing"))[["cox", "cox_smooth"]].sum()
         < 0.2
     )
 

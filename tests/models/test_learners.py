@@ -170,8 +170,7 @@ def test_a_kernel_svm_learns_what_a_linear_one_cannot(model):
     frame["x"] = np.sqrt(frame.x - frame.x.min()) * np.where(frame.index % 2, 1, -1)
     frame = frame[["x", "time", "event"]]
     linear, rbf = (
-        scores(frame, f"model={model}", f"model.kernel={k}", *FOLDS, "split.folds=2")
-        for k in ("linear", "rbf")
+        scores(frame, f"model={model}", f"model.kernel={k}", *FOLDS) for k in ("linear", "rbf")
     )
     assert linear["c_harrell"].mean() < 0.56
     assert rbf["c_harrell"].mean() > 0.68
