@@ -36,7 +36,8 @@ OUTCOME = {"time": "time", "event": "event"}
 
 def test_for_equally_good_models_only_the_corrected_test_keeps_its_level():
     """Each cohort has two equally strong columns, and each Cox model gets one."""
-    p, cox_job = [], job("model=cox", "interp=step", "metrics=c_harrell", "seeds=15")
+    p = []
+    cox_job = job("model=cox", "interp=step", "metrics=c_harrell", "seeds=15", "explain=false")
     for seed in range(100):
         random = np.random.default_rng(seed)
         x = random.normal(size=(150, 2))
