@@ -85,7 +85,7 @@ def main(rows=20_000):
             f"{alone:12.3f} {other / alone:6.1f}",
             flush=True,
         )
-        # For the generalised gamma the tests compare the errors with flexsurv's.
+        # lifelines' errors for the generalised gamma are not flexsurv's, which the tests use.
         checked = gaps[:1] if name == "generalised_gamma" else gaps
         assert checked.max() < 0.1, f"{name} disagrees with lifelines"
 

@@ -54,3 +54,12 @@ def test_the_shell_gives_the_same_table_and_a_page(shell, tmp_path):
     written = pd.read_csv(tmp_path / "runs/report/extrapolate_cohort.csv")
     assert written["value"].tolist() == pytest.approx(expected["value"].tolist(), rel=1e-5)
     assert "lowest AIC" in page_words(tmp_path / "runs/report/extrapolate_cohort.html")
+
+
+def test_events_at_zero_and_knots_lost_to_ties_are_noted(caplog):
+    time = np.repeat(np.arange(6), [150, 40, 30, 10, 10, 10])
+    table = survlab.extrapolate(COHORT.assign(time=time, died=1), **READING)
+    assert "Events at time zero" in caplog.text
+    assert "'spline, hazard, 1 knot' only 0 of its knots" in caplog.text
+    aic = table[table.quantity == "aic"].set_index("model")["value"]
+    assert aic["spline, hazard, 1 knot"] == pytest.approx(aic["Weibull"])

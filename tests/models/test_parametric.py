@@ -8,6 +8,7 @@ from scipy.integrate import quad
 
 import survlab
 from survlab import SurvlabError
+from survlab.regression.distributions import LogGamma
 from survlab.regression.lifetimes import Lifetimes
 from survlab.regression.parametric import ParametricFit
 from survlab.regression.time_terms import TimeTerms
@@ -151,6 +152,7 @@ def test_a_fit_that_did_not_converge_has_no_errors():
     frame = COHORT.assign(time=np.random.default_rng(0).permutation(250) + 1, died=1)
     model = fit(frame, features=["arm"], distribution="generalised_gamma")
     assert "did not converge" in model.about["note"]
+    assert "did not converge" in model.predict(NEW, 5)["note"][0]
     for asked in (lambda: model.likelihood, lambda: model.predict(NEW, extrapolate=True)):
         with pytest.raises(SurvlabError, match="converge"):
             asked()
@@ -213,3 +215,31 @@ def test_time_ratios_are_never_called_hazard_ratios(shell, tmp_path):
     assert "time_ratio" in pd.read_csv("runs/report/fit_m_time_ratios.csv")
     shell("predict", "load=m", "input=cohort.csv", "times=9000", "extrapolate=true", "plot=a.png")
     assert pd.read_csv("predictions.csv")["survival_9000_high"].max() < 0.01
+
+
+@pytest.mark.parametrize(("shape", "z"), [(2, 4.1), (0.1, 27), (-0.1, 90), (-3, 120)])
+def test_the_generalised_gamma_has_a_tail_where_survival_underflows(shape, z):
+    of_w = LogGamma(shape)
+    top = of_w.log_density(np.array([z]))[0][0]
+    area = quad(lambda w: np.exp(of_w.log_density(np.array([w]))[0][0] - top), z, np.inf)[0]
+    assert of_w.log_survival(np.array([z]))[0] == pytest.approx(top + np.log(area), abs=2e-3)
+
+
+def test_a_new_row_whose_hazard_would_be_negative_is_noted(caplog):
+    random = np.random.default_rng(0)
+    x = random.uniform(0, 1, 300)
+    frame = pd.DataFrame({"x": x, "time": random.weibull(3 - 2.5 * x), "died": 1})
+    model = fit(frame, "flexible", ["x"], knots=0, varying=["x"])
+    gamma, rows = model.parameters.set_index("parameter")["value"], pd.DataFrame({"x": [0.5, 1.5]})
+    assert (gamma["gamma1"] + rows.x * gamma["gamma1(x)"] < 0).tolist() == [False, True]
+    assert model.predict(rows, 1)["note"].str.contains("negative").tolist() == [False, True]
+    caplog.clear()
+    model.predict_survival(rows, 1)
+    assert "For 1 of 2 curves, the hazard would be negative" in caplog.text
+
+
+def test_events_at_time_zero_are_noted():
+    firsts = COHORT.groupby("died").head(1)
+    for died, row in zip(firsts.died, firsts.index, strict=True):
+        note = fit(COHORT.assign(time=COHORT.time.mask(COHORT.index == row, 0))).about["note"]
+        assert ("time zero" in (note or "")) == bool(died)

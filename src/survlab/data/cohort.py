@@ -67,6 +67,7 @@ class Cohort:
     weight: Floats | None = None  # (N,), above zero
     stratum: Ints | None = None  # (N,), positions in `origin.strata`
     split_column: SplitColumn | None = None
+    has_events_at_zero: bool = False  # which `time` has at half its smallest other value
 
     @classmethod
     def of(
@@ -115,6 +116,7 @@ class Cohort:
             entry=entry,
             weight=weight,
             stratum=stratum,
+            has_events_at_zero=bool(cause[time == 0].any()),
         )
 
     @classmethod

@@ -1,6 +1,6 @@
 """Every parametric model fitted to each group and followed past its data, as rows of one table."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -17,7 +17,7 @@ from survlab.regression.distributions import SCALES, Family, title_of
 from survlab.regression.lifetimes import Lifetimes
 from survlab.regression.normal import Z_95
 from survlab.regression.parametric import ParametricFit, Rows, fit_parametric
-from survlab.regression.time_terms import TimeTerms
+from survlab.regression.time_terms import EVENTS_AT_ZERO, TimeTerms
 
 # By name, the distribution and the inner knots.
 MODELS: dict[str, tuple[Family, int]] = {
@@ -44,7 +44,9 @@ class Estimate(NamedTuple):
 class Extrapolation(Grouped):
     """`table` has the numbers. `lifetimes` has, by group and model, the fits that converged."""
 
-    def __init__(self, source: Source, question: Question) -> None:
+    def __init__(
+        self, source: Source, question: Question, models: Collection[str] = MODELS
+    ) -> None:
         super().__init__(source, question)
         self._refuse_what_it_cannot_honour()
         self.shown = self.groups or self.parts
@@ -56,6 +58,8 @@ class Extrapolation(Grouped):
                 "Curves are conditional on no event before the first entry, and means count the "
                 "time until then in full. Choose the start with given=."
             )
+        if self.cohort.has_events_at_zero and not self.whole.origin:
+            self.notes.append(f"{EVENTS_AT_ZERO.capitalize()}.")
         if question.asked and min(question.asked) <= self.start:
             raise SurvlabError(f"Time {min(question.asked):g} is before anyone has entered.")
         reach = max([*question.asked, end]) if question.asked else _DEFAULT_REACH * end
@@ -64,7 +68,7 @@ class Extrapolation(Grouped):
         self.horizon = question.horizon or float(self.times[-1])
         self.lifetimes: dict[str, dict[str, Lifetimes]] = {name: {} for name in self.shown}
         estimates = [
-            row for name in self.shown for model in MODELS for row in self._of(name, model)
+            row for name in self.shown for model in models for row in self._of(name, model)
         ]
         if not any(self.lifetimes.values()):
             raise SurvlabError(
@@ -130,11 +134,15 @@ class Extrapolation(Grouped):
             event.sum() < _EVENTS_PER_PARAMETER * parameters
         ):
             self.notes.append(
-                f"Group '{group}' has too few events, or too few different event times, for the "
-                f"models with {parameters} parameters."
+                f"Group '{group}' has too few events, or too few different event times, for some "
+                f"or all models: each needs {_EVENTS_PER_PARAMETER} events for each parameter."
             )
             return None
         terms = TimeTerms.of(rows.time[event], knots, np.arange(0), 0)
+        if (inner := terms.first_feature - 2) < knots:
+            self.notes.append(
+                f"In group '{group}' ties leave the model '{model}' only {inner} of its knots."
+            )
         x, weight = np.empty((len(rows), 0)), rows.weight / rows.weight.mean()
         cluster = rows.patient if rows.is_robust else None
         return fit_parametric(Rows(terms, x, rows.time, event, rows.entry, weight), family, cluster)
@@ -147,7 +155,10 @@ class Extrapolation(Grouped):
 
         with np.errstate(all="ignore"):
             margin = Z_95 * lifetimes.error(log_hazard)[:, 0]
-            return np.exp(-np.exp(log_hazard(lifetimes)[:, 0] + [0 * margin, margin, -margin]))
+            # No margin is known where the hazard is too small or too large to compute.
+            shifts = np.where(margin > 0, [margin, -margin], np.nan)
+            value = log_hazard(lifetimes)[:, 0]
+            return np.exp(-np.exp([value, *(value + shifts)]))
 
     def _differences(self, estimates: list[Estimate]) -> Iterator[Estimate]:
         """Each group's means less the first's, under the same model.

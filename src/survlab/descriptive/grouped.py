@@ -32,7 +32,7 @@ class Grouped:
         if whole.origin:
             yield (
                 f"All is conditional on no event up to time {whole.origin:g}, which leaves "
-                f"{len(whole):,} of {len(self.cohort):,} rows. Restricted means count from there."
+                f"{len(whole):,} of {len(self.cohort):,} rows. Means count from there."
             )
         if whole.is_start_stop and self.cohort.event[self.cohort.spells.steps()[0]].any():
             yield (

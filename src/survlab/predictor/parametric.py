@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from survlab.arrays import SAME_TIME, Bools, Floats, chunks
+from survlab.models.base import Fitted
 from survlab.models.linear.parametric_curves import ParametricFits
 from survlab.predictor.confidence import LogLogLimits
 from survlab.predictor.forecast import Forecast
@@ -72,6 +73,21 @@ class Extrapolation:
             "the lifetime mean has no upper limit": is_finite & np.isnan(means[5]),
         }
         return {text: np.broadcast_to(is_so, len(median)) for text, is_so in remarks.items()}
+
+
+def doubts_of(model: Fitted, forecast: Forecast) -> dict[str, Bools]:
+    """Why a parametric model's curves may mislead, each with the predictions (n,) that it is of."""
+    if not isinstance(model, ParametricFits):
+        return {}
+    lifetimes, spans = _lifetimes(model, forecast)[0], forecast.spans
+    is_levelled = lifetimes.is_levelled
+    if spans:  # a history has several rows
+        is_levelled = np.logical_or.reduceat(is_levelled, spans.firsts)
+    has_failed = not all(cause.fit.has_converged for cause in lifetimes.causes)
+    return {
+        "the model's fit did not converge": np.full(len(is_levelled), has_failed),
+        "the hazard would be negative at some time, and counts as zero there": is_levelled,
+    }
 
 
 def _lifetimes(model: ParametricFits, forecast: Forecast) -> tuple[Lifetimes, Floats]:

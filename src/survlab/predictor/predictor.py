@@ -28,12 +28,13 @@ from survlab.predictor.contributions import Contributions
 from survlab.predictor.forecast import ConditionalForecast, Forecast, exceed_one
 from survlab.predictor.inference import Inference
 from survlab.predictor.intervals import Interval, interval_of
+from survlab.predictor.parametric import doubts_of
 from survlab.predictor.question import Given, Question, number_of_cause
 from survlab.predictor.reach import Reach
 from survlab.predictor.reading import NewRows, RowReader
 from survlab.predictor.schema import Schema
 from survlab.predictor.spans import Spans
-from survlab.predictor.table import PredictionTable, warn_of_curves
+from survlab.predictor.table import PredictionTable, warn_of_curves, warned_of
 from survlab.predictor.timescale import Timescale
 from survlab.savable import Savable
 from survlab.tables.read import Rows
@@ -218,6 +219,7 @@ class Predictor(Inference, Timescale, Savable):
     ) -> pd.DataFrame:
         """`predict`, from what `read` gave."""
         table = PredictionTable(
+            self.model,
             self.origin,
             self.reach,
             self.grid,
@@ -277,8 +279,11 @@ class Predictor(Inference, Timescale, Savable):
         """Each cause's 1 - F_k, (K, n, T)."""
         asked = self.checked_times(times, given=given)
         new = self.read(rows, reading, given, history)
-        forecasts = self.forecasts(new.features, new.spans)
-        parts = [(part.by_cause(asked), part.is_ruled_out()) for part in forecasts]
+        parts, doubts = [], []
+        for part in self.forecasts(new.features, new.spans):
+            parts.append((part.by_cause(asked), part.is_ruled_out()))
+            doubts.append(doubts_of(self.model, part))
+        warned_of(doubts)
         by_cause, is_ruled_out = (np.concatenate(each, -1) for each in zip(*parts, strict=True))
         warn_of_curves(exceed_one(by_cause), is_ruled_out)
         if flat := np.count_nonzero(self.reach.outlast_stratum(new, asked.max(initial=0))):

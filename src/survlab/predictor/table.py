@@ -1,7 +1,7 @@
 """The table that `predict` gives."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +10,10 @@ import pandas as pd
 from survlab import limits
 from survlab.arrays import SAME_TIME, Bools, Floats
 from survlab.data.cohort import Origin
+from survlab.models.base import Fitted
 from survlab.predictor.forecast import Forecast, exceed_one
 from survlab.predictor.intervals import Interval
-from survlab.predictor.parametric import Extrapolation
+from survlab.predictor.parametric import Extrapolation, doubts_of
 from survlab.predictor.question import Question
 from survlab.predictor.reach import Reach
 from survlab.predictor.reading import NewRows
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class PredictionTable:
+    model: Fitted
     origin: Origin
     reach: Reach
     grid: Floats
@@ -36,7 +38,10 @@ class PredictionTable:
         """`more` columns follow the horizon."""
         cells = len(new) * len(self.question.moments) * (1 + len(self.origin.causes))
         limits.check("The result", cells * len(self._endings), limits.CELLS, "cells")
-        parts = [self._read(forecast, new.is_history) for forecast in forecasts]
+        parts, doubts = [], []
+        for forecast in forecasts:
+            parts.append(self._read(forecast, new.is_history))
+            doubts.append(doubts_of(self.model, forecast))
         values, is_over_one, is_ruled_out, lacks_interval = map(np.hstack, zip(*parts, strict=True))
         warn_of_curves(is_over_one, is_ruled_out)
 
@@ -51,6 +56,7 @@ class PredictionTable:
             "empty, as the model rules out surviving so long": is_ruled_out,
             "no interval, as training had too few such patients or events": lacks_interval,
         }
+        remarks |= warned_of(doubts)
         if self.extrapolation:
             asked = self.question.times(new.spans), self.question.horizon.of(new.spans)
             remarks |= self.extrapolation.remarks(*asked, values[-7], values[-6:])
@@ -127,6 +133,15 @@ def warn_of_curves(is_over_one: Bools, is_ruled_out: Bools) -> None:
             f"{is_over_one.sum():,}",
             f"{len(is_over_one):,}",
         )
+
+
+def warned_of(blocks: Sequence[dict[str, Bools]]) -> dict[str, Bools]:
+    """The `doubts_of` all blocks of rows as one, after a warning of each that holds."""
+    doubts = {text: np.hstack([block[text] for block in blocks]) for text in blocks[0]}
+    for text, is_so in doubts.items():
+        if is_so.any():
+            log.warning("For %s of %s curves, %s.", f"{is_so.sum():,}", f"{len(is_so):,}", text)
+    return doubts
 
 
 def _with_remarks(notes: np.ndarray, remarks: dict[str, Bools]) -> np.ndarray:

@@ -91,11 +91,11 @@ class LogGamma(Distribution):
         q, k, exponent = self._scaled(z)
         survival = (gammaincc if q > 0 else gammainc)(k, k * np.exp(exponent))
         log_survival = np.log(np.maximum(survival, _SMALLEST_SURVIVAL))
-        if q > 0:
-            return log_survival
-        # Far in its heavy tail, the series' first term holds where the exponential would underflow.
-        first_term = k * (np.log(k) + exponent) - gammaln(k + 1)
-        return np.where(exponent < -_LARGEST_EXPONENT, first_term, log_survival)
+        # Where a term would underflow, the hazard is the rate at which the density falls.
+        is_far = (z > 0) & ((survival < _SMALLEST_SURVIVAL) | (exponent < -_LARGEST_EXPONENT))
+        density, slope, _ = self.log_density(z[is_far])
+        log_survival[is_far] = density - np.log(-slope)
+        return log_survival
 
     def _scaled(self, z: Floats) -> tuple[float, float, Floats]:
         q = float(np.copysign(max(abs(self.shape), _LEAST_SHAPE), self.shape))

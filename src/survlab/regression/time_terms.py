@@ -9,6 +9,11 @@ from survlab.arrays import Floats, Ints
 from survlab.regression.splines import natural_spline, natural_spline_slopes
 from survlab.savable import Savable
 
+EVENTS_AT_ZERO = (
+    "events at time zero have no logarithm, so they are put at half the smallest other time, and "
+    "the fit depends on that: give them a time if you can"
+)
+
 
 @dataclass(frozen=True, eq=False)
 class TimeTerms(Savable):

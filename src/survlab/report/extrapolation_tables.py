@@ -31,18 +31,18 @@ def group_tables(extrapolation: Extrapolation, group: str) -> Iterator[TextTable
             if row.quantity in ("aic", "bic"):
                 fit[row.quantity.upper()] = f"{row.value:.1f}"
             elif row.quantity == "survival":
-                percents = (f"{100 * value:.1f}" for value in (row.value, row.low, row.high))
-                fit[f"% at {row.time:g}"] = "{} ({} to {})".format(*percents)
+                limits = f" ({100 * row.low:.1f} to {100 * row.high:.1f})" if row.low >= 0 else ""
+                fit[f"% at {row.time:g}"] = f"{100 * row.value:.1f}{limits}"
             elif row.quantity in ("rmst", "mean"):
                 mean[_heading(row)] = _mean(row)
             elif row.quantity.endswith("unobserved"):
-                mean[_heading(row)] += f", {row.value:.0%}" if row.value < 1 else ""
+                mean[_heading(row)] += f", {row.value:.0%} unobserved" if row.value < 1 else ""
         fits.append(fit)
         means.append(mean)
     title = title_of_group(extrapolation, group)
     yield TextTable("survival", f"{title}: fit and survival", pd.DataFrame(fits).fillna(""))
     if means:
-        note = "After each mean and its 95% interval is the share of it that lies past follow-up."
+        note = "Intervals are 95%. The unobserved share of a mean is that past follow-up."
         yield TextTable("means", f"{title}: mean survival", pd.DataFrame(means), [note])
 
 
@@ -62,13 +62,19 @@ def difference_tables(extrapolation: Extrapolation) -> Iterator[TextTable]:
 def verdicts(extrapolation: Extrapolation) -> Iterator[str]:
     """How far the models agree."""
     table = extrapolation.table.set_index(["group", "quantity", "model"])["value"].sort_index()
+    ranges, choices = [], []
     for group in filter(extrapolation.lifetimes.get, extrapolation.shown):
         means, best = table[group, "rmst"], table[group, "aic"].idxmin()
-        yield (
-            f"{title_of_group(extrapolation, group)}: mean survival up to time "
-            f"{extrapolation.horizon:g} is from {_number(means.min())} to {_number(means.max())}, "
-            f"by the model. The lowest AIC is that of '{best}', which gives {_number(means[best])}."
+        of_group = f" for {title_of_group(extrapolation, group)}" if extrapolation.by else ""
+        ranges.append(f"{_number(means.min())} to {_number(means.max())}{of_group}")
+        choices.append(
+            f"The lowest AIC{of_group} is that of '{best}', which gives {_number(means[best])}."
         )
+    yield (
+        f"Depending on the model, mean survival up to time {extrapolation.horizon:g} is "
+        f"{'; '.join(ranges)}."
+    )
+    yield from choices
     yield (
         "AIC and BIC judge the observed span alone, and each interval takes its model to be right. "
         "Only outside knowledge can say which curve holds past follow-up."
@@ -82,11 +88,14 @@ def _heading(row: Any) -> str:
 def _mean(row: Any) -> str:
     if not np.isfinite(row.value):
         return "not finite"
-    limits = "" if np.isnan(row.low) else f" ({_number(row.low)} to {_number(row.high)})"
-    return _number(row.value) + limits
+    return _number(row.value) + ("" if np.isnan(row.low) else f" ({_limits(row.low, row.high)})")
+
+
+def _limits(low: float, high: float) -> str:
+    if np.isinf(low):
+        return "no limits" if np.isinf(high) else f"{_number(high)} or less"
+    return f"{_number(low)} or more" if np.isinf(high) else f"{_number(low)} to {_number(high)}"
 
 
 def _number(value: float) -> str:
-    if np.isinf(value):
-        return "no limit"
     return f"{value:.0f}" if 100 <= abs(value) < 1e7 else f"{value:.3g}"

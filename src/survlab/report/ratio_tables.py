@@ -99,7 +99,7 @@ def likelihood_sentence(effects: Mapping[str, Any], cause: str | None) -> str:
     ]
     if len(fit.knots):
         knots = ", ".join(f"{knot:g}" for knot in fit.knots)
-        sentences.append(f"Its knots are at the first and last event, and at about {knots}.")
+        sentences.append(f"Its knots are at the first and last event, and near time {knots}.")
     if effects["robust"]:
         sentences.append("With weights or dependent rows, AIC is only a rough guide.")
     return " ".join(sentences)

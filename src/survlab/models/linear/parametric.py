@@ -23,6 +23,7 @@ from survlab.models.linear.parametric_regression import Form, ParametricRegressi
 from survlab.models.linear.unpenalised import checked_terms
 from survlab.models.per_replica import PerReplicaModel
 from survlab.regression.distributions import SCALES, Family, Scale
+from survlab.regression.time_terms import EVENTS_AT_ZERO
 
 Knots = Annotated[int, Field(ge=0, le=10, strict=True)]
 
@@ -54,6 +55,8 @@ class ParametricModel(PerReplicaModel[CauseFits], TakesGaps):
         x, causes = named.terms(train.x), range(train.cohort.causes)
         regressions = [ParametricRegression.of(named, x, k, self.form) for k in causes]
         train.notes.extend(note for regression in regressions for note in regression.notes())
+        if train.cohort.has_events_at_zero:
+            train.notes.append(EVENTS_AT_ZERO)
         has_errors = not train.screen and all(each.has_errors for each in regressions)
         return CauseFits(named.terms, [each.fit for each in regressions], has_errors)
 

@@ -53,7 +53,9 @@ def mark_unobserved(panel: Axes, follow_up: float) -> None:
     if follow_up < right:
         panel.axvspan(follow_up, right, color="#E69F00", alpha=0.12, linewidth=0)
         panel.set_xlim(left, right)
-        panel.set_title("shaded: not observed, extrapolated", loc="right", size=8, color="0.3")
+        panel.set_title(
+            "yellow background: not observed, extrapolated", loc="right", size=8, color="0.3"
+        )
 
 
 def framed_panels(

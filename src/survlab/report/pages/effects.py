@@ -98,7 +98,7 @@ def _of_cause(effects: Mapping[str, Any], kind: str, cause: str | None) -> Secti
     if any(label.startswith("time ") for label in at):
         notes.append(
             "An effect that varies in time has no one ratio, so it is given at round times, and "
-            "plotted. Its step starts from each number's mean and each reference level."
+            "plotted. It is that of a patient with each number's mean and each reference level."
         )
     if not all(label.startswith("time ") for label in at):
         notes.append(
