@@ -4,9 +4,11 @@ BIN := .venv/bin
 # Yours if you have one, and otherwise a copy in .uv/
 UV := $(or $(shell command -v uv),.uv/bin/uv)
 INSTALL := "$(UV)" pip install --quiet --compile-bytecode --python $(BIN)/python --constraints constraints.txt --editable
+# Tests start Python many times, and without kept bytecode each start compiles the package.
+PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --maxprocesses 4
 INSTALLED := .venv/installed-$(VERSION)
 
-.PHONY: demo test lint pytest test-page benchmark constraints uv
+.PHONY: demo test lint pytest test-slow test-page benchmark constraints uv
 
 demo: $(INSTALLED)
 	$(BIN)/python train.py -m model=deephit interp=km 'anchors=range(2,11)'
@@ -21,9 +23,12 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-# Tests start Python many times, and without kept bytecode each start compiles the package.
 pytest: $(INSTALLED)
-	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --maxprocesses 4
+	$(PYTEST) -m 'not slow'
+
+# The notebooks, the launchers, W&B's agent and the longer simulations.
+test-slow: $(INSTALLED)
+	$(PYTEST) -m slow
 
 # Needs Chromium on PATH, such as Debian's package of that name.
 test-page: $(INSTALLED)

@@ -74,6 +74,7 @@ def kernel():
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_the_notebooks_run(path, kernel, shell, tmp_path):
     if "sweep" in path.stem:
         shell("train", "anchors=2,3", "seeds=3", "logger=none")

@@ -148,7 +148,7 @@ def test_another_class_is_another_job(train):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("model=deephti", "Did you mean deephit? Valid: auto, cox, cox_elastic_net,"),
+        ("model=deephti", "Did you mean deephit? Valid: aft, auto, cox, cox_elastic_net,"),
         ("model=nmtlr,deephti", "Did you mean deephit?"),
         ("interp=[km,splines]", "Did you mean spline?"),
         ("data=gbsg", "Did you mean gbsg2? Valid: aids, file,"),

@@ -51,6 +51,7 @@ def wait_for_jobs(process, out, count):
         time.sleep(0.005)
 
 
+@pytest.mark.slow
 def test_a_sweep_killed_interrupted_and_rerun_gives_the_same_results(
     uninterrupted, shell, tmp_path
 ):
@@ -70,6 +71,7 @@ def test_a_sweep_killed_interrupted_and_rerun_gives_the_same_results(
     pd.testing.assert_frame_equal(survlab.load_results(tmp_path), uninterrupted, check_exact=True)
 
 
+@pytest.mark.slow
 def test_two_sweeps_share_a_folder(uninterrupted, tmp_path):
     with start(*SWEEP, "anchors=2,3,4,5", "logger=none", f"out={tmp_path}") as first:
         wait_for_jobs(first, tmp_path, 1)  # so that the two meet in the middle
@@ -88,6 +90,7 @@ def assert_same_results_past_a_failure(expected, out, launcher, tasks):
     assert len({run.group for run in runs}) == 1
 
 
+@pytest.mark.slow
 def test_submitit_gives_the_same_results_and_goes_on_past_a_failure(uninterrupted, tmp_path):
     launcher = ["hydra/launcher=submitit_local"]  # starts a process for each task
     assert_same_results_past_a_failure(uninterrupted, tmp_path, launcher, tasks=1)
@@ -106,6 +109,7 @@ def joblib_on_two_cores(tmp_path, monkeypatch):
 
 
 @pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
+@pytest.mark.slow
 def test_joblib_is_quiet_divides_the_threads_and_gives_the_same_results(
     uninterrupted, joblib_on_two_cores, tmp_path, capfd
 ):

@@ -95,6 +95,7 @@ def test_smooth_terms_find_a_curve_and_vanish_without_one():
     assert error_against_truth(straight, "cox_smooth") < 1.1 * error_against_truth(straight, "cox")
 
 
+@pytest.mark.slow
 def test_on_crossing_hazards_auto_gains_from_rows_and_halves_coxs_error():
     errors = [
         error_against_truth(Synthetic(n, hazards="crossing"), "auto") for n in (300, 1500, 5000)
@@ -145,6 +146,7 @@ def weights(simulator, **settings):
     return pd.Series(survlab.fit(simulator.frame(), **OUTCOME, **settings).about["chosen"])
 
 
+@pytest.mark.slow
 def test_weights_are_near_equal_on_few_rows_and_follow_the_truth_on_many():
     assert_allclose(weights(Synthetic(60, nonlinear=True)), 0.2, atol=0.11)
     assert weights(Synthetic(4000))[["cox", "cox_smooth"]].sum() > 0.5
@@ -177,7 +179,7 @@ def test_a_member_that_diverges_is_left_out_and_named():
     "settings",
     [
         "model=auto trainer.max_epochs=12",
-        "model=deephit tune.trials=10 tune.folds=2 trainer.max_epochs=12",
+        "model=deephit tune.trials=10 tune.folds=2 trainer.max_epochs=2",
         "model=coxboost tune.trials=10 tune.folds=2 screen=top screen.k=3",
     ],
 )

@@ -34,6 +34,7 @@ from survlab.training.running import run_job
 OUTCOME = {"time": "time", "event": "event"}
 
 
+@pytest.mark.slow
 def test_for_equally_good_models_only_the_corrected_test_keeps_its_level():
     """Each cohort has two equally strong columns, and each Cox model gets one."""
     p = []

@@ -101,6 +101,7 @@ def per_seed(run):
     return json.loads(run.files[run.history[-1]["per_seed"]["path"]])["data"]
 
 
+@pytest.mark.slow
 class TestFromAUsersScript:
     @pytest.fixture(scope="class")
     @classmethod
@@ -243,6 +244,7 @@ class TestUnderAnAgent:
         for name, value in given.items():
             monkeypatch.setenv(f"WANDB_{name}", str(value))
 
+    @pytest.mark.slow
     def test_the_recipe_brings_the_objective_to_the_agents_run(self, server, tmp_path, monkeypatch):
         page = (ROOT / "docs/wandb.md").read_text("utf-8")
         recipe, commands = re.search(r"```yaml\n(.*?)```\s+```sh\n(.*?)```", page, re.S).groups()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
@@ -16,7 +16,12 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, OverrideType, QuotedString
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf, open_dict
-from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+from omegaconf.errors import (
+    ConfigAttributeError,
+    ConfigKeyError,
+    MissingMandatoryValue,
+    OmegaConfBaseException,
+)
 
 from hydra_plugins.survlab_sweeper import WholeSweep
 from survlab.disk import PathLike
@@ -81,33 +86,37 @@ def model_keys(choice: str, config_folder: PathLike | None = None) -> set[str]:
 def _composed(
     overrides: Sequence[str], config_folder: PathLike | None
 ) -> tuple[DictConfig, dict[str, str]]:
-    if config_folder is None:
-        return _packaged(overrides)
-    folder = Path(config_folder).expanduser().absolute()
-    if not folder.is_dir():
+    """As in a sweep, Hydra composes the files, and plain values are then set in that config."""
+    parsed = zip(overrides, OverridesParser.create().parse_overrides([*overrides]), strict=True)
+    folder = None if config_folder is None else Path(config_folder).expanduser().absolute()
+    changes = {text: override for text, override in parsed if _sets_a_value(override, folder)}
+    files = [text for text in overrides if text not in changes]
+    if not folder:
+        config, choices = deepcopy(_packaged(*files))
+    elif folder.is_dir():
+        search = as_override("hydra.searchpath", [f"file://{folder}"])
+        config, choices = _without_hydra(_compose([*files, search]))
+    else:
         raise SurvlabError(f"The config folder {config_folder} does not exist.")
-    search = as_override("hydra.searchpath", [f"file://{folder}"])
-    return _without_hydra(_compose([*overrides, search]))
+    for change in changes.values():
+        key = change.key_or_group
+        try:
+            OmegaConf.update(config, key, change.value(), force_add=key.startswith(_OPEN_SECTIONS))
+        except (ConfigAttributeError, ConfigKeyError) as error:
+            raise _unknown_setting(key, _settings_beside(config, key)) from error
+    return config, choices
 
 
-def _packaged(overrides: Sequence[str]) -> tuple[DictConfig, dict[str, str]]:
-    """Composing takes longer than a small fit, so calls that choose the same files share it."""
-    files = [text for text in overrides if (CONF / _key(text)).is_dir()]
-    changes = OverridesParser.create().parse_overrides([t for t in overrides if t not in files])
-    if all(o.type == OverrideType.CHANGE and not o.is_sweep_override() for o in changes):
-        config, choices = deepcopy(_of_files(*files))
-        with suppress(OmegaConfBaseException):  # Hydra then says what is wrong
-            for change in changes:
-                key = change.get_key_element()
-                OmegaConf.update(
-                    config, key, change.value(), force_add=key.startswith(_OPEN_SECTIONS)
-                )
-            return config, choices
-    return _without_hydra(_compose(overrides))
+def _sets_a_value(override: Override, folder: Path | None) -> bool:
+    """Rather than choosing a file, adding or deleting a key, or being Hydra's own."""
+    key = override.key_or_group
+    is_group = any((root / key).is_dir() for root in (CONF, folder) if root)
+    is_plain = override.type == OverrideType.CHANGE and not override.is_sweep_override()
+    return is_plain and not (is_group or override.package or override.is_hydra_override())
 
 
-@lru_cache(maxsize=128)
-def _of_files(*files: str) -> tuple[DictConfig, dict[str, str]]:
+@lru_cache(maxsize=128)  # composing takes longer than a small fit
+def _packaged(*files: str) -> tuple[DictConfig, dict[str, str]]:
     return _without_hydra(_compose(files))
 
 
