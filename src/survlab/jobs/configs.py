@@ -92,7 +92,7 @@ def _composed(
     changes = {text: override for text, override in parsed if _sets_a_value(override, folder)}
     files = [text for text in overrides if text not in changes]
     if not folder:
-        config, choices = deepcopy(_packaged(*files))
+        config, choices = deepcopy(_packaged(*files)) if changes else _packaged(*files)
     elif folder.is_dir():
         search = as_override("hydra.searchpath", [f"file://{folder}"])
         config, choices = _without_hydra(_compose([*files, search]))

@@ -42,7 +42,7 @@ from survlab.tables.read import Rows
 log = logging.getLogger(__name__)
 
 _CELLS_AT_ONCE = 2**21
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True, eq=False)
