@@ -5,7 +5,7 @@
 
 input    your table; short for data=file data.path=...
 by       a column of groups
-times    when to give survival, or each cause's incidence (round times, or the horizon)
+times    when to give survival, or each cause's incidence (the horizon, or else round times)
 horizon  where restricted means end (the last of the times)
 given    start the curves at this time, among those who have had no event by then
 out      the folder for the page, its tables and its figures (runs)

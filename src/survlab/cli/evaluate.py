@@ -6,7 +6,7 @@
 
 load         one saved model, or two
 input        a table with the model's columns and an outcome, in the unit of the training data
-horizon      the time at which risks are judged (the model's own, if it has one; or none)
+horizon      the time at which risks are judged (the model's own); horizon=none turns it off
 risk         a column of risks by the horizon, from 0 to 1: alone, beside a model, or two of them
 cause        with competing risks, the cause that those risks are of
 by           a column of subgroups, each of which is scored too
@@ -17,8 +17,9 @@ The outcome columns are those of training, unless you give data.time (or data.st
 data.event, data.event_value, data.censor_value, data.causes (in training's order), data.strata,
 data.entry or data.weights (none for no column). For columns coded in another way: data.recode,
 data.allow. For a patient's several rows: data.id, data.repeated, data.where. For an unusual file:
-data.join, data.sheet, data.encoding, data.decimal, data.dates, data.missing.
-For a model class of your own: import=my_models.
+data.join, data.sheet, data.encoding, data.decimal, data.dates, data.missing. To censor follow-up:
+data.until. For a model with arrays: data.arrays. For a model class of your own: import=my_models.
+docs/validation.md has the rest.
 """
 
 import re

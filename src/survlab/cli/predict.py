@@ -5,24 +5,25 @@
     survlab predict load=model.survlab input=visits.csv times=730 history=true
     survlab predict load=model.survlab input=one.csv interval=true contributions=true plot=one.png
 
-load      the saved model
-input     a table with the model's columns, in any order
-output    a .csv, .tsv, .xlsx or .parquet file (predictions.csv)
-times     when to give survival and any incidences, in the unit of training (the model's horizon)
-horizon   the end of the restricted mean (the model's own, or the 80th percentile of its times)
-given     the time already survived: a number, or a column. times and horizon still count from 0
-history   true follows each patient along their start-stop rows (data.id, data.entry, data.time)
-interval  true adds _low and _high: a 95% interval for a regression, the range of an ensemble's fits
+load           the saved model
+input          a table with the model's columns, in any order
+output         a .csv, .tsv, .xlsx or .parquet file (predictions.csv)
+times          when to give survival and incidences, in the unit of training (the model's horizon)
+horizon        where the restricted mean ends (the model's own, or the 80th percentile of its times)
+given          the time already survived: a number or a column. times and horizon still count from 0
+history        true follows each patient's start-stop rows (data.id, data.entry, data.time)
+interval       true adds _low and _high: a 95% interval for cox, aft, flexible and kaplan_meier,
+               or the range of the fits in auto or a bag
 contributions  true adds what each column contributes to the risk at the horizon
-extrapolate  true lets aft and flexible go past follow-up, and adds intervals and lifetime means
-plot      a .png, .pdf or .svg file, for the first rows' curves; their contributions go beside it
-data.arrays  a .npy file with an array for each row, if training had them
-data.id   the column to carry over (the one that training had)
-data.strata  the column of strata (the one that training had)
+extrapolate    true lets aft and flexible go past follow-up, and adds intervals and lifetime means
+plot           a .png, .pdf or .svg file for the first rows' curves; contributions go beside it
+data.id        the column to carry over (the one that training had)
+data.strata    the column of strata (the one that training had)
+data.arrays    a .npy file with an array for each row, if training had them
 
 For columns coded in another way: data.recode, data.allow. For other rows or columns: data.where,
 data.join. For an unusual file: data.sheet, data.encoding, data.decimal, data.missing.
-For a model class of your own: import=my_models.
+For a model class of your own: import=my_models. docs/predictors.md has the rest.
 """
 
 from collections.abc import Sequence

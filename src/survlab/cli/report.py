@@ -4,7 +4,8 @@
     survlab report out=runs metric=c_harrell
 
 Open index.html: it needs no network, and can be mailed. Models are ranked by `metric`, by default
-the integrated Brier score. It works on a sweep that is still running.
+the Brier score: at the horizon if there is one, and else integrated over time. It works on a sweep
+that is still running.
 """
 
 from collections.abc import Sequence

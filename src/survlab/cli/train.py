@@ -2,6 +2,7 @@
 
     survlab train data=whas500 model=deepsurv seeds=10
     survlab train data=file data.path=cohort.csv data.time=days data.event=died model=auto,cox
+    survlab train data=gbsg2 model=cox,rsf horizon=1825 split=kfold seeds=2
     survlab train -m model=deephit interp=km 'anchors=range(2,11)'
     survlab train model=rsf --cfg job      # every setting, with its value
 
