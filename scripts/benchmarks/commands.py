@@ -55,6 +55,7 @@ from survlab.cli.main import main as command_line
 from survlab.data.datasets.survset import SurvSetTable
 from survlab.data.synthetic import Synthetic
 from survlab.jobs.configs import _packaged, compose_job
+from survlab.models.ranges import SMALLEST_AUTO_BATCH
 from survlab.paths import CONF
 
 INPUTS = {
@@ -167,6 +168,7 @@ def peer_evaluate(predict, frame):
 def peer_seconds(model, frame, times):
     """By command, each library's seconds; and its Harrell's C. One that raises is left out."""
     settings, seconds, c = compose_job([f"model={model}"]).values["model"], {}, np.nan
+    settings = settings | {"batch_size": SMALLEST_AUTO_BATCH}  # what `auto` is at these sizes
     scale = settings.get("trees", TREES_TIMED) / TREES_TIMED if len(frame) > 1000 else 1
     settings |= {"trees": TREES_TIMED} if scale > 1 else {}
     reading = timed(lambda: pd.read_csv("rows.csv"))[1]

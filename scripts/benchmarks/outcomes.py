@@ -8,6 +8,7 @@ the least of five runs but for `crr`, and leave out start-up and reading the fil
 """
 
 import argparse
+import logging
 import subprocess
 import tempfile
 from pathlib import Path
@@ -114,6 +115,7 @@ def compare(name, table, rscript, r_code, solve, **settings):
 
 
 def main():
+    logging.disable(logging.WARNING)
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rscript", default="Rscript")
     parser.add_argument("--rows", type=int, default=20_000)

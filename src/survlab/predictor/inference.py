@@ -103,8 +103,8 @@ class Inference:
                     "no screening, and from 1 to 199 terms."
                 )
             raise SurvlabError(
-                f"model={self.name} has no hazard ratios. cox and fine_gray have them, without "
-                "screening and for under 200 terms."
+                f"model={self.name} has no hazard ratios. cox, fine_gray and flexible have them, "
+                "without screening and for under 200 terms."
             )
         return self.about["effects"]
 

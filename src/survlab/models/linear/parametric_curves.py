@@ -47,13 +47,13 @@ class ParametricFits(Fitted):
     extrapolates: bool = False  # whether curves go on to `FARTHEST` times the follow-up
 
     def lifetimes(self, subjects: Subjects, r: int = 0) -> Lifetimes | None:
-        fits, features = self.replicas[r], subjects.features[r, :, : self.widths[r]]
-        return fits.lifetimes(features.double().numpy()) if fits else None
+        fits, features = self.replicas[r], subjects.x[r, :, : self.widths[r]]
+        return fits.lifetimes(features.astype(float)) if fits else None
 
     def predict(self, subjects: Subjects) -> Curves:
         each = np.array([self.lifetimes(subjects, r) for r in range(len(self.replicas))], object)
         multiples = np.append(_WITHIN, _PAST) if self.extrapolates else _WITHIN
-        anchors, count = np.outer(self.follow_up, multiples), subjects.features.shape[1]
+        anchors, count = np.outer(self.follow_up, multiples), subjects.x.shape[1]
         curves = _Survival(anchors, self.population, each, count)
         if self.populations:
             return _Competing(anchors, self.population, self.populations, curves)
