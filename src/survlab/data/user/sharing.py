@@ -4,6 +4,7 @@ Chance is judged by the table's own values, so an honest table with few, coarse 
 """
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -53,14 +54,15 @@ class Sample:
 
         A sample's barcode is often the patient's with a suffix.
         """
-        for suffixes in range(_MOST_SUFFIXES + 1):
-            for k, cells in enumerate(self.table.columns):
-                if suffixes and not (is_text(cells) and self._is_code(k)):
-                    continue
-                codes = codes_of(without_suffixes(cells, suffixes)) if suffixes else self.codes[k]
-                pairs = _neighbours(codes)
-                if _is_shared(self.moment, *pairs) and self._is_code(k) and self._is_baseline(k):
-                    return self.columns[k], suffixes
+        for k, codes in enumerate(self.codes):
+            if self._shares_time(codes) and self._is_code(k) and self._is_baseline(k):
+                return self.columns[k], 0
+        cells = self.table.columns
+        texts = [k for k in range(len(cells)) if is_text(cells[k]) and self._is_code(k)]
+        for suffixes, k in product(range(1, _MOST_SUFFIXES + 1), texts):
+            stems = codes_of(without_suffixes(cells[k], suffixes))
+            if self._shares_time(stems) and self._is_baseline(k):
+                return self.columns[k], suffixes
         return None
 
     def code_that_shares_values(self) -> tuple[int, int] | None:
@@ -116,6 +118,9 @@ class Sample:
             rates.append(alike / max(1, _pairs(neighbours) - tied))
         return bool(repeats and pdtrc(repeats - 1, 3 * max(rates) * tied) < _CHANCE)
 
+    def _shares_time(self, codes: Ints) -> bool:
+        return _is_shared(self.moment, *_neighbours(codes))
+
     def _is_code(self, k: int) -> bool:
         if is_named_as_identifier(self.table.names[k] or "unnamed"):
             return True
@@ -136,7 +141,7 @@ class Sample:
         is_whole = not np.nanmax(values % 1) and np.nanmax(values) > 150
         other = pd.Series(numbers_in(self.table, shared))
         is_unrelated = abs(other.corr(pd.Series(values), "spearman")) < 0.5
-        shares_outcome = _is_shared(self.moment, *_neighbours(self.codes[k]))  # a measurement may
+        shares_outcome = self._shares_time(self.codes[k])  # a measurement may
         return bool(is_whole and is_unrelated and not shares_outcome)
 
     def _is_measured(self, k: int) -> bool:
