@@ -53,6 +53,19 @@ def outcomes(time, event):
     return Outcomes(np.array([time], float), np.array([event], bool))
 
 
+def validation_in_r(r):
+    """R's scores at a horizon, by our names. Its ICI needs a tolerance of its own."""
+    return {
+        "c_harrell": r["harrell"]["c"],
+        "c_uno": r["uno"]["c"],
+        "auc_at_horizon": r["at_horizon"]["auc"],
+        "brier": r["at_horizon"]["brier"],
+        "ipa": r["at_horizon"]["ipa"],
+        "observed_expected": r["observed_expected"],
+        "calibration_slope": r["slope"],
+    }
+
+
 def baseline(train, relative_hazard, ties):
     """The cumulative hazard at a relative hazard of one, as a step function."""
     fitted = Baseline.fit(train, np.log(relative_hazard), ties)

@@ -20,7 +20,7 @@ from survlab.data.outside_splits import load_with_column
 from survlab.descriptive.description import Description
 from survlab.descriptive.extrapolation import Extrapolation
 from survlab.descriptive.question import Question
-from survlab.disk import PathLike, check_writable
+from survlab.disk import PathLike, check_writable, report_folder
 from survlab.errors import SurvlabError, reporting_bad_settings, unknown_name
 from survlab.jobs.fitting import build_fit_job, fit_to_all_rows
 from survlab.jobs.keywords import OF_DATA, config_from, configs_from, source_from
@@ -132,7 +132,7 @@ def describe(
     if out:
         from survlab.report.pages.description import write_description_page  # imports matplotlib
 
-        write_description_page(description, _report_folder(out))
+        write_description_page(description, report_folder(out))
     return description.table
 
 
@@ -159,7 +159,7 @@ def extrapolate(
     if out:
         from survlab.report.pages.extrapolation import write_extrapolation_page
 
-        write_extrapolation_page(result, _report_folder(out))
+        write_extrapolation_page(result, report_folder(out))
     return result.table
 
 
@@ -171,12 +171,6 @@ def _request(
     source = source_from(frame, settings)
     with reporting_bad_settings(""):
         return source, Question(**asked)
-
-
-def _report_folder(out: PathLike) -> Path:
-    folder = Path(out).expanduser() / "report"
-    check_writable(folder, f"out={out}")
-    return folder
 
 
 def log_cohort_warnings(source: Source, cohort: Cohort) -> None:

@@ -40,6 +40,13 @@ def check_writable(folder: Path, setting: str) -> None:
         raise SurvlabError(f"Cannot write to {setting}: {error.strerror}.") from error
 
 
+def report_folder(out: PathLike) -> Path:
+    """Where pages go, checked to be writable."""
+    folder = Path(out).expanduser() / "report"
+    check_writable(folder, f"out={out}")
+    return folder
+
+
 def check_output(name: str, path: Path, inputs: Iterable[PathLike]) -> None:
     """Refuse the setting `name` if its file cannot be written, or is one of the `inputs`."""
     if path.exists() and not path.is_file():

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import outcomes
+from helpers import outcomes, validation_in_r
 
 from survlab.metrics import METRICS, Observed
 from survlab.metrics.interpolated import InterpolatedCurves
@@ -22,15 +22,7 @@ def test_a_published_validation_equals_r(reference, column):
     values = values["validation"]["gbsg"]
     frame, r = pd.read_csv(reference / "reference/outcomes" / values["file"]), values[column]
     observed = Observed.at_horizon(outcomes(frame.time, frame.event), values["horizon"])
-    expected = {
-        "c_harrell": r["harrell"]["c"],
-        "c_uno": r["uno"]["c"],
-        "auc_at_horizon": r["at_horizon"]["auc"],
-        "brier": r["at_horizon"]["brier"],
-        "ipa": r["at_horizon"]["ipa"],
-        "observed_expected": r["observed_expected"],
-        "calibration_slope": r["slope"],
-    }
+    expected = validation_in_r(r)
     *ours, ici = scores_of(frame[column].to_numpy()[None], observed, *expected, "ici")
     assert ours == pytest.approx([*expected.values()], abs=1e-8)
     assert ici == pytest.approx(r["calibration"]["ici"], abs=5e-5)  # R has Breslow's baseline

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import registry
+from helpers import registry, validation_in_r
 from numpy.testing import assert_allclose
 
 import survlab
@@ -38,16 +38,7 @@ def test_a_published_validation_at_the_end_of_the_models_follow_up(reference):
     r, settings = values["risk"], {"time": "time", "event": "event", "model": "cox"}
     cox = survlab.fit(folder / "rotterdam.csv", **settings, features=r["features"], until=1826.25)
     table = survlab.evaluate([cox, "risk"], folder / "gbsg.csv", horizon=1826.25)
-    expected = {
-        "c_harrell": r["harrell"]["c"],
-        "c_uno": r["uno"]["c"],
-        "auc_at_horizon": r["at_horizon"]["auc"],
-        "brier": r["at_horizon"]["brier"],
-        "ipa": r["at_horizon"]["ipa"],
-        "observed_expected": r["observed_expected"],
-        "calibration_slope": r["slope"],
-        "ici": r["calibration"]["ici"],
-    }
+    expected = validation_in_r(r) | {"ici": r["calibration"]["ici"]}
     for name in ("cox", "risk"):
         ours = table[table.model == name].set_index("metric").loc[[*expected]]
         assert_allclose(ours.value, [*expected.values()], atol=1e-5)

@@ -29,7 +29,7 @@ from pathlib import Path
 from typing import Any
 
 from survlab.cli.options import READING, as_list, data_settings, import_own_modules, read_options
-from survlab.disk import check_writable
+from survlab.disk import report_folder
 from survlab.errors import SurvlabError
 from survlab.terminal import wrapped
 
@@ -52,8 +52,7 @@ def run(arguments: Sequence[str]) -> None:
     from survlab.predictor.recalibration import check_method, recalibrated
     from survlab.report.pages.evaluation import write_evaluation_page
 
-    folder = Path(options["out"]).expanduser() / "report"
-    check_writable(folder, f"out={options['out']}")
+    folder = report_folder(options["out"])
     if options["save"]:
         check_method(options["recalibrate"])
         check_save_path(Path(options["save"]).expanduser(), [options["input"], *paths])

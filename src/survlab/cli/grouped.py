@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from survlab.cli.options import as_list, exit_on_help, read_options
-from survlab.disk import check_writable
+from survlab.disk import report_folder
 from survlab.errors import SurvlabError, reporting_bad_settings
 from survlab.terminal import in_parts, wrapped
 
@@ -27,8 +27,7 @@ def read_request(arguments: Sequence[str], usage: str | None) -> tuple[Source, Q
         raise SurvlabError("Name the data once: input=cohort.csv, or a dataset like data=gbsg2.")
     from survlab.descriptive.question import Question
 
-    folder = Path(options["out"]).expanduser() / "report"
-    check_writable(folder, f"out={options['out']}")
+    folder = report_folder(options["out"])
     with reporting_bad_settings(""):
         asked = {name: options[name] for name in ("by", "horizon", "given")}
         question = Question(times=as_list(options["times"]), **asked)  # type: ignore[arg-type]

@@ -12,6 +12,7 @@ from survlab.report.figures.panels import (
     GREY,
     WIDTH,
     Explanations,
+    name_rows,
     new_panel,
     shortened,
     with_legend,
@@ -70,8 +71,6 @@ def subgroup_forest(
             panel.plot(rows["value"], height, marker, color=colour, ms=4.5, label=shortened(model))
     if line is not None:
         panel.axvline(line, **GREY)
-    panel.set_yticks(range(len(groups)), [*map(shortened, groups)])
-    panel.set(ylim=(len(groups) - 0.4, -0.6), xlabel=label)
-    panel.tick_params(axis="y", length=0)
+    name_rows(panel, [*groups], label)
     panel.locator_params(axis="x", nbins=4)
     return with_legend(panel)

@@ -30,11 +30,16 @@ def intervals(
     panel, rows = new_panel(0.9 + 0.24 * len(names)), range(len(names))
     panel.hlines(rows, low, high, color=COLOURS[0], linewidth=1.4)
     panel.plot(value, rows, "o", color=COLOURS[0], markersize=4.5)
-    panel.set_yticks(rows, [shortened(name) for name in names])
-    panel.set(ylim=(len(names) - 0.4, -0.6), xlabel=label)
-    panel.tick_params(axis="y", length=0)
+    name_rows(panel, names, label)
     panel.xaxis.set_major_locator(MaxNLocator(4))
     return panel
+
+
+def name_rows(panel: Axes, names: Sequence[str], label: str) -> None:
+    """The axes of a forest plot, with the first name at the top."""
+    panel.set_yticks(range(len(names)), [shortened(name) for name in names])
+    panel.set(ylim=(len(names) - 0.4, -0.6), xlabel=label)
+    panel.tick_params(axis="y", length=0)
 
 
 def importance(table: pd.DataFrame) -> Axes:
